@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/base/parse.h"
+
+#include "common/base/clock.h"
+#include "common/base/macro.h"
+
+#include <errno.h>
+
+struct unit {
+    const char *suffix;
+    uint64_t factor;
+};
+
+static struct text take_digits(struct text *text) {
+    struct text digits = {text->data, 0};
+
+    while (digits.size < text->size && text->data[digits.size] >= '0' && text->data[digits.size] <= '9')
+        digits.size++;
+    *text = text_skip(*text, digits.size);
+    return digits;
+}
+
+static bool take_char(struct text *text, char character) {
+    if (text->size == 0 || text->data[0] != character)
+        return false;
+    *text = text_skip(*text, 1);
+    return true;
+}
+
+int parse_u64(struct text text, uint64_t *ret) {
+    struct text digits = take_digits(&text);
+    uint64_t value = 0;
+
+    if (digits.size == 0 || text.size > 0)
+        return -EINVAL;
+    for (size_t i = 0; i < digits.size; i++)
+        if (__builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, digits.data[i] - '0', &value))
+            return -ERANGE;
+    *ret = value;
+    return 0;
+}
+
+int parse_i64(struct text text, int64_t *ret) {
+    bool negative = take_char(&text, '-');
+    uint64_t magnitude;
+    int r = parse_u64(text, &magnitude);
+
+    if (r < 0)
+        return r;
+    if (magnitude > (uint64_t)INT64_MAX + negative)
+        return -ERANGE;
+    *ret = (int64_t)(negative ? -magnitude : magnitude);
+    return 0;
+}
+
+static int parse_scaled(struct text text, const struct unit *unit, uint64_t *ret) {
+    struct text whole = take_digits(&text);
+    struct text fraction = take_char(&text, '.') ? take_digits(&text) : TEXT("");
+    uint64_t value, part = 0;
+    int r = parse_u64(whole, &value);
+
+    if (r < 0)
+        return r;
+    take_char(&text, ' ');
+    while (unit->suffix && !text_equal(text, text_of(unit->suffix)))
+        unit++;
+    if (!unit->suffix)
+        return -EINVAL;
+
+    for (size_t i = fraction.size; i-- > 0;)
+        part = (part + (uint64_t)(fraction.data[i] - '0') * unit->factor) / 10;
+    if (__builtin_mul_overflow(value, unit->factor, &value) || __builtin_add_overflow(value, part, &value))
+        return -ERANGE;
+    *ret = value;
+    return 0;
+}
+
+int parse_size(struct text text, uint64_t *ret) {
+    static const struct unit units[] = {
+        {"", 1},      {"B", 1},   {"K", KIB},   {"k", KIB},        {"KiB", KIB},        {"M", MIB},
+        {"MiB", MIB}, {"G", GIB}, {"GiB", GIB}, {"T", 1024 * GIB}, {"TiB", 1024 * GIB}, {0},
+    };
+
+    return parse_scaled(text, units, ret);
+}
+
+int parse_duration(struct text text, uint64_t *ret) {
+    static const struct unit units[] = {
+        {"ns", 1},
+        {"us", NS_PER_US},
+        {"ms", NS_PER_MS},
+        {"", NS_PER_SEC},
+        {"s", NS_PER_SEC},
+        {"m", 60 * NS_PER_SEC},
+        {"min", 60 * NS_PER_SEC},
+        {"h", 3600 * NS_PER_SEC},
+        {"d", 86400 * NS_PER_SEC},
+        {0},
+    };
+
+    return parse_scaled(text, units, ret);
+}
+
+static int add_core_range(struct core_set *set, struct text range) {
+    struct text low = take_digits(&range);
+    struct text high = take_char(&range, '-') ? take_digits(&range) : low;
+    uint64_t first, last;
+
+    if (range.size > 0 || parse_u64(low, &first) < 0 || parse_u64(high, &last) < 0 || first > last)
+        return -EINVAL;
+    if (last >= CORES_MAX)
+        return -ERANGE;
+    for (uint32_t core = (uint32_t)first; core <= last; core++)
+        core_set_add(set, core);
+    return 0;
+}
+
+int parse_cores(struct text text, struct core_set *ret) {
+    struct core_set set = {0};
+
+    for (struct text range; text_split(&text, ',', &range);) {
+        int r = add_core_range(&set, range);
+
+        if (r < 0)
+            return r;
+    }
+    *ret = set;
+    return 0;
+}

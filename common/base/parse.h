@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Numbers, sizes, durations and core lists as people write them. Each parser returns 0, -EINVAL or
+ * -ERANGE, and leaves its result alone on failure. */
+#pragma once
+
+#include "common/base/text.h"
+
+#include <stdint.h>
+
+#define CORES_MAX 256U
+
+struct core_set {
+    uint64_t bits[CORES_MAX / 64];
+};
+
+#define CORE_SET_ALL ((struct core_set){{UINT64_MAX, UINT64_MAX, UINT64_MAX, UINT64_MAX}})
+
+static inline bool core_set_has(const struct core_set *set, uint32_t core) {
+    return core < CORES_MAX && (set->bits[core / 64] >> core % 64 & 1);
+}
+
+static inline void core_set_add(struct core_set *set, uint32_t core) {
+    set->bits[core / 64] |= UINT64_C(1) << core % 64;
+}
+
+/* Decimal digits and nothing else. */
+int parse_u64(struct text text, uint64_t *ret);
+int parse_i64(struct text text, int64_t *ret);
+
+/* "512", "64K", "1.5G": powers of 1,024. */
+int parse_size(struct text text, uint64_t *ret);
+
+/* "250ms", "30s", "5min", "1.5h", "7d", into nanoseconds. A bare number is seconds. */
+int parse_duration(struct text text, uint64_t *ret);
+
+/* "0,2,4-7" */
+int parse_cores(struct text text, struct core_set *ret);

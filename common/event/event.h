@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* An event as readers see it, whether it came from a ring or from a file.
+ *
+ * Most events are a record that the type table describes. One that the table cannot reproduce to the
+ * byte is "verbatim": it is kept as its own compact JSON. The accessors here work by name on both, so
+ * nothing downstream needs to tell them apart.
+ *
+ * An event borrows its texts from whatever produced it, until that produces the next one. */
+#pragma once
+
+#include "common/event/names.h"
+#include "common/event/types.h"
+
+#define EVENT_WORDS (sizeof(struct nrtt_event) / sizeof(uint64_t))
+#define VERBATIM_SIZE_MAX 65535U
+
+/* Room for one verbatim event. A string with escapes is decoded at the offset that it has in `json`. */
+struct verbatim_storage {
+    char json[VERBATIM_SIZE_MAX];
+    char decoded[VERBATIM_SIZE_MAX];
+};
+
+struct verbatim {
+    struct text json;
+    /* Parts of `json`; the last two may be absent. */
+    struct text type;
+    struct text data;
+    struct text timestamp;
+    char *decoded;
+};
+
+struct event {
+    union {
+        struct nrtt_event record; /* of a verbatim event, everything but `data` is filled in */
+        uint64_t words[EVENT_WORDS];
+    };
+    bool is_verbatim;
+    bool hide_model_name; /* the source gave none, though `names` may know one */
+    int32_t worker_gid;
+    /* Together, the process that it came from. A file may give neither, and they are then 0. */
+    uint32_t pid;
+    uint64_t producer;
+    const struct names *names;
+    struct verbatim verbatim;
+};
+
+/* Makes the event verbatim, from the first `size` bytes of storage->json, and leaves its pid and
+ * producer alone. -EINVAL unless that is one compact JSON object with a string "event_type", the
+ * other known keys of the right types, and no "pid" or "producer". */
+int event_parse_verbatim(struct event *event, struct verbatim_storage *storage, size_t size);
+
+struct text event_type_name(const struct event *event);
+
+/* A foreign type counts as hardware if it carries a device time. */
+bool event_is_hardware(const struct event *event);
+
+/* Reads a number or a boolean from "data". False if the key is absent or holds something else. */
+bool event_number(const struct event *event, enum key key, uint64_t *ret);
+
+/* Reads the name of a mem_type, usage_type or algorithm. The text's data is NULL if there is none. */
+struct text event_string(const struct event *event, enum key key);
+
+/* The text's data is NULL if the event has no model, or the model no name. */
+struct text event_model_name(const struct event *event);
+
+/* Sets the timestamp_ns that is written out, even where the payload has a device time. */
+static inline void event_set_timestamp(struct event *event, uint64_t timestamp_ns) {
+    event->record.timestamp_ns = timestamp_ns;
+    event->record.keep_timestamp = 1;
+}
+
+/* What a start and its stop share, within one process and core. It has no padding, so it can be hashed. */
+struct span_key {
+    uint64_t type; /* the code, or a hash of a foreign name */
+    uint64_t tracking_id;
+};
+
+struct span_key event_span_key(const struct event *event);

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/event/types.h"
+
+#include <assert.h>
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "records are little-endian");
+static_assert(sizeof(struct nrtt_event) == 112, "the record is a contract");
+static_assert(offsetof(struct nrtt_event, thread_id) == 8, "the record is a contract");
+static_assert(offsetof(struct nrtt_event, data) == 48, "the record is a contract");
+static_assert(offsetof(struct nrtt_event, phase) == 88, "the record is a contract");
+static_assert(offsetof(struct nrtt_event, keep_timestamp) == 105, "the record is a contract");
+
+const struct text phase_names[PHASE_COUNT] = {
+    [NRTT_PHASE_START] = TEXT_INIT("start"),
+    [NRTT_PHASE_STOP] = TEXT_INIT("stop"),
+    [NRTT_PHASE_INSTANT] = TEXT_INIT("instant"),
+    [PHASE_UNKNOWN] = TEXT_INIT("unknown"),
+};
+
+uint32_t event_type_from_name(struct text name) {
+    for (uint32_t type = 0; type < EVENT_TYPE_COUNT; type++)
+        if (text_equal(name, event_types[type].name))
+            return type;
+    return EVENT_TYPE_FOREIGN;
+}
+
+uint32_t phase_from_name(struct text name) {
+    uint32_t phase = 0;
+
+    while (phase < PHASE_UNKNOWN && !text_equal(name, phase_names[phase]))
+        phase++;
+    return phase;
+}
+
+size_t field_size(enum field_kind kind) {
+    static const uint8_t sizes[FIELD_KIND_COUNT] = {
+        [FIELD_U64] = 8,      [FIELD_U32] = 4,        [FIELD_U16] = 2,
+        [FIELD_I32] = 4,      [FIELD_BOOL] = 1,       [FIELD_HEX] = 8,
+        [FIELD_MEM_TYPE] = 1, [FIELD_USAGE_TYPE] = 4, [FIELD_ALGORITHM] = 4,
+    };
+
+    return sizes[kind];
+}
+
+uint64_t field_load(const struct field *field, const union nrtt_data *data) {
+    /* Fields are naturally aligned, so none straddles two words. */
+    uint64_t value = data->words[field->offset / 8] >> field->offset % 8 * 8;
+
+    value &= UINT64_MAX >> (64 - 8 * field_size(field->kind));
+    if (field->kind == FIELD_I32)
+        return (uint64_t)(int32_t)value;
+    return field->kind == FIELD_BOOL ? value != 0 : value;
+}
+
+struct text value_name(enum field_kind kind, uint64_t value) {
+    return value < value_names[kind].count ? value_names[kind].names[value] : TEXT("Unknown");
+}

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What is known about each event type. The data is generated from event-types.tsv into table.c. */
+#pragma once
+
+#include "common/base/text.h"
+#include "common/event/keys.h"
+
+#include <nrt-trace/producer.h>
+
+/* The event_type of a verbatim event whose name is not in the table. */
+#define EVENT_TYPE_FOREIGN UINT32_MAX
+
+#define PHASE_UNKNOWN 3U
+#define PHASE_COUNT 4U
+#define PAYLOAD_FIELDS_MAX 5
+
+enum field_kind {
+    FIELD_U64,
+    FIELD_U32,
+    FIELD_U16,
+    FIELD_I32,
+    FIELD_BOOL,
+    FIELD_HEX,
+    FIELD_MEM_TYPE,
+    FIELD_USAGE_TYPE,
+    FIELD_ALGORITHM,
+    FIELD_KIND_COUNT,
+};
+
+struct field {
+    uint8_t key;  /* enum key */
+    uint8_t kind; /* enum field_kind */
+    uint8_t offset;
+};
+
+struct payload {
+    uint8_t count;
+    struct field fields[PAYLOAD_FIELDS_MAX]; /* in output order */
+};
+
+struct event_type {
+    struct text name;
+    bool hardware;
+    uint8_t phases; /* a bit for each phase that is expected */
+    struct payload payloads[PHASE_COUNT];
+};
+
+struct value_names {
+    size_t count; /* 0 for a kind that is not an enumeration */
+    const struct text *names;
+};
+
+extern const struct event_type event_types[EVENT_TYPE_COUNT];
+extern const struct text key_names[KEY_COUNT];
+extern const struct text phase_names[PHASE_COUNT];
+extern const struct value_names value_names[FIELD_KIND_COUNT];
+
+static inline uint32_t phase_index(uint32_t phase) {
+    return phase < PHASE_UNKNOWN ? phase : PHASE_UNKNOWN;
+}
+
+static inline bool phase_expected(uint32_t type, uint32_t phase) {
+    return event_types[type].phases >> phase_index(phase) & 1;
+}
+
+/* Gives EVENT_TYPE_FOREIGN and PHASE_UNKNOWN for names that are not in the tables. */
+uint32_t event_type_from_name(struct text name);
+uint32_t phase_from_name(struct text name);
+
+static inline const struct field *payload_find(const struct payload *payload, enum key key) {
+    for (size_t i = 0; i < payload->count; i++)
+        if (payload->fields[i].key == key)
+            return &payload->fields[i];
+    return NULL;
+}
+
+/* How many bytes of the payload a field of this kind takes. */
+size_t field_size(enum field_kind kind);
+
+/* An i32 is sign-extended, and a bool is 0 or 1. */
+uint64_t field_load(const struct field *field, const union nrtt_data *data);
+
+/* "Unknown" for a value that is not listed. */
+struct text value_name(enum field_kind kind, uint64_t value);

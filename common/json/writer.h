@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The compact writer: events as JSON, byte for byte as libnrt writes them.
+ *
+ * It copies prepared fragments in fixed-size blocks and checks no bounds, so the caller provides
+ * WRITER_ROOM bytes for each event. A zeroed writer is ready for use. Its caches refer to the `names`
+ * of the events that it has seen, so those tables must outlive it. */
+#pragma once
+
+#include "common/event/event.h"
+#include "common/json/digits.h"
+
+#define DOCUMENT_HEAD "{\"events\":["
+#define DOCUMENT_TAIL "],\"data_version\":2}"
+
+#define WRITER_ROOM (VERBATIM_SIZE_MAX + 1024)
+
+struct core_fragment {
+    uint32_t nc_idx;
+    uint32_t size; /* 0 while it is empty, here and below */
+    char text[48];
+};
+
+struct thread_fragment {
+    uint64_t thread_id;
+    int32_t worker_gid;
+    uint32_t size;
+    char text[80];
+};
+
+struct model_fragment {
+    uint64_t id;
+    const struct names *names;
+    size_t names_count; /* an id that had no name may get one */
+    size_t size;
+    char text[224];
+};
+
+struct writer {
+    /* Keys to add at the end of each event. */
+    bool with_pid;
+    bool with_producer;
+
+    struct digit_cache id, tracking_id, host_time, device_time;
+    struct core_fragment core;
+    struct thread_fragment threads[8];
+    struct model_fragment models[16];
+};
+
+/* Writes one JSON object and returns its end. Unless it is verbatim, the event's type is in the table. */
+char *writer_put(struct writer *writer, char *out, const struct event *event);

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The one exchange on producer.sock, frozen like the layout.
+ *
+ * The producer sends a hello, with its memfd if it has one from an earlier daemon. The daemon answers
+ * with a welcome, and a memfd if none was offered. Both then keep silent: the end of the connection
+ * tells each that the other has gone. */
+#pragma once
+
+#include "common/shm/layout.h"
+
+enum source {
+    SOURCE_LIBRARY,
+    SOURCE_RELAY,
+    SOURCE_IMPORT,
+    SOURCE_COUNT,
+};
+
+struct hello {
+    uint64_t magic;
+    uint32_t version;
+    uint32_t source;
+    struct geometry geometry;
+    int32_t first_core; /* the host's number for nc_idx 0, or -1 */
+    uint32_t reserved[15];
+    char name[32]; /* of the program */
+    char tag[128]; /* NEURON_PROCESS_TAG */
+};
+
+struct welcome {
+    uint64_t magic;
+    uint32_t version;
+    uint32_t error; /* 0 or an errno */
+};
+
+static_assert(sizeof(struct hello) == 256, "handshake 1 is frozen");
+static_assert(offsetof(struct hello, name) == 96, "handshake 1 is frozen");
+static_assert(sizeof(struct welcome) == 16, "handshake 1 is frozen");

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The layout of the memory that a producer shares with the daemon. Workloads keep their old producer
+ * library for years, so version 1 is frozen: a later one may only give meaning to reserved zeros.
+ *
+ *     0         struct region_header
+ *     4 KiB     struct ring_control, one for each ring
+ *     64 KiB    interned names, each after its size as a uint32_t
+ *     1088 KiB  the slots of each ring
+ *
+ * The rings are one for each core, then the cost ring, then the annex, which holds the JSON of
+ * verbatim events. */
+#pragma once
+
+#include "common/base/parse.h"
+#include "common/event/names.h"
+#include "common/shm/ring.h"
+
+#include <assert.h>
+
+#define LAYOUT_MAGIC UINT64_C(0x65636172742d746e) /* "nt-trace" */
+#define LAYOUT_VERSION 1U
+
+#define LAYOUT_CONTROLS_OFFSET (4 * KIB)
+#define LAYOUT_NAMES_OFFSET (64 * KIB)
+#define LAYOUT_SLOTS_OFFSET (LAYOUT_NAMES_OFFSET + NAMES_BYTES_MAX)
+
+#define RING_SIZE_MIN 1024U
+#define RING_SIZE_DEFAULT 262144U
+#define RING_SIZE_MAX 16777216U
+
+/* Ring sizes are powers of two. Only the annex may be absent, with size 0. */
+struct geometry {
+    uint32_t core_count;
+    uint32_t core_slots;
+    uint32_t cost_slots;
+    uint32_t annex_slots;
+};
+
+/* What a producer could not put in a ring, and so counts itself. */
+enum miss {
+    MISS_BAD_CORE,   /* events for a core past core_count */
+    MISS_AFTER_FORK, /* events of a forked child that did not attach */
+    MISS_UPSTREAM,   /* events that libnrt dropped, or that the relay could not pass on */
+    MISS_NAME,       /* names that were refused */
+    MISS_COUNT,
+};
+
+enum relay_state {
+    RELAY_NONE,
+    RELAY_CAPTURING,   /* it owns libnrt's capture */
+    RELAY_COPYING,     /* the workload owns it; the relay copies what the workload fetches */
+    RELAY_STANDING_BY, /* the workload's inspect session owns it */
+    RELAY_STAYING_OUT, /* NEURON_RT_INSPECT_ENABLE=1 */
+    RELAY_FAILED,
+    RELAY_CLOSED,
+    RELAY_STATE_COUNT,
+};
+
+struct region_header {
+    /* Written once, by the daemon. */
+    uint64_t magic;
+    uint32_t version;
+    uint32_t reserved_12;
+    struct geometry geometry;
+    uint64_t reserved_32[4];
+
+    /* Written by the producer. */
+    _Atomic uint32_t names_bytes;
+    _Atomic uint32_t closed; /* nrtt_close() was called */
+    _Atomic uint32_t relay_state;
+    uint32_t reserved_76[13];
+    _Atomic uint64_t misses[16];
+    _Atomic int32_t worker_gids[CORES_MAX];
+};
+
+/* How far a reader has come in one ring. Its next ticket is the sum of the four. */
+struct position {
+    uint64_t origin; /* where it began */
+    uint64_t read;
+    uint64_t lost;
+    uint64_t invalid;
+};
+
+#define BOOKMARK_COUNT 2U
+
+struct ring_control {
+    _Atomic uint64_t head;
+    uint64_t reserved_8[7];
+    /* Where the default cursor and the spool stand, left by one daemon for the next. */
+    struct position bookmarks[BOOKMARK_COUNT];
+};
+
+/* A core ring's slot holds a struct nrtt_event and a tag, which is 0 for an ordinary event. The tag of
+ * a verbatim event also says where its JSON is, and its record is then unused. */
+#define TAG_HIDE_MODEL_NAME UINT64_C(1)
+#define TAG_VERBATIM UINT64_C(2)
+#define TAG_SIZE_SHIFT 2    /* 16 bits */
+#define TAG_TICKET_SHIFT 18 /* the first of consecutive tickets in the annex */
+#define ANNEX_SLOT_BYTES ((SLOT_WORDS - 1) * sizeof(uint64_t))
+
+/* The words of a cost ring's record. */
+enum cost_word {
+    COST_TYPE,
+    COST_THREAD_ID,
+    COST_PC,
+    COST_CPU,
+    COST_MEM,
+};
+
+static_assert(sizeof(struct slot) == 128, "layout 1 is frozen");
+static_assert(sizeof(struct ring_control) == 128, "layout 1 is frozen");
+static_assert(offsetof(struct region_header, geometry) == 16, "layout 1 is frozen");
+static_assert(offsetof(struct region_header, names_bytes) == 64, "layout 1 is frozen");
+static_assert(offsetof(struct region_header, misses) == 128, "layout 1 is frozen");
+static_assert(offsetof(struct region_header, worker_gids) == 256, "layout 1 is frozen");
+static_assert(LAYOUT_SLOTS_OFFSET == 1088 * KIB, "layout 1 is frozen");
+static_assert(LAYOUT_CONTROLS_OFFSET + (CORES_MAX + 2) * sizeof(struct ring_control) <= LAYOUT_NAMES_OFFSET,
+              "the controls must fit");

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* One producer's shared memory: creating it, mapping it, and what is stored in it besides the rings. */
+#pragma once
+
+#include "common/event/event.h"
+#include "common/shm/layout.h"
+
+/* A mapping, with a private copy of its geometry. A zeroed region is not mapped. */
+struct region {
+    struct region_header *header;
+    struct geometry geometry;
+    struct ring costs;
+    struct ring annex;
+    struct ring *cores;
+};
+
+bool geometry_valid(const struct geometry *geometry);
+
+/* The size of the file, and so the most memory that it can ever take. */
+uint64_t geometry_bytes(const struct geometry *geometry);
+
+/* The smallest ring that holds `count` slots, or 0 if none does. */
+uint32_t ring_size_for(uint64_t count);
+
+/* Returns a sparse memfd whose size is sealed. */
+int sealed_memfd(const char *name, uint64_t size);
+
+/* The same, with a region's header in it. */
+int region_create(const struct geometry *geometry);
+
+/* -EBADF unless `fd` is a region of that geometry which nobody can shrink under the mapping. */
+int region_map(struct region *ret, int fd, const struct geometry *geometry, int protection);
+void region_unmap(struct region *region);
+
+/* The file offset of one of a core ring's bookmarks. */
+off_t region_bookmark_offset(uint32_t core, uint32_t bookmark);
+
+/* For the producer, one thread at a time: appends a name of its own table to the shared one. */
+void region_publish_name(const struct region *region, struct text name);
+
+/* For the daemon: copies the names that `names` lacks. -EBADMSG if the shared table is corrupt. */
+int region_collect_names(const struct region *region, struct names *names);
+
+/* Stores the JSON of a verbatim event, of 1 to VERBATIM_SIZE_MAX bytes, and returns the event's tag. */
+uint64_t region_write_annex(const struct region *region, struct text json);
+
+/* Follows a verbatim tag. -ESTALE if the JSON has been overwritten, -EINVAL if it is no event. */
+int region_read_annex(const struct region *region, uint64_t tag, struct verbatim_storage *storage,
+                      struct event *event);
