@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: Apache-2.0
+
+# Import and the relay link this one, to reach the calls that are not exported.
+noinst_LTLIBRARIES += libproducer.la
+libproducer_la_SOURCES = \
+	client/producer/emit.c \
+	client/producer/link.c \
+	client/producer/producer.c \
+	client/producer/producer.h
+
+lib_LTLIBRARIES += libnrt-trace.la
+libnrt_trace_la_SOURCES =
+libnrt_trace_la_LIBADD = libproducer.la libcore.la
+libnrt_trace_la_LDFLAGS = $(LINK_FOR_WORKLOAD) -version-info 1:0:0 \
+	-Wl,--version-script=$(top_srcdir)/client/producer/libnrt-trace.sym
+EXTRA_libnrt_trace_la_DEPENDENCIES = client/producer/libnrt-trace.sym
+EXTRA_DIST += client/producer/libnrt-trace.sym
+
+pkginclude_HEADERS += include/nrt-trace/events.h include/nrt-trace/producer.h
+pkgconfig_DATA += client/producer/nrt-trace.pc
