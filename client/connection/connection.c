@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/connection/connection.h"
+
+#include "common/base/io.h"
+#include "common/json/scan.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#define READ_SIZE (256 * KIB)
+#define ERROR_HEAD TEXT("{\"error\":")
+
+static int explain_connect(int r, const char *path, struct error *error) {
+    const char *shown = PRINTABLE(text_of(path));
+
+    if (r == -ENOENT || r == -ECONNREFUSED || r == -ENOTDIR)
+        return error_set(error, r,
+                         "no daemon is listening on %s. Start it with 'systemctl start nrt-traced', or set "
+                         "NRT_TRACE_DIR to the --runtime-dir of the one that you run",
+                         shown);
+    if (r == -EACCES || r == -EPERM)
+        return error_set(error, r,
+                         "no permission to use %s. Run as root, or join the group with 'sudo usermod -aG "
+                         "nrt-trace $USER' and log in again",
+                         shown);
+    return error_set(error, r, "cannot connect to %s: %s", shown, strerror(-r));
+}
+
+int connection_open(struct connection *connection, struct error *error) {
+    struct sockaddr_un address;
+    int r = socket_address(runtime_dir(), CLIENT_SOCKET, &address);
+
+    if (r < 0)
+        return error_set(error, r, "NRT_TRACE_DIR is too long for a socket's path; use a shorter folder");
+    r = socket_connect(&address, 0);
+    if (r < 0)
+        return explain_connect(r, address.sun_path, error);
+    *connection = (struct connection){.fd = r};
+    return 0;
+}
+
+void connection_close(struct connection *connection) {
+    closep(&connection->fd);
+    buffer_release(&connection->in);
+}
+
+static int send_all(int fd, struct text text) {
+    while (text.size > 0) {
+        ssize_t sent = TEMP_FAILURE_RETRY(send(fd, text.data, text.size, MSG_NOSIGNAL));
+
+        if (sent < 0)
+            return -errno;
+        text = text_skip(text, (size_t)sent);
+    }
+    return 0;
+}
+
+int connection_send(struct connection *connection, const struct buffer *request, struct error *error) {
+    int r = request->failed ? -ENOMEM : send_all(connection->fd, buffer_text(request));
+
+    if (r == 0)
+        r = send_all(connection->fd, (struct text){"", 1});
+    /* A daemon that has hung up has usually said why, and the next read brings that. */
+    if (r < 0 && r != -EPIPE && r != -ECONNRESET)
+        return error_set(error, r, "cannot send to the daemon: %s", strerror(-r));
+    return 0;
+}
+
+static struct text unread(const struct connection *connection) {
+    return text_skip(buffer_text(&connection->in), connection->taken);
+}
+
+static int fill(struct connection *connection, struct error *error) {
+    buffer_consume(&connection->in, TAKE(connection->taken, 0));
+
+    char *end = buffer_reserve(&connection->in, READ_SIZE);
+    if (!end)
+        return error_set(error, -ENOMEM, "out of memory");
+
+    ssize_t size = TEMP_FAILURE_RETRY(read(connection->fd, end, READ_SIZE));
+    if (size < 0 && errno != ECONNRESET)
+        return error_set(error, -errno, "cannot read from the daemon: %s", strerror(errno));
+    if (size <= 0)
+        return error_set(error, -ECONNRESET,
+                         "the daemon hung up: it has stopped, or this reader stalled. Its log says which");
+    buffer_commit(&connection->in, end + size);
+    return 0;
+}
+
+static struct text member(struct text object, struct text quoted_key) {
+    struct json_members members = json_members(object);
+
+    for (struct text key, value; json_members_next(&members, &key, &value) > 0;)
+        if (text_equal(key, quoted_key))
+            return value;
+    return TEXT("\"\"");
+}
+
+static int take_error(struct text reply, struct error *error) {
+    struct text message = member(member(reply, TEXT("\"error\"")), TEXT("\"message\""));
+    char scratch[4 * KIB];
+
+    if (message.data[0] == '"' && message.size <= sizeof(scratch))
+        message = json_unquote(message, scratch);
+    text_printable(error->message, sizeof(error->message), message);
+    return -EREMOTEIO;
+}
+
+/* Also true of a text that is too short to tell. */
+static bool may_be_error(struct text text) {
+    return memcmp(text.data, ERROR_HEAD.data, MIN(text.size, ERROR_HEAD.size)) == 0;
+}
+
+int connection_read(struct connection *connection, struct text *ret, struct error *error) {
+    for (int r = 0; r == 0; r = fill(connection, error)) {
+        if (connection->taken == connection->in.size)
+            continue;
+
+        struct text part = unread(connection);
+        const char *end = memchr(part.data, '\0', part.size);
+        bool failure = !connection->in_reply && may_be_error(part);
+
+        if (failure && !end)
+            continue;
+        *ret = end ? text_between(part.data, end) : part;
+        connection->taken += ret->size + (end != NULL);
+        connection->in_reply = !end;
+        return failure ? take_error(*ret, error) : !end;
+    }
+    return connection->in.failed ? -ENOMEM : -ECONNRESET;
+}
+
+int connection_receive(struct connection *connection, struct buffer *reply, struct error *error) {
+    buffer_clear(reply);
+    for (int more = 1; more;) {
+        struct text part;
+
+        more = connection_read(connection, &part, error);
+        if (more < 0)
+            return more;
+        buffer_append(reply, part);
+    }
+    buffer_append_char(reply, '\0');
+    if (reply->failed)
+        return error_set(error, -ENOMEM, "out of memory");
+    reply->size--;
+    return 0;
+}

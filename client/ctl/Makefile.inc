@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: Apache-2.0
+
+bin_PROGRAMS += nrt-tracectl
+nrt_tracectl_LDADD = libconnection.la libproducer.la $(COMMON_LIBS)
+nrt_tracectl_SOURCES = \
+	client/ctl/input.h \
+	client/ctl/main.c \
+	client/ctl/output.c \
+	client/ctl/output.h \
+	client/ctl/reply.c \
+	client/ctl/reply.h \
+	client/ctl/selection.c \
+	client/ctl/selection.h \
+	client/ctl/status.c \
+	client/ctl/table.c \
+	client/ctl/table.h \
+	client/ctl/verb.c \
+	client/ctl/verb.h
+
+include client/ctl/trace/Makefile.inc
+include client/ctl/report/Makefile.inc
+include client/ctl/monitor/Makefile.inc
+include client/ctl/simulate/Makefile.inc
+include client/ctl/tree/Makefile.inc

@@ -1,0 +1,157 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* nrt-tracectl status */
+#include "client/ctl/reply.h"
+#include "client/ctl/selection.h"
+#include "client/ctl/table.h"
+
+#include <inttypes.h>
+
+static uint64_t sum_over(yajl_val object, const char *array, const char *key) {
+    uint64_t sum = 0;
+    yajl_val item;
+
+    REPLY_FOREACH(item, object, array)
+        sum = saturating_add(sum, reply_u64(item, key));
+    return sum;
+}
+
+static void add_producer(struct table *table, yajl_val producer) {
+    const char *relay = reply_string(producer, "relay");
+
+    table_cell(table, "%" PRIu64, reply_u64(producer, "pid"));
+    table_cell(table, "%s", reply_string(producer, "name"));
+    table_cell(table, "%" PRIu64, reply_u64(producer, "uid"));
+    table_cell(table, "%s", reply_string(producer, "state"));
+    table_cell(table, "%s%s%s", reply_string(producer, "source"), relay[0] ? ": " : "", relay);
+    table_cell(table, "%" PRIu64, reply_u64(producer, "core_count"));
+    table_cell(table, "%s", SHOW_COUNT(sum_over(producer, "rings", "written")));
+    table_cell(table, "%s", SHOW_COUNT(sum_over(producer, "rings", "unread")));
+    table_cell(table, "%s", SHOW_COUNT(sum_over(producer, "rings", "lost")));
+    table_cell(table, "%s", SHOW_BYTES(reply_u64(producer, "memory_bytes")));
+}
+
+static int print_producers(yajl_val status) {
+    CLEANUP(table_release)
+    struct table table = {.headings =
+                              ">PID\tNAME\t>UID\tSTATE\tSOURCE\t>CORES\t>WRITTEN\t>UNREAD\t>LOST\t>MEMORY"};
+    yajl_val producer;
+
+    if (!reply_item(status, "producers", 0)) {
+        selection_explain_empty(0);
+        return 0;
+    }
+    REPLY_FOREACH(producer, status, "producers")
+        add_producer(&table, producer);
+    putchar('\n');
+    return table_print(&table, stdout);
+}
+
+static int print_cursors(yajl_val reply) {
+    static const char *const counts[] = {"read", "lost", "invalid", "unread"};
+    CLEANUP(table_release)
+    struct table table = {.headings = "CURSOR\t>READ\t>LOST\t>INVALID\t>UNREAD\t>IDLE"};
+    yajl_val cursor;
+
+    REPLY_FOREACH(cursor, reply, "cursors") {
+        table_cell(&table, "%s", reply_string(cursor, "name"));
+        for (size_t i = 0; i < ELEMENTSOF(counts); i++)
+            table_cell(&table, "%s", SHOW_COUNT(reply_u64(cursor, counts[i])));
+        table_cell(&table, "%s", SHOW_DURATION(reply_u64(cursor, "idle_ns")));
+    }
+    return table_print(&table, stdout);
+}
+
+/* Only those that are not zero: each is something that went wrong. */
+static int print_counters(yajl_val counters) {
+    CLEANUP(table_release) struct table table = {.headings = "COUNTER\t>COUNT"};
+
+    for (size_t i = 0; YAJL_IS_OBJECT(counters) && i < counters->u.object.len; i++) {
+        const char *name = counters->u.object.keys[i];
+
+        if (reply_u64(counters, name) > 0) {
+            table_cell(&table, "%s", name);
+            table_cell(&table, "%s", SHOW_COUNT(reply_u64(counters, name)));
+        }
+    }
+    if (table.cells.size == 0)
+        return 0;
+    putchar('\n');
+    return table_print(&table, stdout);
+}
+
+static int print_status(yajl_val status) {
+    printf("nrt-traced %s, pid %" PRIu64 ", up %s; rings may take %s of %s\n",
+           PRINTABLE(text_of(reply_string(status, "version"))), reply_u64(status, "pid"),
+           SHOW_DURATION(reply_u64(status, "uptime_ns")), SHOW_BYTES(reply_u64(status, "memory_bytes")),
+           SHOW_BYTES(reply_u64(reply_member(status, "settings"), "MemoryMax")));
+
+    int r = print_producers(status);
+    putchar('\n');
+    if (r == 0)
+        r = print_cursors(status);
+    return r < 0 ? r : print_counters(reply_member(status, "counters"));
+}
+
+static int ask_and_print(const char *command, int (*print)(yajl_val), struct error *error) {
+    CLEANUP(reply_release) struct reply reply = {0};
+    int r = reply_ask_command(command, &reply, error);
+
+    if (r < 0)
+        return r;
+    if (!format_is_json())
+        return print(reply.root);
+    reply_print(&reply);
+    return 0;
+}
+
+static int run_status(char **operands, struct error *error) {
+    (void)operands;
+    return ask_and_print("status", print_status, error);
+}
+
+static const struct verb status = {
+    .name = "status",
+    .summary = "Show the producers, the cursors and every kind of loss",
+    .details = "A producer's UNREAD and LOST are those of the default cursor. MEMORY is the most that its\n"
+               "rings can take. Counters are listed once they are not zero.\n\n"
+               "Examples:\n"
+               "  nrt-tracectl status\n"
+               "  nrt-tracectl status --format json | jq .counters\n",
+    .flags = format_flags,
+    .run = run_status,
+};
+REGISTER(verbs, status);
+
+static int remove_cursor(const char *name, struct error *error) {
+    CLEANUP(buffer_release) struct buffer request = {0};
+    CLEANUP(reply_release) struct reply reply = {0};
+    struct json json = {.out = &request};
+
+    json_object(&json, NULL);
+    json_string(&json, "command", "remove_cursor");
+    json_string(&json, "cursor", name);
+    json_end_object(&json);
+    return reply_ask(&request, &reply, error);
+}
+
+static int run_cursors(char **operands, struct error *error) {
+    if (!operands[0] || (streq(operands[0], "list") && !operands[1]))
+        return ask_and_print("cursors", print_cursors, error);
+    if (streq(operands[0], "remove") && operands[1])
+        return remove_cursor(operands[1], error);
+    return error_set(error, -EUSAGE, "expected 'list' or 'remove NAME'");
+}
+
+static const struct verb cursors = {
+    .name = "cursors",
+    .operands = "[list | remove NAME]",
+    .summary = "List the readers' cursors, or remove one",
+    .details = "'fetch --cursor NAME' makes a cursor. One that nobody uses expires by itself.\n\n"
+               "Examples:\n"
+               "  nrt-tracectl cursors\n"
+               "  nrt-tracectl cursors remove archive\n",
+    .flags = format_flags,
+    .operands_max = 2,
+    .run = run_cursors,
+};
+REGISTER(verbs, cursors);

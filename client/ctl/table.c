@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/ctl/table.h"
+
+#include "common/base/clock.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <wchar.h>
+
+#define COLUMNS_MAX 24
+#define CELL_MAX 512
+
+struct column {
+    struct text heading;
+    int width;
+    bool right;
+};
+
+void table_release(struct table *table) {
+    buffer_release(&table->cells);
+}
+
+void table_text(struct table *table, struct text text) {
+    char *cell = buffer_reserve(&table->cells, CELL_MAX);
+
+    if (cell)
+        buffer_commit(&table->cells, strchr(text_printable(cell, CELL_MAX, text), '\0') + 1);
+}
+
+void table_cell(struct table *table, const char *format, ...) {
+    char cell[CELL_MAX + 8];
+    va_list arguments;
+
+    va_start(arguments, format);
+    vsnprintf(cell, sizeof(cell), format, arguments);
+    va_end(arguments);
+    table_text(table, text_of(cell));
+}
+
+bool use_colour(FILE *stream) {
+    const char *veto = getenv("NO_COLOR"), *terminal = getenv("TERM");
+
+    return isatty(fileno(stream)) && !(veto && veto[0]) && !(terminal && streq(terminal, "dumb"));
+}
+
+static int width_of(const char *cell) {
+    wchar_t wide[CELL_MAX];
+    size_t count = mbstowcs(wide, cell, CELL_MAX);
+    int width = count < CELL_MAX ? wcswidth(wide, count) : -1;
+
+    return width < 0 ? (int)strlen(cell) : width;
+}
+
+static size_t parse_headings(const char *headings, struct column *columns) {
+    struct text list = text_of(headings), heading;
+    size_t count = 0;
+
+    while (text_split(&list, '\t', &heading)) {
+        bool right = heading.size > 0 && heading.data[0] == '>';
+
+        assert(count < COLUMNS_MAX);
+        columns[count++] = (struct column){text_skip(heading, right), (int)(heading.size - right), right};
+    }
+    assert(count > 0);
+    return count;
+}
+
+static void print_cell(FILE *stream, const struct column *column, struct text text, int width, bool last) {
+    int padding = column->width - width;
+
+    fprintf(stream, "%*s%.*s%*s", column->right ? padding : 0, "", TEXT_ARG(text),
+            last ? 0 : 2 + (column->right ? 0 : padding), "");
+}
+
+int table_print(const struct table *table, FILE *stream) {
+    struct column columns[COLUMNS_MAX];
+    size_t count = parse_headings(table->headings, columns);
+    const char *cells = table->cells.data;
+    bool bold = use_colour(stream);
+
+    if (table->cells.failed)
+        return -ENOMEM;
+    for (size_t at = 0, i = 0; at < table->cells.size; at += strlen(cells + at) + 1, i = (i + 1) % count)
+        columns[i].width = MAX(columns[i].width, width_of(cells + at));
+
+    fputs(bold ? "\033[1m" : "", stream);
+    for (size_t i = 0; i < count; i++)
+        print_cell(stream, &columns[i], columns[i].heading, (int)columns[i].heading.size, i == count - 1);
+    fputs(bold ? "\033[0m\n" : "\n", stream);
+
+    for (size_t at = 0, i = 0; at < table->cells.size; at += strlen(cells + at) + 1, i = (i + 1) % count) {
+        print_cell(stream, &columns[i], text_of(cells + at), width_of(cells + at), i == count - 1);
+        if (i == count - 1)
+            fputc('\n', stream);
+    }
+    return 0;
+}
+
+const char *show_count(char *out, uint64_t count) {
+    char *at = out + SHOW_MAX - 1;
+
+    *at = '\0';
+    for (int digits = 0; digits == 0 || count > 0; digits++, count /= 10) {
+        if (digits > 0 && digits % 3 == 0)
+            *--at = ',';
+        *--at = (char)('0' + count % 10);
+    }
+    return at;
+}
+
+struct unit {
+    uint64_t size;
+    const char *name;
+};
+
+/* The units run from large to small, and end with one of size 1. */
+static const char *show_in_units(char *out, uint64_t value, const struct unit *unit) {
+    while (unit->size > 1 && value < unit->size)
+        unit++;
+
+    double scaled = (double)value / (double)unit->size;
+    int decimals = unit->size == 1 || scaled >= 100 ? 0 : scaled >= 10 ? 1 : 2;
+    snprintf(out, SHOW_MAX, "%.*f %s", decimals, scaled, unit->name);
+    return out;
+}
+
+const char *show_bytes(char *out, uint64_t bytes) {
+    static const struct unit units[] = {
+        {1024 * GIB, "TiB"}, {GIB, "GiB"}, {MIB, "MiB"}, {KIB, "KiB"}, {1, "B"}};
+
+    return show_in_units(out, bytes, units);
+}
+
+const char *show_duration(char *out, uint64_t ns) {
+    static const struct unit units[] = {
+        {3600 * NS_PER_SEC, "h"}, {60 * NS_PER_SEC, "min"}, {NS_PER_SEC, "s"},
+        {NS_PER_MS, "ms"},        {NS_PER_US, "us"},        {1, "ns"},
+    };
+
+    return show_in_units(out, ns, units);
+}
