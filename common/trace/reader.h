@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The one reader of traces. It takes text in chunks of any size and gives one event at a time.
+ *
+ * The text is any run of trace documents, arrays of events and bare events, with any layout and any
+ * order of keys. An event becomes a record, with keep_timestamp set, if the writer can reproduce it from
+ * one, and is verbatim otherwise. Its "pid" and "producer" keys move into the struct event.
+ *
+ * A reader's memory is bounded. It has no global state, prints nothing and needs libc alone, because
+ * the relay runs it inside workloads. */
+#pragma once
+
+#include "common/base/error.h"
+#include "common/event/event.h"
+
+struct reader;
+
+/* The event lasts until the handler returns, and its `names` until reader_free(). A negative result
+ * ends the reading, and is what reader_feed() returns. */
+typedef int (*reader_handler)(void *context, const struct event *event, struct error *error);
+
+/* NULL when memory runs out. */
+struct reader *reader_new(reader_handler handler, void *context);
+void reader_free(struct reader *reader);
+DEFINE_CLEANUP(struct reader *, reader_free)
+
+/* Calls the handler for each event that the chunk completes. Bad text gives -EBADMSG, and a message
+ * with the cause and the position. After a failure, only reader_reset() and reader_free() may follow. */
+int reader_feed(struct reader *reader, struct text chunk, struct error *error);
+
+/* Fails if the text was cut off. A document's data_version follows its events, so a caller that must
+ * not act on a bad input waits for this. */
+int reader_finish(struct reader *reader, struct error *error);
+
+/* Starts on another text. The model names learnt so far are kept. */
+void reader_reset(struct reader *reader);
