@@ -11,7 +11,7 @@ LINK_FUZZER = $(AM_LDFLAGS) -fsanitize=fuzzer
 # A test's program that links one of our shared libraries runs from the build tree, with no wrapper.
 LINK_IN_PLACE = $(AM_LDFLAGS) -no-install
 
-EXTRA_DIST += tests/data tests/system/conftest.py tests/system/harness.py tests/unit/unit.h
+EXTRA_DIST += tests/data tests/system/conftest.py tests/system/harness.py tests/unit/random.h tests/unit/unit.h
 
 # What to build and run, by the part of the product that it tests.
 include tests/make/core.inc

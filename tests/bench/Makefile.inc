@@ -1,1 +1,27 @@
 # SPDX-License-Identifier: Apache-2.0
+
+# tests/bench/run builds what its rows need. Nothing here is part of `make` or `make check`.
+BENCHMARKS = \
+	tests/bench/bench-emit \
+	tests/bench/bench-lttng \
+	tests/bench/bench-records \
+	tests/bench/bench-writer
+EXTRA_PROGRAMS += $(BENCHMARKS)
+CLEANFILES += $(BENCHMARKS)
+
+tests_bench_bench_emit_LDADD = libnrt-trace.la
+tests_bench_bench_emit_LDFLAGS = $(LINK_IN_PLACE)
+tests_bench_bench_lttng_LDADD = -llttng-ust -llttng-ust-common -ldl
+tests_bench_bench_records_LDADD = libworkload.la libcore.la
+tests_bench_bench_writer_LDADD = libjson.la libcore.la
+
+EXTRA_DIST += \
+	tests/bench/bench.h \
+	tests/bench/chart.py \
+	tests/bench/frame.py \
+	tests/bench/lttng-provider.h \
+	tests/bench/peers \
+	tests/bench/results.py \
+	tests/bench/rows \
+	tests/bench/run \
+	tests/bench/with-lttng
