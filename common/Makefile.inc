@@ -51,4 +51,4 @@ noinst_LTLIBRARIES += libcommon.la
 libcommon_la_SOURCES =
 
 # What a program links to use any of common/.
-COMMON_LIBS = libcommon.la libjson.la libcore.la $(YAJL_LIBS) $(ZSTD_LIBS) -lm
+COMMON_LIBS = libcommon.la libreader.la libjson.la libcore.la $(YAJL_LIBS) $(ZSTD_LIBS) -lm

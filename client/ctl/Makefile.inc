@@ -3,10 +3,17 @@
 bin_PROGRAMS += nrt-tracectl
 nrt_tracectl_LDADD = libconnection.la libproducer.la $(COMMON_LIBS)
 nrt_tracectl_SOURCES = \
+	client/ctl/file.c \
+	client/ctl/file.h \
+	client/ctl/gaps.c \
+	client/ctl/gaps.h \
+	client/ctl/input.c \
 	client/ctl/input.h \
 	client/ctl/main.c \
 	client/ctl/output.c \
 	client/ctl/output.h \
+	client/ctl/progress.c \
+	client/ctl/progress.h \
 	client/ctl/reply.c \
 	client/ctl/reply.h \
 	client/ctl/selection.c \

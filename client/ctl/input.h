@@ -16,6 +16,7 @@ struct input_totals {
 };
 
 /* `path` is a file, "-" for stdin, or NULL for the daemon. Events carry their pid and producer where
- * the source gives them. Long work shows a progress line on a terminal. */
+ * the source gives them. Long work shows a progress line on a terminal. If there are no events, a
+ * notice says why. The events' `names` are gone when this returns. */
 int input_read(const char *path, input_handler handler, void *context, struct input_totals *ret,
                struct error *error);

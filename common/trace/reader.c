@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Finds the events in a text. Each is offered to the fast path first, and else collected by the lexer. */
+#include "common/trace/reader.h"
+
+#include "common/trace/compact.h"
+#include "common/trace/lexer.h"
+#include "common/trace/tidy.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define DATA_VERSION "2"
+
+enum outer_key {
+    OUTER_OTHER,
+    OUTER_EVENTS,
+    OUTER_VERSION,
+};
+
+/* How far one text has been read. Depths are the lexer's inside that object, or 0 outside any. */
+struct state {
+    struct lexer lexer;
+    bool begun;
+    uint64_t events;
+
+    /* An object is collected as an event until its "events" array shows it to be a document. */
+    unsigned object_depth;
+    struct place object_place;
+    bool may_be_document;
+    enum outer_key key;
+
+    unsigned document_depth;
+    bool in_events;
+    bool version_known;
+    /* A bad event is reported at the end of its document, whose data_version may be the real cause. */
+    bool fault_held;
+};
+
+struct reader {
+    reader_handler handler;
+    void *context;
+    struct state state;
+    struct error fault;
+    struct event event;
+    struct compact compact;
+    struct lexer_buffers buffers;
+    char tidied[LEXER_TEXT_MAX + COMPACT_PADDING];
+};
+
+struct reader *reader_new(reader_handler handler, void *context) {
+    struct reader *reader = calloc(1, sizeof(*reader));
+
+    if (!reader)
+        return NULL;
+    reader->handler = handler;
+    reader->context = context;
+    reader->event.names = &reader->compact.names;
+    reader_reset(reader);
+    return reader;
+}
+
+void reader_free(struct reader *reader) {
+    if (reader)
+        names_release(&reader->compact.names);
+    free(reader);
+}
+
+void reader_reset(struct reader *reader) {
+    reader->state = (struct state){.lexer.buffers = &reader->buffers};
+}
+
+static int deliver(struct reader *reader, struct error *error) {
+    if (reader->state.fault_held)
+        return 0;
+    reader->state.events++;
+    return reader->handler(reader->context, &reader->event, error);
+}
+
+static int held_fault(const struct reader *reader, struct error *error) {
+    *error = reader->fault;
+    return -EBADMSG;
+}
+
+static int too_large(const struct state *state, struct error *error) {
+    if (state->object_depth == 0 || state->may_be_document)
+        return error_at(
+            error, state->object_depth ? state->object_place : state->lexer.token_place,
+            "not a Neuron trace: the value is too large for an event, and has no \"events\" array");
+    return error_at(error, state->object_place, "event %" PRIu64 " is larger than the limit of %u bytes",
+                    state->events + 1, VERBATIM_SIZE_MAX);
+}
+
+static int bad_event(struct reader *reader, int code, const struct error *cause, struct error *error) {
+    struct state *state = &reader->state;
+
+    error_at(&reader->fault, state->object_place, "event %" PRIu64 ": %s", state->events + 1, cause->message);
+    if (code == -EDOM || state->document_depth == 0 || state->version_known)
+        return held_fault(reader, error);
+    state->fault_held = true;
+    return 0;
+}
+
+static int read_collected(struct reader *reader, struct error *error) {
+    struct verbatim_storage *storage = &reader->compact.storage;
+    struct tidied tidied;
+    struct error cause;
+    int r = tidy_event(lexer_text(&reader->state.lexer), reader->tidied, &tidied, &cause);
+
+    if (r < 0)
+        return bad_event(reader, r, &cause, error);
+    if (tidied.size > VERBATIM_SIZE_MAX)
+        return too_large(&reader->state, error);
+
+    if (!compact_read(&reader->compact, (struct text){reader->tidied, tidied.size + COMPACT_PADDING}, true,
+                      &reader->event)) {
+        memcpy(storage->json, reader->tidied, tidied.size);
+        if (event_parse_verbatim(&reader->event, storage, tidied.size) < 0)
+            return error_at(error, reader->state.object_place, "not a Neuron event");
+    }
+    reader->event.pid = tidied.pid;
+    reader->event.producer = tidied.producer;
+    return deliver(reader, error);
+}
+
+/* Follows the members of what is, or may be, a document. */
+static int watch_document(struct state *state, int token, unsigned depth, struct error *error) {
+    const struct lexer *lexer = &state->lexer;
+    struct text text = lexer_token(lexer);
+
+    if (token == TOKEN_KEY && lexer->depth == depth) {
+        state->key = text_equal(text, TEXT("\"events\""))         ? OUTER_EVENTS
+                     : text_equal(text, TEXT("\"data_version\"")) ? OUTER_VERSION
+                                                                  : OUTER_OTHER;
+        state->may_be_document &= !text_equal(text, TEXT("\"event_type\""));
+        return 0;
+    }
+    if (token == ':')
+        return 0;
+
+    enum outer_key key = TAKE(state->key, OUTER_OTHER);
+    if (key == OUTER_VERSION && !text_equal(text, TEXT(DATA_VERSION))) {
+        state->fault_held = false;
+        return error_at(error, lexer->token_place,
+                        "data_version is %s, and this release reads only version " DATA_VERSION,
+                        PRINTABLE(text));
+    }
+    state->version_known |= key == OUTER_VERSION;
+    if (key == OUTER_EVENTS && token == '[') {
+        state->document_depth = depth;
+        state->object_depth = 0;
+        state->in_events = true;
+    }
+    return 0;
+}
+
+static int in_object(struct reader *reader, int token, struct error *error) {
+    struct state *state = &reader->state;
+
+    if (state->lexer.depth >= state->object_depth)
+        return state->may_be_document ? watch_document(state, token, state->object_depth, error) : 0;
+
+    int r = state->fault_held ? 0 : read_collected(reader, error);
+    state->object_depth = 0;
+    return r;
+}
+
+static int in_document(struct reader *reader, int token, struct error *error) {
+    struct state *state = &reader->state;
+
+    if (state->lexer.depth >= state->document_depth)
+        return watch_document(state, token, state->document_depth, error);
+    state->document_depth = 0;
+    return state->fault_held ? held_fault(reader, error) : 0;
+}
+
+/* The brace that the lexer has just taken lies right before the chunk. */
+static int begin_object(struct reader *reader, struct text *chunk, struct error *error) {
+    struct state *state = &reader->state;
+    const char *end = compact_read(&reader->compact, (struct text){chunk->data - 1, chunk->size + 1}, false,
+                                   &reader->event);
+
+    if (LIKELY(end)) {
+        lexer_skip_object(&state->lexer, chunk, end);
+        return deliver(reader, error);
+    }
+    state->object_depth = state->lexer.depth;
+    state->object_place = state->lexer.token_place;
+    state->may_be_document = state->document_depth == 0;
+    state->version_known &= !state->may_be_document;
+    return 0;
+}
+
+static int between_events(struct reader *reader, int token, struct text *chunk, struct error *error) {
+    struct state *state = &reader->state;
+
+    state->begun = true;
+    if (token == '{')
+        return begin_object(reader, chunk, error);
+    if (token == ']')
+        state->in_events = false;
+    else if (token != ',' && (token != '[' || state->lexer.depth > 1))
+        return error_at(error, state->lexer.token_place, "not a Neuron trace: expected an event, found '%s'",
+                        PRINTABLE(lexer_token(&state->lexer)));
+    return 0;
+}
+
+static int step(struct reader *reader, struct text *chunk, struct error *error) {
+    struct state *state = &reader->state;
+    int r = lexer_next(&state->lexer, chunk, error);
+
+    if (r <= 0)
+        return r == -EMSGSIZE ? too_large(state, error) : r;
+    if (state->object_depth > 0)
+        r = in_object(reader, r, error);
+    else if (state->document_depth > 0 && !state->in_events)
+        r = in_document(reader, r, error);
+    else
+        r = between_events(reader, r, chunk, error);
+    if (state->object_depth == 0)
+        state->lexer.size = 0;
+    return r;
+}
+
+int reader_feed(struct reader *reader, struct text chunk, struct error *error) {
+    while (chunk.size > 0) {
+        int r = step(reader, &chunk, error);
+
+        if (r < 0)
+            return reader->state.fault_held ? held_fault(reader, error) : r;
+    }
+    return 0;
+}
+
+int reader_finish(struct reader *reader, struct error *error) {
+    const struct state *state = &reader->state;
+    const struct lexer *lexer = &state->lexer;
+
+    if (state->fault_held)
+        return held_fault(reader, error);
+    if (lexer->depth > 0)
+        return error_at(error, lexer->here, "the trace is cut off, after %" PRIu64 " whole event%s",
+                        state->events, state->events == 1 ? "" : "s");
+    if (lexer->partial != PARTIAL_NONE)
+        return error_at(error, lexer->token_place, "not a Neuron trace: expected '{'");
+    return state->begun ? 0 : error_set(error, -EBADMSG, "the trace is empty: it holds no JSON at all");
+}
