@@ -146,8 +146,7 @@ static void *keep_attached(void *argument) {
     return NULL;
 }
 
-/* The thread starts with every signal blocked, so that it never takes one meant for the workload. */
-static int start_thread(struct nrtt_producer *producer) {
+int thread_start(pthread_t *ret, void *(*function)(void *), void *argument) {
     pthread_attr_t attributes;
     sigset_t all;
 
@@ -155,17 +154,17 @@ static int start_thread(struct nrtt_producer *producer) {
     pthread_attr_init(&attributes);
     int r = pthread_attr_setsigmask_np(&attributes, &all);
     if (r == 0)
-        r = pthread_create(&producer->link.thread, &attributes, keep_attached, producer);
+        r = pthread_create(ret, &attributes, function, argument);
     pthread_attr_destroy(&attributes);
-    producer->link.running = r == 0;
     return -r;
 }
 
 int link_attach(struct nrtt_producer *producer) {
     struct link *link = &producer->link;
     uint64_t before = link->attempts, deadline = clock_ns(CLOCK_MONOTONIC) + ATTACH_WAIT_NS;
-    int r = link->running ? 0 : start_thread(producer);
+    int r = link->running ? 0 : thread_start(&link->thread, keep_attached, producer);
 
+    link->running = r == 0;
     if (r < 0 || link->result == 0)
         return r;
     link->hurry = true;

@@ -75,6 +75,9 @@ uint64_t producer_intern(struct nrtt_producer *producer, struct text name);
 void producer_count_misses(struct nrtt_producer *producer, enum miss kind, uint64_t count);
 void producer_set_relay_state(struct nrtt_producer *producer, enum relay_state state);
 
+/* The thread starts with every signal blocked, so that it never takes one meant for the workload. */
+int thread_start(pthread_t *ret, void *(*function)(void *), void *argument);
+
 /* For the link, under the lock: maps the memory, fills in what was set before, and opens the gate. */
 int producer_begin_capture(struct nrtt_producer *producer, int fd);
 
