@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "common/tree/costs.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#define KNOWN_PC_BITS 14
+
+struct thread_key {
+    struct cost_process process;
+    uint64_t thread_id;
+};
+
+/* The stack is the path from `top` up the tree. A thread exists while it has frames open, or is current. */
+struct cost_thread {
+    struct thread_key key;
+    struct node *top;
+    size_t depth;
+    uint64_t last_gap; /* that its stack started afresh from, or 0 */
+    UT_hash_handle hh;
+};
+
+struct lossy_process {
+    struct cost_process key;
+    uint64_t last_gap; /* numbered from 1 */
+    UT_hash_handle hh;
+};
+
+/* An entry of a cache of fixed size, because one function can have any number of pcs. */
+struct known_pc {
+    uint64_t pc;
+    struct frame frame;
+    bool resolved;
+};
+
+void cost_folder_release(struct cost_folder *folder) {
+    HASH_RELEASE(folder->threads, free);
+    HASH_RELEASE(folder->lossy, free);
+    free(TAKE_PTR(folder->known_pcs));
+    folder->current = NULL;
+}
+
+/* Frames */
+
+static struct known_pc *cache_entry(struct cost_folder *folder, uint64_t pc) {
+    return &folder->known_pcs[pc * 0x9e3779b97f4a7c15 >> (64 - KNOWN_PC_BITS)];
+}
+
+/* The entry's function is NULL unless the pc is resolved or has been called. */
+static struct known_pc *look_up(struct cost_folder *folder, uint64_t pc) {
+    struct known_pc *known = cache_entry(folder, pc);
+
+    if (!known->frame.function || known->pc != pc) {
+        *known = (struct known_pc){.pc = pc};
+        known->resolved =
+            folder->resolve && folder->resolve(folder->context, folder->tree, pc, &known->frame);
+    }
+    return known;
+}
+
+static const struct frame *frame_of_call(struct cost_folder *folder, uint64_t pc) {
+    struct known_pc *known = look_up(folder, pc);
+
+    if (!known->frame.function) {
+        char hex[sizeof("0x") + 16];
+
+        snprintf(hex, sizeof(hex), "0x%" PRIx64, pc);
+        known->frame.function = tree_label(folder->tree, text_of(hex));
+    }
+    folder->unresolved += folder->resolve && !known->resolved;
+    return &known->frame;
+}
+
+/* Threads */
+
+static int refuse_threads(struct error *error) {
+    return error_set(error, -E2BIG,
+                     "more than %u threads have frames open or events lost, which is the limit",
+                     COST_THREADS_MAX);
+}
+
+static int out_of_memory(struct cost_folder *folder, struct error *error) {
+    tree_out_of_memory(folder->tree);
+    return tree_check(folder->tree, error);
+}
+
+static void leave_thread(struct cost_folder *folder) {
+    struct cost_thread *thread = TAKE_PTR(folder->current);
+
+    if (thread && thread->depth == 0) {
+        HASH_DEL(folder->threads, thread);
+        free(thread);
+    }
+}
+
+static struct cost_thread *add_thread(struct cost_folder *folder, const struct thread_key *key) {
+    struct cost_thread *thread = malloc(sizeof(*thread));
+
+    if (!thread)
+        return NULL;
+    *thread = (struct cost_thread){.key = *key, .top = &folder->tree->all};
+    HASH_ADD(hh, folder->threads, key, sizeof(*key), thread);
+    if (!HASH_ADDED(thread))
+        free(TAKE_PTR(thread));
+    return thread;
+}
+
+static struct lossy_process *find_lossy(const struct cost_folder *folder, const struct cost_process *key) {
+    struct lossy_process *process;
+
+    HASH_FIND(hh, folder->lossy, key, sizeof(*key), process);
+    return process;
+}
+
+/* Any number of Calls and Returns may have been in the gap, so nothing is known of the stack. */
+static void heed_gaps(struct cost_folder *folder, struct cost_thread *thread) {
+    const struct lossy_process *process = find_lossy(folder, &thread->key.process);
+    struct tree *tree = folder->tree;
+
+    if (!process || process->last_gap == thread->last_gap)
+        return;
+    thread->top = tree_child(tree, &tree->all,
+                             &(struct frame){.function = tree_label(tree, TEXT("(after lost events)"))});
+    thread->depth = 0;
+    thread->last_gap = process->last_gap;
+}
+
+static NOINLINE int enter_thread(struct cost_folder *folder, const struct thread_key *key,
+                                 struct error *error) {
+    struct cost_thread *thread;
+
+    leave_thread(folder);
+    HASH_FIND(hh, folder->threads, key, sizeof(*key), thread);
+    if (!thread && HASH_COUNT(folder->threads) == COST_THREADS_MAX)
+        return refuse_threads(error);
+    if (!folder->known_pcs)
+        folder->known_pcs = calloc(1U << KNOWN_PC_BITS, sizeof(*folder->known_pcs));
+    if (!folder->known_pcs || (!thread && !(thread = add_thread(folder, key))))
+        return out_of_memory(folder, error);
+    heed_gaps(folder, thread);
+    folder->current = thread;
+    return tree_check(folder->tree, error);
+}
+
+/* Events */
+
+static int add_gap(struct cost_folder *folder, const struct cost_event *event, struct error *error) {
+    struct lossy_process *process = find_lossy(folder, &event->process);
+
+    if (!process && HASH_COUNT(folder->lossy) == COST_THREADS_MAX)
+        return refuse_threads(error);
+    if (!process && (process = calloc(1, sizeof(*process)))) {
+        process->key = event->process;
+        HASH_ADD(hh, folder->lossy, key, sizeof(process->key), process);
+        if (!HASH_ADDED(process))
+            free(TAKE_PTR(process));
+    }
+    if (!process)
+        return out_of_memory(folder, error);
+    process->last_gap = ++folder->gaps;
+    folder->lost = saturating_add(folder->lost, event->count);
+    leave_thread(folder);
+    return 0;
+}
+
+static int add_call(struct cost_folder *folder, struct cost_thread *thread, uint64_t pc,
+                    struct error *error) {
+    if (thread->depth == TREE_DEPTH_MAX)
+        return error_set(
+            error, -E2BIG,
+            "calls nest more than %u deep, which is the limit; does the tracer leave out Returns?",
+            TREE_DEPTH_MAX);
+    thread->top = tree_child(folder->tree, thread->top, frame_of_call(folder, pc));
+    thread->depth++;
+    return tree_check(folder->tree, error);
+}
+
+static void add_return(struct cost_folder *folder, struct cost_thread *thread, uint64_t pc) {
+    if (thread->depth == 0) {
+        /* After a gap, it leaves one of the frames that are not known. */
+        folder->stray_returns += thread->last_gap == 0;
+        return;
+    }
+    if (folder->resolve) {
+        const struct known_pc *known = look_up(folder, pc);
+
+        folder->foreign_returns += known->resolved && known->frame.function != thread->top->frame.function;
+    }
+    thread->top = thread->top->parent;
+    thread->depth--;
+}
+
+int cost_folder_add(struct cost_folder *folder, const struct cost_event *event, struct error *error) {
+    struct thread_key key = {event->process, event->thread_id};
+
+    if (event->type == COST_LOST)
+        return add_gap(folder, event, error);
+    if (!folder->current || memcmp(&folder->current->key, &key, sizeof(key)) != 0) {
+        int r = enter_thread(folder, &key, error);
+        if (r < 0)
+            return r;
+    }
+
+    struct cost_thread *thread = folder->current;
+    folder->events++;
+    node_charge(thread->top, METRIC_CPU, event->cpu_cost);
+    node_charge(thread->top, METRIC_MEM, event->mem_cost);
+    if (event->type == COST_RETURN)
+        add_return(folder, thread, event->pc);
+    return event->type == COST_CALL ? add_call(folder, thread, event->pc, error) : 0;
+}
+
+uint64_t cost_folder_open_frames(const struct cost_folder *folder) {
+    uint64_t count = 0;
+
+    for (const struct cost_thread *thread = folder->threads; thread; thread = thread->hh.next)
+        count += thread->depth;
+    return count;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Folds cost events into a call tree, with one stack for each thread.
+ *
+ * Cost is never guessed onto a function. What is spent with no frame open goes to the tree's top, and
+ * once events are lost, that process's stacks start afresh under a frame that says so. */
+#pragma once
+
+#include "common/tree/cost-event.h"
+#include "common/tree/tree.h"
+
+#define COST_THREADS_MAX 65536U
+
+/* Gives the function that holds `pc`, with labels from `tree`, or returns false. */
+typedef bool (*cost_resolver)(void *context, struct tree *tree, uint64_t pc, struct frame *ret);
+
+/* Set the first three members and zero the rest. Without a resolver, functions are named by their pc. */
+struct cost_folder {
+    struct tree *tree;
+    cost_resolver resolve;
+    void *context;
+
+    uint64_t events;
+    uint64_t lost;
+    uint64_t gaps;
+    uint64_t stray_returns;   /* with no frame open */
+    uint64_t foreign_returns; /* whose pc is in another function than the one on top */
+    uint64_t unresolved;      /* Calls whose pc the resolver does not know */
+
+    struct cost_thread *threads;
+    struct cost_thread *current;
+    struct lossy_process *lossy;
+    struct known_pc *known_pcs;
+};
+
+void cost_folder_release(struct cost_folder *folder);
+
+/* After a failure, only cost_folder_release() may follow. */
+int cost_folder_add(struct cost_folder *folder, const struct cost_event *event, struct error *error);
+
+/* How many frames have had no Return. Their cost is in the tree already. */
+uint64_t cost_folder_open_frames(const struct cost_folder *folder);
