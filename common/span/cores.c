@@ -14,26 +14,89 @@ void traced_cores_release(struct traced_cores *cores) {
     pairing_release(&cores->pairing);
 }
 
-static int select_core(struct traced_cores *cores, const struct core_key *key) {
+static bool is_bare(const struct event *event) {
+    return event->pid == 0 && event->producer == 0;
+}
+
+static struct traced_core *find(const struct traced_cores *cores, struct core_key key) {
     struct traced_core *core;
 
-    HASH_FIND(hh, cores->first, key, sizeof(*key), core);
-    if (!core) {
-        if (HASH_COUNT(cores->first) >= TRACED_CORES_MAX)
-            return -E2BIG;
-        core = calloc(1, sizeof(*core) + cores->user_size);
-        if (!core)
-            return -ENOMEM;
-        *core = (struct traced_core){
-            .spans = {.pairing = &cores->pairing, .user = core + 1}, .key = *key, .worker_gid = -1};
-        HASH_ADD(hh, cores->first, key, sizeof(*key), core);
-        if (!HASH_ADDED(core)) {
-            free(core);
-            return -ENOMEM;
-        }
+    HASH_FIND(hh, cores->first, &key, sizeof(key), core);
+    return core;
+}
+
+/* Makes the new core the current one. */
+static int create(struct traced_cores *cores, struct core_key key, const struct event *event) {
+    if (HASH_COUNT(cores->first) >= TRACED_CORES_MAX)
+        return -E2BIG;
+
+    struct traced_core *core = calloc(1, sizeof(*core) + cores->user_size);
+    if (!core)
+        return -ENOMEM;
+    *core = (struct traced_core){
+        .spans = {.pairing = &cores->pairing, .user = core + 1},
+        .key = key,
+        .worker_gid = -1,
+        .first_local_id = event->record.nc_local_id,
+        .bare = is_bare(event),
+    };
+    HASH_ADD(hh, cores->first, key, sizeof(key), core);
+    if (!HASH_ADDED(core)) {
+        free(core);
+        return -ENOMEM;
     }
     cores->current = core;
     return 0;
+}
+
+/* Ids that are merely out of order prove nothing: the file may have been sorted by time. */
+static bool could_continue(const struct traced_core *core, const struct event *event) {
+    uint64_t id = event->record.nc_local_id;
+
+    if (event->worker_gid != core->worker_gid && event->worker_gid != -1 && core->worker_gid != -1)
+        return false;
+    return id != core->first_local_id || core->next_local_id <= id + 1;
+}
+
+static int select_bare(struct traced_cores *cores, const struct event *event) {
+    struct core_key key = {.nc_idx = event->record.nc_idx};
+    struct traced_core *best = NULL, *last = NULL;
+
+    for (struct traced_core *core = find(cores, key); core; last = core, core = core->namesake) {
+        bool settled = best && best->next_local_id == event->record.nc_local_id;
+
+        if (!settled && could_continue(core, event))
+            best = core;
+    }
+    if (best) {
+        cores->current = best;
+        return 0;
+    }
+
+    /* A file may mix bare events with those that give a producer. */
+    key.producer = last ? last->key.producer : 0;
+    while (find(cores, key))
+        key.producer++;
+    int r = create(cores, key, event);
+    if (r == 0 && last)
+        last->namesake = cores->current;
+    return r;
+}
+
+static int select_core(struct traced_cores *cores, const struct event *event) {
+    struct core_key key = {event->producer, event->pid, event->record.nc_idx};
+    struct traced_core *core = cores->current;
+
+    if (is_bare(event)) {
+        bool follows = core && core->bare && core->key.nc_idx == key.nc_idx &&
+                       core->worker_gid == event->worker_gid &&
+                       event->record.nc_local_id >= core->next_local_id;
+
+        return follows ? 0 : select_bare(cores, event);
+    }
+    if (!core || memcmp(&core->key, &key, sizeof(key)) != 0)
+        cores->current = find(cores, key);
+    return cores->current ? 0 : create(cores, key, event);
 }
 
 static int add_to_current(struct traced_cores *cores, const struct event *event) {
@@ -48,11 +111,8 @@ static int add_to_current(struct traced_cores *cores, const struct event *event)
 }
 
 int traced_cores_add(struct traced_cores *cores, const struct event *event, struct error *error) {
-    struct core_key key = {event->producer, event->pid, event->record.nc_idx};
-    int r = 0;
+    int r = select_core(cores, event);
 
-    if (!cores->current || memcmp(&cores->current->key, &key, sizeof(key)) != 0)
-        r = select_core(cores, &key);
     if (r == -E2BIG)
         return error_set(error, r,
                          "the trace has more than %u cores over all its processes; choose some with "

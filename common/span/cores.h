@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Pairs a stream in which processes and cores are mixed, such as a file, by giving each core of each
- * process a `struct core_spans` of its own. */
+ * process a `struct core_spans` of its own.
+ *
+ * A bare document does not say which process an event came from. There, a core is taken for another
+ * process's when it has another worker_gid, or when its first nc_local_id comes round again. Such
+ * processes are numbered in key.producer, from 0. */
 #pragma once
 
 #include "common/base/error.h"
@@ -19,8 +23,11 @@ struct traced_core {
     struct core_spans spans;
     struct core_key key;
     int32_t worker_gid; /* the last that was not -1 */
+    uint64_t first_local_id;
     uint64_t next_local_id;
-    UT_hash_handle hh; /* hh.next runs in the order of first appearance */
+    bool bare;                    /* its events name no process */
+    struct traced_core *namesake; /* the next bare core with the same nc_idx */
+    UT_hash_handle hh;            /* hh.next runs in the order of first appearance */
 };
 
 /* Set pairing.handlers, pairing.context and the next two members, and zero the rest. */

@@ -127,7 +127,7 @@ static void read_model(struct core_spans *core, const struct event *event, struc
     if (name.data && names_add(names, name, &name_id) >= 0)
         *model = core->last_model = (struct model){id, names_find(names, name_id)};
     else if (id != 0)
-        *model = (struct model){.id = id};
+        *model = (struct model){id, names_find(names, id)};
 }
 
 static NOINLINE int read_details(struct core_spans *core, struct held *held, const struct event *event) {
@@ -306,7 +306,8 @@ static NOINLINE int stop_on_device(struct core_spans *core, struct held *held, c
     /* The start may have been moved to host time by a guess, for a look at the open spans. */
     held->span.start_ns = held->event.record.timestamp_ns;
     held->span.stop_ns = MAX(held->span.start_ns, event->record.timestamp_ns);
-    event_number(event, KEY_NC_TIMESTAMP_NS, &held->stop_device_ns);
+    if (!event_number(event, KEY_NC_TIMESTAMP_NS, &held->stop_device_ns))
+        held->stop_device_ns = saturating_add(held->start_device_ns, span_duration(&held->span));
     wait_for_sync(core, held);
     return 0;
 }
