@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* nrt-tracectl export */
+#include "client/ctl/report/timeline.h"
+#include "client/ctl/selection.h"
+#include "client/ctl/table.h"
+
+static struct choice format = {.list = "perfetto"};
+
+static int run_export(char **operands, struct error *error) {
+    CLEANUP(output_release) struct output output = OUTPUT_INIT;
+    CLEANUP(timeline_release) struct timeline timeline = {0};
+    int r = output_open(&output, error);
+
+    if (r >= 0)
+        r = timeline_read(&timeline, operands[0], error);
+    if (r >= 0)
+        r = timeline_write_perfetto(&timeline, &output, error);
+    if (r < 0)
+        return r;
+    if (timeline.input.lost > 0)
+        notice("lost events, which the timeline lacks: %s", SHOW_COUNT(timeline.input.lost));
+    return output_finish(&output, error);
+}
+
+static const struct flag flags[] = {
+    {"format", 0, "NAME", "perfetto (the default): Trace Event JSON", flag_choice, &format, NULL},
+    {.group = output_flags},
+    {.group = selection_flags},
+    {0},
+};
+
+static const struct verb export = {
+    .name = "export",
+    .operands = "[FILE]",
+    .summary = "Write a timeline for Perfetto or speedscope",
+    .details = "Reads FILE (- for stdin), or else all that the daemon holds, without consuming it.\n"
+               "Open the result at https://ui.perfetto.dev, or with speedscope.\n\n"
+               "Examples:\n"
+               "  nrt-tracectl export --format perfetto --since 5s -o timeline.json\n"
+               "  nrt-tracectl export trace.json > timeline.json\n",
+    .flags = flags,
+    .operands_max = 1,
+    .run = run_export,
+};
+REGISTER(verbs, export);
