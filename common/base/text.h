@@ -33,6 +33,10 @@ static inline bool text_equal(struct text a, struct text b) {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+static inline bool text_starts_with(struct text text, struct text prefix) {
+    return text.size >= prefix.size && text_equal((struct text){text.data, prefix.size}, prefix);
+}
+
 static inline bool streq(const char *a, const char *b) {
     return strcmp(a, b) == 0;
 }
