@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/store/scan.h"
+
+#include "daemon/base/log.h"
+
+#include <errno.h>
+
+void scan_end(struct scan *scan) {
+    for (size_t i = 0; i < scan->count; i++)
+        producer_unref(scan->rings[i].producer);
+    *scan = (struct scan){.rings = scan->rings, .capacity = scan->capacity};
+}
+
+void scan_release(struct scan *scan) {
+    scan_end(scan);
+    free(scan->rings);
+    *scan = (struct scan){0};
+}
+
+/* Counts what lies before `ticket` as lost. */
+static void skip_to(struct scan_ring *ring, uint64_t ticket) {
+    ticket = MAX(MIN(ticket, ring->end), ring->next);
+    ring->lost += ticket - ring->next;
+    ring->next = ticket;
+}
+
+static int add_ring(struct scan *scan, struct producer *producer, uint32_t core) {
+    uint64_t first = scan->cursor ? position_next(cursor_position(scan->cursor, producer, core)) : 0;
+
+    if (first >= producer_head(producer, core))
+        return 0;
+    if (ARRAY_RESERVE(scan->rings, scan->capacity, scan->count + 1) < 0)
+        return -ENOMEM;
+
+    struct scan_ring *ring = &scan->rings[scan->count++];
+    *ring = (struct scan_ring){
+        .producer = producer_ref(producer),
+        .view = producer->region.cores[core],
+        .core = core,
+        .worker_gid = atomic_load_explicit(&producer->region.header->worker_gids[core], memory_order_relaxed),
+        .first = first,
+        .next = first,
+        .end = producer_head(producer, core),
+    };
+    skip_to(ring, producer_oldest(producer, core));
+    return 0;
+}
+
+int scan_begin(struct scan *scan, struct store *store, struct cursor *cursor, const struct filter *filter) {
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    struct producer *producer;
+
+    scan_end(scan);
+    scan->store = store;
+    scan->cursor = cursor;
+    if (cursor) {
+        cursor->record->used_ns = now;
+        scan->evicted_lost = cursor->record->unreported;
+    }
+    DL_FOREACH(store->producers, producer) {
+        if (filter->pid && filter->pid != producer->ledger->pid)
+            continue;
+        scan->producers++;
+        store_refresh_producer(store, producer, now);
+        for (uint32_t core = 0; core < producer_core_count(producer); core++)
+            if (core_set_has(&filter->cores, core) && add_ring(scan, producer, core) < 0) {
+                scan_end(scan);
+                return -ENOMEM;
+            }
+    }
+    return 0;
+}
+
+struct scan_ring *scan_current(struct scan *scan, struct event *event) {
+    for (; scan->index < scan->count; scan->index++) {
+        struct scan_ring *ring = &scan->rings[scan->index];
+
+        if (producer_state(ring->producer) == PRODUCER_EVICTED) {
+            skip_to(ring, ring->end);
+            continue;
+        }
+        event->pid = ring->producer->ledger->pid;
+        event->producer = ring->producer->id;
+        event->names = &ring->producer->names;
+        return ring;
+    }
+    return NULL;
+}
+
+int scan_look(struct scan *scan, const struct scan_ring *ring, uint64_t ticket, struct event *event) {
+    uint64_t tag;
+    enum slot_state state = ring_read(&ring->view, ticket, event->words, &tag);
+    int r = 0;
+
+    if (state != SLOT_COMPLETE)
+        return state == SLOT_UNFINISHED ? -EAGAIN : -ESTALE;
+    event->is_verbatim = false;
+    event->hide_model_name = tag & TAG_HIDE_MODEL_NAME;
+    event->worker_gid = ring->worker_gid;
+    if (tag & TAG_VERBATIM)
+        r = region_read_annex(&ring->producer->region, tag, &scan->store->verbatim, event);
+    else if (tag > TAG_HIDE_MODEL_NAME || event->record.event_type >= EVENT_TYPE_COUNT)
+        r = -EINVAL;
+    return r == 0 && event->record.nc_idx != ring->core ? -EINVAL : r;
+}
+
+/* Once for each event, however many readers pass it. */
+static void check_phase(struct scan *scan, const struct scan_ring *ring, const struct event *event) {
+    struct ring_notes *notes = &ring->producer->notes[ring->core];
+
+    if (event->is_verbatim || ring->next < notes->checked ||
+        phase_expected(event->record.event_type, event->record.phase))
+        return;
+    notes->checked = ring->next + 1;
+    store_count(scan->store, COUNTER_PHASE_MISMATCHES);
+    LOG(LOG_WARNING, "phase-mismatch", PRODUCER_PEER(ring->producer),
+        PRODUCER_FORMAT " wrote a %.*s with the phase '%.*s', which that type does not have",
+        PRODUCER_ARG(ring->producer), TEXT_ARG(event_type_name(event)),
+        TEXT_ARG(phase_names[phase_index(event->record.phase)]));
+}
+
+static bool may_yet_be_written(const struct scan_ring *ring) {
+    uint64_t stamp = atomic_load_explicit(&ring_slot(&ring->view, ring->next)->stamp, memory_order_relaxed);
+    /* A writer that has stalled in the slot since an earlier lap made this ticket's writer drop its event. */
+    bool occupied = (stamp & 1) && stamp < 2 * ring->next;
+
+    return !occupied && !producer_is_gone(ring->producer) &&
+           ring->next >= ring->producer->notes[ring->core].settled;
+}
+
+enum scan_step scan_read_slowly(struct scan *scan, struct scan_ring *ring, struct event *event) {
+    int r = scan_look(scan, ring, ring->next, event);
+
+    if (r == -EAGAIN && may_yet_be_written(ring)) {
+        /* A cursor comes back for it. A peek has only this one pass, and goes on to what follows. */
+        if (scan->cursor)
+            return SCAN_END;
+    } else if (r == -EAGAIN || r == -ESTALE) {
+        skip_to(ring, MAX(ring->next + 1, ring_oldest(&ring->view, ring_head(&ring->view))));
+        return SCAN_GAP;
+    }
+    if (r == 0)
+        check_phase(scan, ring, event);
+    ring->invalid += r == -EINVAL;
+    ring->next++;
+    return r == 0 ? SCAN_EVENT : SCAN_GAP;
+}
+
+static void add_progress(struct position *position, const struct scan_ring *ring) {
+    position->read += ring->next - ring->first - ring->lost - ring->invalid;
+    position->lost += ring->lost;
+    position->invalid += ring->invalid;
+}
+
+static void commit_ring(struct cursor *cursor, const struct scan_ring *ring) {
+    if (producer_state(ring->producer) == PRODUCER_EVICTED) {
+        /* The eviction wrote off all that this scan had not committed. Take back what it did read. */
+        cursor->record->retired.lost -= ring->next - ring->first;
+        cursor->record->unreported -= ring->next - ring->first;
+        add_progress(&cursor->record->retired, ring);
+    } else {
+        struct position position = *cursor_position(cursor, ring->producer, ring->core);
+
+        add_progress(&position, ring);
+        cursor_move(cursor, ring->producer, ring->core, position);
+    }
+}
+
+void scan_commit(struct scan *scan) {
+    if (scan->cursor) {
+        for (size_t i = 0; i < scan->count; i++)
+            commit_ring(scan->cursor, &scan->rings[i]);
+        scan->cursor->record->unreported -= scan->evicted_lost;
+    }
+    scan_end(scan);
+}
+
+uint64_t scan_lost(const struct scan *scan) {
+    uint64_t lost = scan->evicted_lost;
+
+    for (size_t i = 0; i < scan->count; i++)
+        lost += scan->rings[i].lost;
+    return lost;
+}
+
+uint64_t scan_invalid(const struct scan *scan) {
+    uint64_t invalid = 0;
+
+    for (size_t i = 0; i < scan->count; i++)
+        invalid += scan->rings[i].invalid;
+    return invalid;
+}

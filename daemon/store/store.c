@@ -1,0 +1,144 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/store/store.h"
+
+#include "daemon/base/log.h"
+#include "daemon/store/quota.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+/* A live producer calls again within a fraction of this. */
+#define DETACHED_WAIT_NS (10 * NS_PER_SEC)
+
+static_assert(COUNTER_COUNT <= COUNTER_SLOTS, "the table holds every counter");
+
+int store_open(struct store *store, int table_fd) {
+    CLEANUP(closep)
+    int created = table_fd < 0 ? state_create("nrt-trace-cursors", sizeof(*store->table)) : -1;
+
+    if (table_fd < 0 && created < 0)
+        return created;
+
+    int r = state_map(table_fd < 0 ? created : table_fd, sizeof(*store->table), &store->table);
+    if (r < 0)
+        return r;
+    cursors_open(store);
+    if (created >= 0)
+        state_keep(STATE_NAME_CURSORS, 0, created);
+    return 0;
+}
+
+void store_release(struct store *store) {
+    struct producer *producer, *next;
+
+    DL_FOREACH_SAFE(store->producers, producer, next)
+        producer_unref(producer);
+    store->producers = NULL;
+    if (store->table)
+        munmap(TAKE_PTR(store->table), sizeof(*store->table));
+}
+
+static int by_arrival(const struct producer *a, const struct producer *b) {
+    return a->ledger->arrival < b->ledger->arrival ? -1 : 1;
+}
+
+void store_insert(struct store *store, struct producer *producer, uint64_t now_ns) {
+    DL_INSERT_INORDER(store->producers, producer, by_arrival);
+    store_refresh_producer(store, producer, now_ns);
+    producer_measure(producer);
+}
+
+void store_retire(struct store *store, struct producer *producer, uint64_t now_ns) {
+    store_refresh_producer(store, producer, now_ns);
+    producer_set_state(producer, PRODUCER_EXITED, now_ns);
+    LOG(LOG_INFO, "producer-exited", PRODUCER_PEER(producer), PRODUCER_FORMAT " has exited",
+        PRODUCER_ARG(producer));
+    quota_trim_exited(store, producer);
+}
+
+void store_evict(struct store *store, struct producer *producer) {
+    uint64_t now = clock_ns(CLOCK_MONOTONIC), unread = 0;
+
+    store_refresh_producer(store, producer, now);
+    for (uint32_t core = 0; core < producer_core_count(producer); core++)
+        unread += cursor_ring_account(&store->cursors[CURSOR_DEFAULT], producer, core).unread;
+    LOG(unread > 0 ? LOG_NOTICE : LOG_INFO, "producer-evicted", PRODUCER_PEER(producer),
+        "evicted " PRODUCER_FORMAT " to make room, with %" PRIu64 " events that nobody had fetched",
+        PRODUCER_ARG(producer), unread);
+
+    /* First, so that a daemon that is killed here does not leave the next one to count it all again. */
+    producer->ledger->state = PRODUCER_EVICTED;
+    cursors_write_off(store, producer);
+    for (enum miss kind = 0; kind < MISS_COUNT; kind++)
+        store->table->retired_misses[kind] += producer_misses(producer, kind);
+    store_count(store, COUNTER_PRODUCERS_EVICTED);
+
+    state_forget(STATE_NAME_RINGS, producer->id);
+    state_forget(STATE_NAME_LEDGER, producer->id);
+    DL_DELETE(store->producers, producer);
+    producer_drop_rings(producer);
+    producer_unref(producer);
+}
+
+void store_refresh_producer(struct store *store, struct producer *producer, uint64_t now_ns) {
+    if (producer_refresh(producer, now_ns) == 0)
+        return;
+    store_count(store, COUNTER_PRODUCERS_CORRUPT);
+    LOG(LOG_WARNING, "producer-corrupt", PRODUCER_PEER(producer),
+        PRODUCER_FORMAT " has overwritten its shared memory; its later events are not read",
+        PRODUCER_ARG(producer));
+}
+
+static bool is_overdue(const struct producer *producer, uint64_t now_ns) {
+    const struct ledger *ledger = producer->ledger;
+
+    return producer_state(producer) == PRODUCER_DETACHED &&
+           (now_ns - ledger->since_ns > DETACHED_WAIT_NS ||
+            (kill((pid_t)ledger->pid, 0) < 0 && errno == ESRCH));
+}
+
+bool store_refresh(struct store *store, uint64_t now_ns) {
+    struct producer *producer;
+    bool active = false;
+
+    /* Retiring one may evict others, but never itself, so its `next` is good afterwards. */
+    DL_FOREACH(store->producers, producer) {
+        if (is_overdue(producer, now_ns))
+            store_retire(store, producer, now_ns);
+        else
+            store_refresh_producer(store, producer, now_ns);
+        active |= !producer_is_gone(producer);
+    }
+    return active;
+}
+
+uint64_t store_bytes(const struct store *store) {
+    const struct producer *producer;
+    uint64_t bytes = 0;
+
+    DL_FOREACH(store->producers, producer)
+        bytes += producer->bytes;
+    return bytes;
+}
+
+uint64_t store_misses(const struct store *store, enum miss kind) {
+    uint64_t count = store->table->retired_misses[kind];
+    const struct producer *producer;
+
+    DL_FOREACH(store->producers, producer)
+        count = saturating_add(count, producer_misses(producer, kind));
+    return count;
+}
+
+const char *miss_name(enum miss kind) {
+    static const char *const names[MISS_COUNT] = {
+        [MISS_BAD_CORE] = "bad_core",
+        [MISS_AFTER_FORK] = "after_fork",
+        [MISS_UPSTREAM] = "upstream",
+        [MISS_NAME] = "names",
+    };
+
+    return names[kind];
+}

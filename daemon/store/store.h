@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* All that the daemon holds: the producers, oldest first, and the cursors that read them. Nothing in this
+ * folder knows of sockets or of the loop. */
+#pragma once
+
+#include "daemon/base/config.h"
+#include "daemon/base/counters.h"
+#include "daemon/store/cursor.h"
+
+#include <utlist.h>
+
+/* Set `config` and zero the rest. */
+struct store {
+    const struct config *config;
+    struct cursor_table *table;
+    struct producer *producers;
+    struct cursor cursors[CURSOR_SLOTS];
+    struct verbatim_storage verbatim; /* of the event that was read last, by any reader */
+};
+
+/* Takes over the table of an earlier daemon, or starts a new one if `table_fd` is negative. */
+int store_open(struct store *store, int table_fd);
+void store_release(struct store *store);
+
+static inline void store_count(struct store *store, enum counter counter) {
+    store->table->counters[counter]++;
+}
+
+/* Answers a producer's hello. `offered` is the memfd that it had from an earlier daemon, or -1. The errno of
+ * a refusal is the one to send back. The store owns the result. */
+int store_admit(struct store *store, const struct ucred *peer, const struct hello *hello, int offered,
+                struct producer **ret, struct error *error);
+
+/* Adds a producer whose ledger is filled in, and takes the caller's reference. */
+void store_insert(struct store *store, struct producer *producer, uint64_t now_ns);
+
+/* The producer's connection has ended. Its events stay until the limits push them out. */
+void store_retire(struct store *store, struct producer *producer, uint64_t now_ns);
+
+/* Its unread events become lost, for every cursor. */
+void store_evict(struct store *store, struct producer *producer);
+
+void store_refresh_producer(struct store *store, struct producer *producer, uint64_t now_ns);
+
+/* Refreshes every producer, and gives up on those that have stayed detached. Returns whether any may still
+ * write. */
+bool store_refresh(struct store *store, uint64_t now_ns);
+
+uint64_t store_bytes(const struct store *store);
+
+/* Over all the producers that there have been. */
+uint64_t store_misses(const struct store *store, enum miss kind);
+const char *miss_name(enum miss kind);
