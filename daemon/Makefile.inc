@@ -1,1 +1,66 @@
 # SPDX-License-Identifier: Apache-2.0
+
+# The parts that need no loop, and so can be fuzzed.
+noinst_LTLIBRARIES += libstore.la
+libstore_la_LIBADD = $(SYSTEMD_LIBS) $(INIH_LIBS)
+libstore_la_SOURCES = \
+	daemon/base/config.c \
+	daemon/base/config.h \
+	daemon/base/counters.h \
+	daemon/base/log.c \
+	daemon/base/log.h \
+	daemon/feed/feed.c \
+	daemon/feed/feed.h \
+	daemon/feed/host-time.c \
+	daemon/feed/host-time.h \
+	daemon/feed/survey.c \
+	daemon/feed/survey.h \
+	daemon/server/request.c \
+	daemon/server/request.h \
+	daemon/store/admit.c \
+	daemon/store/cursor.c \
+	daemon/store/cursor.h \
+	daemon/store/describe.c \
+	daemon/store/describe.h \
+	daemon/store/producer.c \
+	daemon/store/producer.h \
+	daemon/store/quota.c \
+	daemon/store/quota.h \
+	daemon/store/restore.c \
+	daemon/store/restore.h \
+	daemon/store/scan.c \
+	daemon/store/scan.h \
+	daemon/store/state.c \
+	daemon/store/state.h \
+	daemon/store/store.c \
+	daemon/store/store.h
+
+bin_PROGRAMS += nrt-traced
+nrt_traced_LDADD = libstore.la $(COMMON_LIBS) $(UV_LIBS) $(MHD_LIBS)
+nrt_traced_SOURCES = \
+	daemon/commands/cursors.c \
+	daemon/commands/fetch.c \
+	daemon/commands/follow.c \
+	daemon/commands/reading.c \
+	daemon/commands/reading.h \
+	daemon/commands/status.c \
+	daemon/daemon.h \
+	daemon/loop/listener.c \
+	daemon/loop/listener.h \
+	daemon/loop/timer.c \
+	daemon/loop/timer.h \
+	daemon/loop/watch.c \
+	daemon/loop/watch.h \
+	daemon/main.c \
+	daemon/server/claim.c \
+	daemon/server/claim.h \
+	daemon/server/client.c \
+	daemon/server/client.h \
+	daemon/server/command.c \
+	daemon/server/command.h \
+	daemon/server/link.c \
+	daemon/server/link.h \
+	daemon/server/sockets.c \
+	daemon/server/sockets.h \
+	daemon/service.c \
+	daemon/service.h

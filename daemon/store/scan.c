@@ -98,7 +98,7 @@ int scan_look(struct scan *scan, const struct scan_ring *ring, uint64_t ticket, 
     event->hide_model_name = tag & TAG_HIDE_MODEL_NAME;
     event->worker_gid = ring->worker_gid;
     if (tag & TAG_VERBATIM)
-        r = region_read_annex(&ring->producer->region, tag, &scan->store->verbatim, event);
+        r = region_read_annex(&ring->producer->region, tag, &scan->store->verbatim[scan->aside], event);
     else if (tag > TAG_HIDE_MODEL_NAME || event->record.event_type >= EVENT_TYPE_COUNT)
         r = -EINVAL;
     return r == 0 && event->record.nc_idx != ring->core ? -EINVAL : r;

@@ -32,6 +32,7 @@ struct scan {
     size_t count;
     size_t capacity;
     size_t index;
+    bool aside; /* while set, reading leaves the event that was read before intact */
     uint64_t producers;    /* that the filter's pid matched */
     uint64_t evicted_lost; /* what the cursor had lost to evictions, unreported, at the beginning */
 };

@@ -15,7 +15,8 @@ struct store {
     struct cursor_table *table;
     struct producer *producers;
     struct cursor cursors[CURSOR_SLOTS];
-    struct verbatim_storage verbatim; /* of the event that was read last, by any reader */
+    /* Of the event that any reader read last, and of one that it looked at on the side. */
+    struct verbatim_storage verbatim[2];
 };
 
 /* Takes over the table of an earlier daemon, or starts a new one if `table_fd` is negative. */

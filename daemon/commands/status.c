@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* status, and cursors, which is a part of it. */
+#include "common/json/writer.h"
+#include "daemon/server/command.h"
+#include "daemon/store/describe.h"
+
+static int run_status(struct client *client, struct request *request) {
+    struct daemon *daemon = client->daemon;
+    uint64_t now = clock_ns(CLOCK_MONOTONIC), clients = 0;
+    const struct client *other;
+
+    if (request_check(request) < 0)
+        return request->failure;
+    store_refresh(&daemon->store, now);
+    DL_COUNT(daemon->clients, other, clients);
+
+    struct json reply = reply_begin(client);
+    json_string(&reply, "version", PACKAGE_VERSION);
+    json_u64(&reply, "layout_version", LAYOUT_VERSION);
+    json_u64(&reply, "data_version", DATA_VERSION);
+    json_i64(&reply, "pid", getpid());
+    json_u64(&reply, "uptime_ns", now - daemon->started_ns);
+    json_u64(&reply, "memory_bytes", store_bytes(&daemon->store));
+    json_u64(&reply, "clients", clients);
+    json_object(&reply, "settings");
+    config_to_json(&daemon->config, &reply);
+    json_end_object(&reply);
+    describe_producers(&daemon->store, &reply);
+    describe_cursors(&daemon->store, &reply);
+    describe_counters(&daemon->store, &reply);
+    return reply_end(&reply);
+}
+
+static const struct command status = {"status", run_status};
+REGISTER(commands, status);
+
+static int run_cursors(struct client *client, struct request *request) {
+    if (request_check(request) < 0)
+        return request->failure;
+    store_refresh(&client->daemon->store, clock_ns(CLOCK_MONOTONIC));
+
+    struct json reply = reply_begin(client);
+    describe_cursors(&client->daemon->store, &reply);
+    return reply_end(&reply);
+}
+
+static const struct command cursors = {"cursors", run_cursors};
+REGISTER(commands, cursors);

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* nrt-traced: one loop, one store, and the parts that serve it. */
+#pragma once
+
+#include "daemon/loop/listener.h"
+#include "daemon/loop/timer.h"
+#include "daemon/store/store.h"
+
+struct daemon {
+    uv_loop_t loop;
+    uint64_t started_ns;
+    struct config_source config_source;
+    struct config config;
+    struct store store;
+    struct timer timer;
+
+    struct listener producer_socket;
+    struct listener client_socket;
+    struct link *links;
+    struct client *clients;
+
+    struct spool *spool;
+    struct monitor *monitor;
+    struct http *http;
+};
+
+/* Puts new settings into effect. On failure the old ones stand. */
+int daemon_configure(struct daemon *daemon, const struct config *config, struct error *error);
+
+/* Closes everything, so that the loop ends once the spool is safe. */
+void daemon_stop(struct daemon *daemon);

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Turns scans into a trace document, a piece at a time. Fetches, followers and the spool all read this way.
+ * Set `options` and zero the rest. */
+#pragma once
+
+#include "common/json/writer.h"
+#include "daemon/feed/host-time.h"
+#include "daemon/feed/survey.h"
+
+struct feed_options {
+    struct filter filter;
+    uint64_t max_per_core; /* 0 for all */
+    bool whole_spans;
+    bool host_clock;
+    bool with_pid;
+    bool with_producer;
+};
+
+/* The JSON of a stop whose start has been served. The ring may lose the stop before its turn comes. */
+struct held_stop {
+    uint64_t ticket;
+    char *json;
+};
+
+struct feed {
+    struct feed_options options;
+    struct scan scan;
+    struct writer writer;
+    bool in_document;
+    uint64_t sent;     /* in this pass */
+    uint64_t unpaired; /* stops of this pass that were left out for want of a start */
+
+    /* Of the current ring. */
+    uint64_t ring_sent;
+    struct host_time host_time;
+    struct survey survey;
+    bool surveyed;
+    struct held_stop *held; /* the latest first */
+    size_t held_count;
+    size_t held_capacity;
+};
+
+void feed_release(struct feed *feed);
+
+/* Begins a pass. Once it is over, the caller commits or ends feed->scan. */
+int feed_begin(struct feed *feed, struct store *store, struct cursor *cursor);
+
+/* Adds events until `out` holds about `size` bytes, or a millisecond or so has gone. The first opens a
+ * document. Returns 1 while the pass has more, and then 0. Fails only with -ENOMEM. */
+int feed_fill(struct feed *feed, struct buffer *out, size_t size);
+
+/* Ends the document, which may be empty. One document can hold several passes. */
+void feed_end_document(struct feed *feed, struct buffer *out);

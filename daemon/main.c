@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* nrt-traced: its flags, and the order in which its parts start and stop. */
+#include "daemon/base/log.h"
+#include "daemon/server/client.h"
+#include "daemon/server/link.h"
+#include "daemon/server/sockets.h"
+#include "daemon/service.h"
+
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#define EXIT_USAGE 2
+
+static const char help[] =
+    "Usage: nrt-traced [OPTION]...\n"
+    "Records Neuron traces in shared memory, and serves them to nrt-tracectl. It stays in the foreground.\n\n"
+    "      --runtime-dir DIR  where its sockets go ($NRT_TRACE_DIR, or /run/nrt-trace)\n"
+    "      --config FILE      its settings (" SYSCONFDIR "/nrt-trace/nrt-traced.conf, if there is one)\n"
+    "      --set KEY=VALUE    a setting that overrides the file; may be repeated\n"
+    "      --check            only check the settings\n"
+    "  -h, --help             show this help\n"
+    "      --version          name this release\n\n"
+    "Examples:\n"
+    "  nrt-traced --runtime-dir /tmp/trace\n"
+    "  nrt-traced --set SpoolDirectory=/var/lib/nrt-trace --set MetricsListen=9464\n";
+
+struct arguments {
+    const char *folder;
+    bool check;
+};
+
+/* Returns an exit status, or -1 to go on. */
+static int parse_arguments(int argc, char **argv, struct arguments *arguments, struct config_source *source) {
+    static const struct option options[] = {
+        {"runtime-dir", required_argument, NULL, 'r'},
+        {"config", required_argument, NULL, 'c'},
+        {"set", required_argument, NULL, 's'},
+        {"check", no_argument, NULL, 'k'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, 'v'},
+        {0},
+    };
+    int option;
+
+    while ((option = getopt_long(argc, argv, "h", options, NULL)) >= 0 && option != '?')
+        if (option == 'r')
+            arguments->folder = optarg;
+        else if (option == 'c')
+            source->path = optarg;
+        else if (option == 's')
+            source->overrides[source->override_count++] = optarg;
+        else if (option == 'k')
+            arguments->check = true;
+        else
+            return fputs(option == 'h' ? help : "nrt-traced " PACKAGE_VERSION "\n", stdout) < 0;
+    if (option < 0 && optind == argc && arguments->folder[0])
+        return -1;
+    if (option < 0)
+        fputs(optind < argc ? "nrt-traced: it takes no operands\n" : "nrt-traced: --runtime-dir is empty\n",
+              stderr);
+    fputs("See 'nrt-traced --help'.\n", stderr);
+    return EXIT_USAGE;
+}
+
+int daemon_configure(struct daemon *daemon, const struct config *config, struct error *error) {
+    (void)error;
+    daemon->config = *config;
+    timer_restart(&daemon->timer);
+    return 0;
+}
+
+void daemon_stop(struct daemon *daemon) {
+    listener_close(&daemon->producer_socket);
+    listener_close(&daemon->client_socket);
+    links_close(daemon);
+    clients_close(daemon);
+    timer_close(&daemon->timer);
+}
+
+/* Each producer takes two. */
+static void raise_descriptor_limit(void) {
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static int start(struct daemon *daemon, struct sockets *sockets, const char *folder, struct error *error) {
+    CLEANUP(inheritance_release) struct inheritance inheritance = {0};
+    struct store *store = &daemon->store;
+    int r = inheritance_take(&inheritance);
+
+    if (r == 0)
+        r = sockets_open(sockets, folder, inheritance.items, inheritance.count, error);
+    if (r == 0)
+        r = store_restore(store, inheritance.items, inheritance.count);
+    if (r < 0)
+        return r;
+    timer_open(&daemon->timer, &daemon->loop, store);
+    r = listener_open(&daemon->producer_socket, &daemon->loop, TAKE_FD(sockets->producer), store,
+                      &link_handlers);
+    if (r == 0)
+        r = listener_open(&daemon->client_socket, &daemon->loop, TAKE_FD(sockets->client), store,
+                          &client_handlers);
+    return r < 0 ? r : daemon_configure(daemon, &daemon->config, error);
+}
+
+static int run(struct daemon *daemon, const char *folder, struct error *error) {
+    CLEANUP(sockets_release) struct sockets sockets = SOCKETS_INIT;
+    struct service service = {0};
+
+    raise_descriptor_limit();
+    daemon->started_ns = clock_ns(CLOCK_MONOTONIC);
+    daemon->store.config = &daemon->config;
+
+    int r = uv_loop_init(&daemon->loop);
+    if (r < 0 || (r = service_open(&service, daemon)) < 0)
+        return r;
+    r = start(daemon, &sockets, folder, error);
+    if (r == 0) {
+        LOG(LOG_INFO, "started", NULL, "nrt-traced " PACKAGE_VERSION " is listening in %s",
+            PRINTABLE(text_of(folder)));
+        service_ready();
+    } else
+        service_stop(&service);
+    uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    uv_loop_close(&daemon->loop);
+    store_release(&daemon->store);
+    return r;
+}
+
+int main(int argc, char **argv) {
+    static struct daemon daemon;
+    struct arguments arguments = {.folder = runtime_dir()};
+    struct error error = {""};
+
+    daemon.config_source.overrides = calloc((size_t)argc, sizeof(char *));
+
+    int r = daemon.config_source.overrides ? parse_arguments(argc, argv, &arguments, &daemon.config_source)
+                                           : EXIT_FAILURE;
+    if (r >= 0)
+        return r;
+    log_open();
+    r = config_load(&daemon.config_source, &daemon.config, &error);
+    if (r == 0 && !arguments.check)
+        r = run(&daemon, arguments.folder, &error);
+    if (r < 0)
+        LOG(LOG_ERR, "start-failed", NULL, "%s", error.message[0] ? error.message : strerror(-r));
+    return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/server/command.h"
+
+REGISTRY(commands, const struct command);
+
+static const struct failure {
+    int code;
+    const char *name;
+    enum counter counter; /* COUNTER_COUNT for those that are counted where they arise, or not at all */
+} failures[] = {
+    {-EBADMSG, "bad_request", COUNTER_REQUESTS_INVALID},
+    {-ENOSYS, "unknown_command", COUNTER_REQUESTS_INVALID},
+    {-ENOKEY, "unknown_key", COUNTER_REQUESTS_INVALID},
+    {-EINVAL, "invalid_value", COUNTER_REQUESTS_INVALID},
+    {-EMSGSIZE, "too_large", COUNTER_REQUESTS_TOO_LARGE},
+    {-ELOOP, "too_deep", COUNTER_REQUESTS_TOO_DEEP},
+    {-ENOENT, "not_found", COUNTER_COUNT},
+    {-EPERM, "denied", COUNTER_COUNT},
+    {-EBUSY, "busy", COUNTER_COUNT},
+    {-EDQUOT, "limit", COUNTER_COUNT},
+    {-ESTALE, "nothing_to_commit", COUNTER_COUNT},
+    {-ETIMEDOUT, "timeout", COUNTER_COUNT},
+    {-ENOMEM, "out_of_resources", COUNTER_OUT_OF_RESOURCES}, /* and any other errno */
+};
+
+static const struct failure *failure_of(int code) {
+    const struct failure *failure = failures;
+
+    while (failure->code != code && failure < failures + ELEMENTSOF(failures) - 1)
+        failure++;
+    return failure;
+}
+
+struct json reply_begin(struct client *client) {
+    struct json reply = {.out = &client->out};
+
+    json_object(&reply, NULL);
+    return reply;
+}
+
+int reply_end(struct json *reply) {
+    json_end_object(reply);
+    buffer_append_char(reply->out, '\0');
+    return 0;
+}
+
+void reply_error(struct buffer *out, int code, const struct error *error) {
+    struct json reply = {.out = out};
+
+    json_object(&reply, NULL);
+    json_object(&reply, "error");
+    json_string(&reply, "code", failure_of(code)->name);
+    json_string(&reply, "message", code == -ENOMEM ? "the daemon is out of memory" : error->message);
+    json_end_object(&reply);
+    reply_end(&reply);
+}
+
+static int dispatch(struct client *client, struct request *request) {
+    struct text name;
+
+    if (!request_text(request, "command", &name))
+        return request_fail(request, -EBADMSG,
+                            "the request has no \"command\", such as \"fetch\" or \"status\"");
+    for (const struct command *const *command = commands_begin; command < commands_end; command++)
+        if (text_equal(name, text_of((*command)->name)))
+            return (*command)->run(client, request);
+    return request_fail(request, -ENOSYS, "there is no command '%s'; see nrt-trace-socket(7)",
+                        PRINTABLE(name));
+}
+
+void command_run(struct client *client, struct text text) {
+    struct request request;
+    int r = request_parse(&request, text);
+
+    clients_settle(client->daemon);
+    if (r == 0)
+        r = dispatch(client, &request);
+    if (r == 0)
+        return;
+    if (failure_of(r)->counter != COUNTER_COUNT)
+        store_count(&client->daemon->store, failure_of(r)->counter);
+    reply_error(&client->out, r, &request.error);
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The connections to producer.sock: the handshake, and then the wait for the producer's end. */
+#pragma once
+
+#include "daemon/daemon.h"
+
+extern const struct listener_handlers link_handlers;
+
+/* The producers stay live, for the next daemon. */
+void links_close(struct daemon *daemon);

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The two listening sockets: taken from systemd, or else made in the runtime folder. */
+#pragma once
+
+#include "common/base/io.h"
+#include "daemon/store/restore.h"
+
+struct sockets {
+    /* The caller may take these two. */
+    int producer;
+    int client;
+
+    int lock;
+    size_t made_count;
+    struct sockaddr_un made[2];
+};
+
+#define SOCKETS_INIT ((struct sockets){.producer = -1, .client = -1, .lock = -1})
+
+/* Fails with -EADDRINUSE if another daemon has the folder. Replaces sockets that nobody listens on. */
+int sockets_open(struct sockets *sockets, const char *folder, struct inherited *inherited, size_t count,
+                 struct error *error);
+
+/* Removes those that it made. */
+void sockets_release(struct sockets *sockets);

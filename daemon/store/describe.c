@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/store/describe.h"
+
+static const char *const source_names[SOURCE_COUNT] = {
+    [SOURCE_LIBRARY] = "library",
+    [SOURCE_RELAY] = "relay",
+    [SOURCE_IMPORT] = "import",
+};
+
+static const char *const relay_names[RELAY_STATE_COUNT] = {
+    [RELAY_CAPTURING] = "capturing",     [RELAY_COPYING] = "copying", [RELAY_STANDING_BY] = "standing_by",
+    [RELAY_STAYING_OUT] = "staying_out", [RELAY_FAILED] = "failed",   [RELAY_CLOSED] = "closed",
+};
+
+const char *producer_state_name(const struct producer *producer) {
+    return producer_is_gone(producer)                  ? "exited"
+           : producer_state(producer) == PRODUCER_LIVE ? "live"
+                                                       : "detached";
+}
+
+void describe_identity(const struct producer *producer, struct json *json) {
+    const struct ledger *ledger = producer->ledger;
+
+    json_u64(json, "id", producer->id);
+    json_u64(json, "pid", ledger->pid);
+    json_u64(json, "uid", ledger->uid);
+    json_string(json, "name", ledger->hello.name);
+    json_string(json, "tag", ledger->hello.tag);
+    json_string(json, "state", producer_state_name(producer));
+}
+
+static void describe_account(struct account account, struct json *json) {
+    json_u64(json, "written", account.written);
+    json_u64(json, "read", account.read);
+    json_u64(json, "lost", account.lost);
+    json_u64(json, "invalid", account.invalid);
+    json_u64(json, "unread", account.unread);
+}
+
+static void describe_rings(const struct store *store, const struct producer *producer, struct json *json) {
+    json_array(json, "rings");
+    for (uint32_t core = 0; core < producer_core_count(producer); core++) {
+        json_object(json, NULL);
+        json_u64(json, "nc_idx", core);
+        describe_account(cursor_ring_account(&store->cursors[CURSOR_DEFAULT], producer, core), json);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void describe_producer(const struct store *store, const struct producer *producer, struct json *json) {
+    const struct hello *hello = &producer->ledger->hello;
+
+    describe_identity(producer, json);
+    json_string(json, "source", source_names[hello->source]);
+    json_string(json, "relay", relay_names[producer_relay_state(producer)]);
+    json_bool(json, "corrupt", producer->ledger->corrupt);
+    json_u64(json, "core_count", hello->geometry.core_count);
+    json_u64(json, "events_per_core", hello->geometry.core_slots);
+    json_u64(json, "memory_bytes", producer->bytes);
+    describe_rings(store, producer, json);
+    json_object(json, "dropped");
+    for (enum miss kind = 0; kind < MISS_COUNT; kind++)
+        json_u64(json, miss_name(kind), producer_misses(producer, kind));
+    json_end_object(json);
+}
+
+void describe_producers(struct store *store, struct json *json) {
+    const struct producer *producer;
+
+    json_array(json, "producers");
+    DL_FOREACH(store->producers, producer) {
+        json_object(json, NULL);
+        describe_producer(store, producer, json);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void describe_cursors(struct store *store, struct json *json) {
+    uint64_t now = clock_ns(CLOCK_MONOTONIC);
+
+    cursors_expire(store, now);
+    json_array(json, "cursors");
+    for (struct cursor *cursor = NULL; (cursor = cursor_next_listed(store, cursor));) {
+        json_object(json, NULL);
+        json_string(json, "name", cursor->record->name);
+        describe_account(cursor_account(cursor), json);
+        json_u64(json, "idle_ns", saturating_sub(now, cursor->record->used_ns));
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void describe_counters(const struct store *store, struct json *json) {
+    json_object(json, "dropped");
+    for (enum miss kind = 0; kind < MISS_COUNT; kind++)
+        json_u64(json, miss_name(kind), store_misses(store, kind));
+    json_end_object(json);
+    json_object(json, "counters");
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        json_u64(json, counter_name(counter), store->table->counters[counter]);
+    json_end_object(json);
+}
