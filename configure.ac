@@ -45,7 +45,7 @@ AC_ARG_ENABLE([fuzzers],
     [AS_HELP_STRING([--enable-fuzzers], [build the libFuzzer targets; needs clang])])
 AM_CONDITIONAL([FUZZERS], [test "$enable_fuzzers" = yes])
 
-AC_CONFIG_FILES([Makefile client/producer/nrt-trace.pc])
+AC_CONFIG_FILES([Makefile client/producer/nrt-trace.pc client/sys-trace/nrt-sys-trace.pc])
 AC_OUTPUT
 
 AC_MSG_NOTICE([WASM profiling: $have_wasm; unit tests: $have_cmocka])

@@ -1,1 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
+
+nrt_tracectl_SOURCES += \
+	client/ctl/trace/import.c \
+	client/ctl/trace/stage.c \
+	client/ctl/trace/stage.h

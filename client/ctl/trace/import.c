@@ -1,0 +1,178 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* nrt-tracectl import: gives a saved trace to the daemon, as a producer for each of its processes. */
+#include "client/ctl/input.h"
+#include "client/ctl/progress.h"
+#include "client/ctl/reply.h"
+#include "client/ctl/selection.h"
+#include "client/ctl/table.h"
+#include "client/ctl/trace/stage.h"
+#include "client/producer/producer.h"
+
+#include <sys/mman.h>
+
+#define BATCH_EVENTS 16384U
+
+struct producers {
+    struct nrtt_producer *items[STAGE_PROCESSES_MAX];
+    size_t count;
+};
+
+static void producers_close(struct producers *producers) {
+    while (producers->count > 0)
+        nrtt_close(producers->items[--producers->count]);
+}
+
+/* Asked before the input is read, since a pipe cannot be read again. */
+static int find_daemon(struct error *error) {
+    CLEANUP(connection_close) struct connection connection = CONNECTION_INIT;
+
+    return connection_open(&connection, error);
+}
+
+static uint64_t setting(const char *name) {
+    CLEANUP(reply_release) struct reply status = {0};
+    struct error ignored;
+
+    reply_ask_command("status", &status, &ignored);
+    return reply_u64(reply_member(status.root, "settings"), name);
+}
+
+static int explain_refusal(int r, const struct stage *stage, struct error *error) {
+    const char *limit = r == -EDQUOT ? "MemoryMaxPerUser" : "MemoryMax";
+    uint64_t bytes = 0;
+
+    for (size_t i = 0; i < stage->process_count; i++) {
+        const struct geometry geometry = stage_geometry(&stage->processes[i]);
+
+        bytes += geometry_bytes(&geometry);
+    }
+    if (r == -EDQUOT || r == -ENOSPC)
+        return error_set(
+            error, r,
+            "the trace needs %s of rings, and the daemon's limit %s (%s) leaves no room for that. "
+            "Raise the limit, or import fewer events with --pid, --nc or --types",
+            SHOW_BYTES(bytes), limit, SHOW_BYTES(setting(limit)));
+    if (r == -EUSERS)
+        return error_set(
+            error, r,
+            "the trace has %zu processes, and the daemon's limit on producers leaves no room for "
+            "them. Raise the limit that its log names, or import one at a time with --pid",
+            stage->process_count);
+    return error_set(error, r, "cannot attach to the daemon as a producer: %s", strerror(-r));
+}
+
+/* Unlike a workload, an import can wait for a busy daemon. */
+static int attach(struct nrtt_producer *producer) {
+    int r;
+
+    while ((r = nrtt_attach(producer)) == -ETIMEDOUT)
+        continue;
+    return r;
+}
+
+static int open_producer(struct producers *producers, const struct staged_process *process,
+                         const char *path) {
+    const struct geometry geometry = stage_geometry(process);
+    struct nrtt_producer *producer;
+    char name[sizeof(producer->hello.name)];
+    /* The daemon sees this program's pid, so the name is all that is left of the original one. */
+    size_t used = process->pid ? (size_t)snprintf(name, sizeof(name), "%u:", process->pid) : 0;
+
+    text_printable(name + used, sizeof(name) - used, text_of(streq(path, "-") ? "stdin" : basename(path)));
+    int r = producer_open(&producer, &geometry, SOURCE_IMPORT, name);
+    if (r < 0)
+        return r;
+    producers->items[producers->count++] = producer;
+
+    for (uint32_t core = 0; core < process->core_count; core++)
+        nrtt_set_worker_gid(producer, core, process->worker_gids[core]);
+    for (const struct name *model = process->names.by_id; model; model = model->hh.next)
+        if (producer_intern(producer, (struct text){model->data, model->size}) == 0)
+            return -ENOMEM;
+    return attach(producer);
+}
+
+/* The pages are the daemon's to keep. Left mapped, they would count as this process's memory too. */
+static void unmap_pages(const struct producers *producers) {
+    for (size_t i = 0; i < producers->count; i++) {
+        const struct region *region = &producers->items[i]->region;
+
+        madvise(region->header, geometry_bytes(&region->geometry), MADV_DONTNEED);
+    }
+}
+
+static int write_events(struct stage *stage, const struct producers *producers, uint64_t count,
+                        struct error *error) {
+    CLEANUP(progress_end) struct progress progress = progress_begin("importing");
+
+    for (uint64_t done = 1; done <= count; done++) {
+        struct event event;
+        size_t process;
+        int r = stage_next(stage, &process, &event, error);
+
+        if (r == 0)
+            r = producer_write_event(producers->items[process], &event);
+        if (r < 0)
+            return r;
+        if (done % BATCH_EVENTS == 0) {
+            unmap_pages(producers);
+            progress_update(&progress, done, done, count);
+        }
+    }
+    return 0;
+}
+
+static int import_staged(struct stage *stage, const char *path, uint64_t count, struct error *error) {
+    CLEANUP(producers_close) struct producers producers = {0};
+    int r = 0;
+
+    /* All rings are granted before any is filled, so that a refusal imports nothing. */
+    for (size_t i = 0; r == 0 && i < stage->process_count; i++)
+        r = open_producer(&producers, &stage->processes[i], path);
+    if (r < 0)
+        return explain_refusal(r, stage, error);
+
+    r = write_events(stage, &producers, count, error);
+    for (size_t i = 0; r == 0 && i < producers.count; i++)
+        if (attach(producers.items[i]) < 0)
+            r = error_set(error, -ECONNRESET,
+                          "the daemon stopped during the import. Start it, and import again");
+    return r;
+}
+
+static int run_import(char **operands, struct error *error) {
+    CLEANUP(stage_freep) struct stage *stage = NULL;
+    struct input_totals totals;
+    int r = find_daemon(error);
+
+    if (r == 0)
+        r = stage_new(&stage, error);
+    if (r == 0)
+        r = input_read(operands[0], stage_add, stage, &totals, error);
+    if (r == 0)
+        r = stage_rewind(stage, error);
+    if (r == 0)
+        r = import_staged(stage, operands[0], totals.events, error);
+    if (r == 0 && totals.events > 0)
+        notice("imported %s event%s of %zu process%s, under pid %d", SHOW_COUNT(totals.events),
+               totals.events == 1 ? "" : "s", stage->process_count, stage->process_count == 1 ? "" : "es",
+               getpid());
+    return r;
+}
+
+static const struct verb import = {
+    .name = "import",
+    .operands = "FILE",
+    .summary = "Load a saved trace into the daemon",
+    .details =
+        "FILE holds libnrt documents or one event a line, as text or compressed with zstd; - is stdin.\n"
+        "Each process in it becomes a producer. Nothing is imported unless all of it can be.\n\n"
+        "Examples:\n"
+        "  nrt-tracectl import trace.json\n"
+        "  zcat trace.json.gz | nrt-tracectl import --nc 0-3 -\n",
+    .flags = selection_flags,
+    .operands_min = 1,
+    .operands_max = 1,
+    .run = run_import,
+};
+REGISTER(verbs, import);
