@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/relay/capture.h"
+
+#include <errno.h>
+
+/* The most that a host has. */
+#define CORE_COUNT_FALLBACK 128U
+
+uint32_t capture_core_count(const struct libnrt *libnrt) {
+    uint32_t count = 0;
+
+    if (!libnrt->get_visible_vnc_count || libnrt->get_visible_vnc_count(&count) != NRT_SUCCESS || count == 0)
+        count = environment_core_count();
+    return count == 0 ? CORE_COUNT_FALLBACK : MIN(count, CORES_MAX);
+}
+
+/* Only its events say whether a type from a newer runtime is hardware, so it is left on if in doubt. */
+static bool may_want(const struct type_filter *filter, const char *name) {
+    return type_filter_wants_name(filter, text_of(name), true) ||
+           type_filter_wants_name(filter, text_of(name), false);
+}
+
+/* A failure here costs only time, since the forwarder filters too. */
+static void disable_types(const struct libnrt *libnrt, struct nrt_sys_trace_config *config,
+                          const struct type_filter *filter) {
+    const char **names = NULL;
+    size_t count = 0;
+
+    if (libnrt->get_event_types(&names, &count) != NRT_SUCCESS)
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (!may_want(filter, names[i]))
+            libnrt->config_set_capture_enabled_for_event_type(config, names[i], false);
+    libnrt->free_event_types(names, count);
+}
+
+static void configure(const struct libnrt *libnrt, struct nrt_sys_trace_config *config,
+                      const struct relay_settings *settings) {
+    libnrt->config_set_max_events_per_nc(config, settings->libnrt_ring_size);
+    for (uint32_t core = 0, count = capture_core_count(libnrt); core < count; core++)
+        if (!core_set_has(&settings->filter.cores, core))
+            libnrt->config_set_capture_enabled_for_nc(config, core, false);
+    if (settings->filter.has_types)
+        disable_types(libnrt, config, &settings->filter.types);
+}
+
+int capture_start(const struct libnrt *libnrt, const struct relay_settings *settings, struct error *error) {
+    struct nrt_sys_trace_config *config = NULL;
+    int status = libnrt->config_allocate(&config);
+
+    if (status == NRT_SUCCESS) {
+        configure(libnrt, config, settings);
+        status = libnrt->start(config);
+        libnrt->config_free(config);
+    }
+    if (status != NRT_SUCCESS)
+        return error_set(error, -EBUSY, "libnrt refused to start a capture, with status %d", status);
+    return 0;
+}
+
+int capture_drain(const struct libnrt *libnrt, struct forwarder *forwarder, const struct gap_rules *rules,
+                  struct error *error) {
+    char *buffer = NULL;
+    size_t size = 0;
+    int status = libnrt->fetch_events(&buffer, &size, NULL);
+
+    if (status != NRT_SUCCESS)
+        return error_set(error, -ENODATA, "libnrt refused a fetch, with status %d", status);
+    if (!buffer)
+        return 0;
+
+    int r = forward_document(forwarder, (struct text){buffer, size}, rules, error);
+    libnrt->buffer_free(buffer);
+    return r;
+}
+
+bool capture_filters_types(const struct libnrt *libnrt, struct nrt_sys_trace_config *config) {
+    const char **all = NULL, **enabled = NULL;
+    size_t all_count = SIZE_MAX, enabled_count = 0;
+
+    if (libnrt->get_event_types(&all, &all_count) == NRT_SUCCESS)
+        libnrt->free_event_types(all, all_count);
+    if (libnrt->config_get_enabled_event_types(config, &enabled, &enabled_count) == NRT_SUCCESS)
+        libnrt->free_event_types(enabled, enabled_count);
+    return enabled_count < all_count;
+}

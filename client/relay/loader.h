@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the relay asks of the dynamic loader. A failure leaves nothing for the workload's dlerror(). */
+#pragma once
+
+/* As dlsym(). RTLD_NEXT means after the relay. */
+void *loader_symbol(void *handle, const char *name);
+
+/* A handle through which `name` resolves outside the relay, even to a library that was loaded with
+ * RTLD_LOCAL, or NULL. */
+void *loader_open_provider(const char *name);
+
+/* Makes later lookups of `name` in the library that holds `function` give `replacement`.
+ *
+ * Preloading does not reach dlsym() on a library's own handle, which is how ctypes calls it, and a
+ * profiler that is started that way would find libnrt's one capture taken. So this changes the symbol's
+ * value in the process's private copy of the symbol table. No code is changed, and where the system
+ * forbids the write, nothing is. */
+void loader_redirect(const void *function, const char *name, const void *replacement);

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The relay's settings, which are environment variables. `nrt-tracectl run` checks its flags with the
+ * same parsers. */
+#pragma once
+
+#include "common/event/filter.h"
+
+struct relay_settings {
+    struct filter filter;
+    uint32_t ring_size;        /* events of each core that the daemon holds */
+    uint32_t libnrt_ring_size; /* the same for libnrt, between two polls */
+    uint64_t poll_ns;
+};
+
+enum {
+    SETTING_NC,
+    SETTING_TYPES,
+    SETTING_RING_SIZE,
+    SETTING_LIBNRT_RING_SIZE,
+    SETTING_POLL_INTERVAL,
+    SETTING_COUNT,
+};
+
+struct setting {
+    const char *variable;
+    const char *expected; /* what a value should be, for messages */
+    bool (*parse)(struct text value, struct relay_settings *settings);
+};
+
+extern const struct setting relay_setting_table[SETTING_COUNT];
+
+/* A variable that is unset or empty has its default. */
+int relay_settings_load(struct relay_settings *ret, struct error *error);

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A stand-in for AWS's libnrt, for the relay's tests. It follows libnrt's public headers and what has been
+ * reported of its behaviour, and shares no code with the product. It has four cores.
+ *
+ * Where the real one's behaviour is not known, $STANDIN lists the alternatives to take:
+ *
+ *     ids-continue        nc_local_id does not start again with each capture
+ *     ids-before-filter   an event of a disabled type uses up an id
+ *     no-core-count       nrt_get_visible_vnc_count() fails
+ *     no-init, no-start, no-fetch   that call fails */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#pragma GCC visibility push(default)
+
+struct config;
+
+int nrt_init(int framework, const char *framework_version, const char *fal_version);
+void nrt_close(void);
+int nrt_get_visible_vnc_count(uint32_t *count);
+
+int nrt_sys_trace_config_allocate(struct config **config);
+void nrt_sys_trace_config_free(struct config *config);
+void nrt_sys_trace_config_set_max_events_per_nc(struct config *config, uint64_t count);
+void nrt_sys_trace_config_set_capture_enabled_for_nc(struct config *config, uint32_t core, bool enabled);
+int nrt_sys_trace_config_set_capture_enabled_for_event_type(struct config *config, const char *name,
+                                                            bool enabled);
+int nrt_sys_trace_config_get_enabled_event_types(struct config *config, const char ***names, size_t *count);
+int nrt_sys_trace_get_event_types(const char ***names, size_t *count);
+void nrt_sys_trace_free_event_types(const char **names, size_t count);
+int nrt_sys_trace_start(struct config *config);
+int nrt_sys_trace_stop(void);
+int nrt_sys_trace_fetch_events(char **buffer, size_t *size, const void *options);
+void nrt_sys_trace_buffer_free(char *buffer);
+
+int nrt_inspect_begin(void);
+int nrt_inspect_begin_with_options(void *options);
+int nrt_inspect_stop(void);
+
+/* The rest is the stand-in's own. */
+
+/* Runs `count` executions with no fetch between them, and returns how many events were recorded. Each
+ * is four events: nrt_execute around nc_exec_running. */
+long standin_execute(uint32_t core, long count);
+
+/* Makes the next fetch return this text, which it takes over. */
+void standin_serve(char *document);
+
+long standin_capturing(void);
+
+/* How many events the last inspect session got. */
+long standin_inspected(void);
+
+#pragma GCC visibility pop
