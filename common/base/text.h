@@ -52,5 +52,8 @@ bool utf8_valid(struct text text);
  * UTF-8 become \xNN, and what does not fit becomes "...". `capacity` is at least 8. */
 char *text_printable(char *out, size_t capacity, struct text text);
 
-/* The same, into storage that lasts to the end of the enclosing block. */
+/* The capacity at which nothing is cut. */
+#define PRINTABLE_MAX(size) (4 * (size_t)(size) + 8)
+
+/* text_printable(), into storage that lasts to the end of the enclosing block. */
 #define PRINTABLE(text) text_printable((char[256]){0}, 256, (text))

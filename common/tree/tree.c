@@ -73,7 +73,7 @@ const struct label *tree_label(struct tree *tree, struct text text) {
         return intern(tree, text);
 
     /* Left to the JSON writer, two such names could become one key, twice. */
-    size_t capacity = 4 * text.size + 8;
+    size_t capacity = PRINTABLE_MAX(text.size);
     CLEANUP(freep) char *escaped = malloc(capacity);
     return escaped ? intern(tree, text_of(text_printable(escaped, capacity, text)))
                    : tree_out_of_memory(tree);
