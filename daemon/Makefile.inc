@@ -38,9 +38,11 @@ libstore_la_SOURCES = \
 bin_PROGRAMS += nrt-traced
 nrt_traced_LDADD = libstore.la $(COMMON_LIBS) $(UV_LIBS) $(MHD_LIBS)
 nrt_traced_SOURCES = \
+	daemon/commands/costs.c \
 	daemon/commands/cursors.c \
 	daemon/commands/fetch.c \
 	daemon/commands/follow.c \
+	daemon/commands/metrics.c \
 	daemon/commands/reading.c \
 	daemon/commands/reading.h \
 	daemon/commands/status.c \
@@ -52,6 +54,17 @@ nrt_traced_SOURCES = \
 	daemon/loop/watch.c \
 	daemon/loop/watch.h \
 	daemon/main.c \
+	daemon/monitor/figures.c \
+	daemon/monitor/figures.h \
+	daemon/monitor/http.c \
+	daemon/monitor/http.h \
+	daemon/monitor/incident.c \
+	daemon/monitor/incident.h \
+	daemon/monitor/meter.c \
+	daemon/monitor/meter.h \
+	daemon/monitor/monitor.c \
+	daemon/monitor/monitor.h \
+	daemon/monitor/prometheus.c \
 	daemon/server/claim.c \
 	daemon/server/claim.h \
 	daemon/server/client.c \
@@ -63,4 +76,12 @@ nrt_traced_SOURCES = \
 	daemon/server/sockets.c \
 	daemon/server/sockets.h \
 	daemon/service.c \
-	daemon/service.h
+	daemon/service.h \
+	daemon/spool/archive.c \
+	daemon/spool/archive.h \
+	daemon/spool/evidence.c \
+	daemon/spool/evidence.h \
+	daemon/spool/folder.c \
+	daemon/spool/folder.h \
+	daemon/spool/spool.c \
+	daemon/spool/spool.h

@@ -4,7 +4,8 @@
 
 #include "daemon/loop/listener.h"
 #include "daemon/loop/timer.h"
-#include "daemon/store/store.h"
+#include "daemon/monitor/monitor.h"
+#include "daemon/spool/spool.h"
 
 struct daemon {
     uv_loop_t loop;
@@ -19,9 +20,10 @@ struct daemon {
     struct link *links;
     struct client *clients;
 
-    struct spool *spool;
-    struct monitor *monitor;
-    struct http *http;
+    struct spool spool;
+    struct evidence evidence;
+    struct monitor monitor;
+    struct http *http; /* NULL while nothing listens */
 };
 
 /* Puts new settings into effect. On failure the old ones stand. */

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* nrt-traced: its flags, and the order in which its parts start and stop. */
 #include "daemon/base/log.h"
+#include "daemon/monitor/http.h"
 #include "daemon/server/client.h"
 #include "daemon/server/link.h"
 #include "daemon/server/sockets.h"
@@ -65,8 +66,21 @@ static int parse_arguments(int argc, char **argv, struct arguments *arguments, s
 }
 
 int daemon_configure(struct daemon *daemon, const struct config *config, struct error *error) {
-    (void)error;
+    CLEANUP(folder_unrefp) struct folder *folder = NULL;
+    bool moves = daemon->http ? !streq(config->metrics_listen, daemon->config.metrics_listen)
+                              : config->metrics_listen[0];
+    struct http *http = NULL;
+    int r = folder_open(&folder, config->spool_directory, daemon->spool.folder, error);
+
+    if (r == 0 && moves && config->metrics_listen[0])
+        r = http_open(&http, &daemon->loop, config->metrics_listen, &daemon->monitor, error);
+    if (r < 0)
+        return r;
+
     daemon->config = *config;
+    if (moves)
+        http_close(TAKE(daemon->http, http));
+    spool_configure(&daemon->spool, folder);
     timer_restart(&daemon->timer);
     return 0;
 }
@@ -76,7 +90,11 @@ void daemon_stop(struct daemon *daemon) {
     listener_close(&daemon->client_socket);
     links_close(daemon);
     clients_close(daemon);
+    http_close(TAKE_PTR(daemon->http));
     timer_close(&daemon->timer);
+    monitor_close(&daemon->monitor);
+    evidence_close(&daemon->evidence);
+    spool_close(&daemon->spool);
 }
 
 /* Each producer takes two. */
@@ -99,6 +117,9 @@ static int start(struct daemon *daemon, struct sockets *sockets, const char *fol
     if (r < 0)
         return r;
     timer_open(&daemon->timer, &daemon->loop, store);
+    spool_open(&daemon->spool, &daemon->timer);
+    evidence_open(&daemon->evidence, &daemon->spool);
+    monitor_open(&daemon->monitor, &daemon->timer, &daemon->evidence);
     r = listener_open(&daemon->producer_socket, &daemon->loop, TAKE_FD(sockets->producer), store,
                       &link_handlers);
     if (r == 0)
@@ -127,6 +148,8 @@ static int run(struct daemon *daemon, const char *folder, struct error *error) {
         service_stop(&service);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon->loop);
+    evidence_release(&daemon->evidence);
+    spool_release(&daemon->spool);
     store_release(&daemon->store);
     return r;
 }

@@ -385,6 +385,10 @@ static struct held *take_newest(struct core_spans *core) {
                        : NULL;
 }
 
+void core_spans_report(struct core_spans *core) {
+    executions_report(core);
+}
+
 void core_spans_finish(struct core_spans *core) {
     while (core->waiting)
         hand_over_first(core);

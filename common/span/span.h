@@ -111,6 +111,9 @@ static inline void core_spans_gap(struct core_spans *core) {
  * stops waiting for the sync points of spans that were already waiting at the previous call. */
 void core_spans_settle(struct core_spans *core);
 
+/* Only reports the executions so far. */
+void core_spans_report(struct core_spans *core);
+
 /* No more events will come: hands over all that waits, then abandons what is open, newest first. */
 void core_spans_finish(struct core_spans *core);
 

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <ini.h>
+#include <netdb.h>
 #include <stdio.h>
 
 #define DEFAULT_PATH SYSCONFDIR "/nrt-trace/nrt-traced.conf"
@@ -63,6 +64,39 @@ static int take_path(struct text text, void *target) {
     return 0;
 }
 
+int config_parse_address(struct text text, struct sockaddr_storage *ret) {
+    const char *colon = memrchr(text.data, ':', text.size);
+    struct text host = colon ? text_between(text.data, colon) : TEXT("");
+    struct text port = colon ? text_skip(text, host.size + 1) : text;
+    const struct addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+    struct addrinfo *found;
+    char node[64], service[8];
+    uint64_t number;
+
+    if (host.size == 0 || text_equal(host, TEXT("localhost")))
+        host = TEXT("127.0.0.1");
+    if (host.data[0] == '[' && host.data[host.size - 1] == ']')
+        host = (struct text){host.data + 1, host.size - 2};
+    if (host.size >= sizeof(node) || parse_u64(port, &number) < 0 || number == 0 || number > UINT16_MAX)
+        return -EINVAL;
+    snprintf(node, sizeof(node), "%.*s", TEXT_ARG(host));
+    snprintf(service, sizeof(service), "%hu", (uint16_t)number);
+    if (getaddrinfo(node, service, &hints, &found) != 0)
+        return -EINVAL;
+    memcpy(ret, found->ai_addr, found->ai_addrlen);
+    freeaddrinfo(found);
+    return 0;
+}
+
+static int take_address(struct text text, void *target) {
+    struct sockaddr_storage address;
+
+    if (text.size > 0 && config_parse_address(text, &address) < 0)
+        return -EINVAL;
+    snprintf(target, CONFIG_TEXT_SIZE, "%.*s", TEXT_ARG(text));
+    return 0;
+}
+
 static void show_number(struct json *json, const char *key, const void *value) {
     json_u64(json, key, *(const uint64_t *)value);
 }
@@ -80,6 +114,7 @@ static const struct kind a_duration = {"a time such as 100ms, 30s or 7d", take_d
 static const struct kind a_size = {"a size such as 512M or 40G", take_size, show_number};
 static const struct kind a_switch = {"yes or no", take_switch, show_switch};
 static const struct kind a_path = {"an absolute path, without quotes", take_path, show_text};
+static const struct kind an_address = {"a port, or an address such as 0.0.0.0:9464", take_address, show_text};
 
 #define AT(member) offsetof(struct config, member)
 
@@ -102,6 +137,13 @@ static const struct setting settings[] = {
     {"SpoolMaxAge", &a_duration, AT(spool_max_age_ns), "7d", "1s", "3650d"},
     {"SpoolFileSize", &a_size, AT(spool_file_size), "32M", "4K", "1024G"},
     {"SpoolFileAge", &a_duration, AT(spool_file_age_ns), "10s", "1ms", "1d"},
+    {"MetricsListen", &an_address, AT(metrics_listen), "", NULL, NULL},
+    {"MetricsCoresMax", &a_count, AT(metrics_cores.total), "1024", "0", "16384"},
+    {"MetricsCoresMaxPerUser", &a_count, AT(metrics_cores.per_user), "512", "0", "16384"},
+    {"MetricsLinger", &a_duration, AT(metrics_linger_ns), "2min", "0", "1d"},
+    {"StallThreshold", &a_duration, AT(stall_threshold_ns), "60s", "0", "7d"},
+    {"EvidenceWindow", &a_duration, AT(evidence_window_ns), "10s", "0", "1d"},
+    {"EvidenceInterval", &a_duration, AT(evidence_interval_ns), "5min", "0", "7d"},
 };
 
 static bool in_range(const struct setting *setting, const void *value) {

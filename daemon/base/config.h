@@ -5,6 +5,8 @@
 #include "common/base/error.h"
 #include "common/json/build.h"
 
+#include <sys/socket.h>
+
 #define CONFIG_TEXT_SIZE 256
 /* The most that ClientsMax and CursorsMax may be. */
 #define CLIENTS_LIMIT 512U
@@ -32,6 +34,13 @@ struct config {
     uint64_t spool_max_age_ns;
     uint64_t spool_file_size;
     uint64_t spool_file_age_ns;
+
+    char metrics_listen[CONFIG_TEXT_SIZE]; /* empty for none */
+    struct limit metrics_cores;
+    uint64_t metrics_linger_ns;
+    uint64_t stall_threshold_ns; /* 0 for none, as is the next */
+    uint64_t evidence_window_ns;
+    uint64_t evidence_interval_ns;
 };
 
 struct config_source {
@@ -41,6 +50,9 @@ struct config_source {
 };
 
 int config_load(const struct config_source *source, struct config *ret, struct error *error);
+
+/* "9464", "0.0.0.0:9464" or "[::1]:9464". A bare port is on loopback. */
+int config_parse_address(struct text text, struct sockaddr_storage *ret);
 
 /* A member for each setting. Sizes are bytes, and times are nanoseconds. */
 void config_to_json(const struct config *config, struct json *json);

@@ -19,7 +19,11 @@
     X(CURSORS_TAKEN_OVER, "cursors_taken_over")                   \
     X(PHASE_MISMATCHES, "phase_mismatches")                       \
     X(OUT_OF_RESOURCES, "out_of_resources")                       \
-    X(SPOOL_FAILURES, "spool_failures")
+    X(SPOOL_FAILURES, "spool_failures")                           \
+    X(EVENTS_UNMETERED, "events_unmetered")                       \
+    X(STALLS, "stalls")                                           \
+    X(CRASHES, "crashes")                                         \
+    X(EVIDENCE_SUPPRESSED, "evidence_suppressed")
 
 enum counter {
 #define X(symbol, name) COUNTER_##symbol,

@@ -10,7 +10,7 @@ static int run_open_cursor(struct client *client, struct request *request) {
         return request->failure;
     client_end_unconfirmed(client, false);
     cursor_remove(client->own_cursor);
-    client->own_cursor = cursor_new_private(&client->daemon->store, "@connection",
+    client->own_cursor = cursor_new_private(&client->daemon->store, CURSOR_NAME_CONNECTION,
                                             oldest ? CURSOR_FROM_OLDEST : CURSOR_FROM_NOW);
 
     struct json reply = reply_begin(client);

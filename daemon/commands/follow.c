@@ -59,7 +59,7 @@ static int run_follow(struct client *client, struct request *request) {
     client_end_unconfirmed(client, false);
     if (!client->own_cursor)
         client->own_cursor =
-            cursor_new_private(&client->daemon->store, "@follow",
+            cursor_new_private(&client->daemon->store, CURSOR_NAME_CONNECTION,
                                follow->feed.options.filter.since_ns ? CURSOR_FROM_OLDEST : CURSOR_FROM_NOW);
     follow->client = client;
     follow->drain = (struct drain){.run = on_tick, .due = true};

@@ -27,12 +27,13 @@ static void on_tick(uv_timer_t *tick) {
 
 void timer_open(struct timer *timer, uv_loop_t *loop, struct store *store) {
     timer->store = store;
+    timer->is_open = true;
     uv_timer_init(loop, &timer->tick);
     uv_idle_init(loop, &timer->idle);
 }
 
 void timer_close(struct timer *timer) {
-    if (!TAKE_PTR(timer->store))
+    if (!TAKE(timer->is_open, false))
         return;
     uv_close((uv_handle_t *)&timer->tick, NULL);
     uv_close((uv_handle_t *)&timer->idle, NULL);
@@ -44,7 +45,7 @@ void timer_wake(struct timer *timer) {
 }
 
 void timer_restart(struct timer *timer) {
-    if (timer->store && timer->store->producers)
+    if (timer->is_open && timer->store->producers)
         uv_timer_start(&timer->tick, on_tick, timeout_ms(timer->store->config->drain_interval_ns), 0);
 }
 
@@ -58,6 +59,9 @@ void timer_remove(struct timer *timer, struct drain *drain) {
 
 void timer_resume(struct timer *timer, struct drain *drain) {
     drain->busy = true;
-    if (timer->store)
+    if (timer->is_open)
         uv_idle_start(&timer->idle, on_idle);
+    else
+        while (drain->run(drain))
+            continue;
 }

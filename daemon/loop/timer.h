@@ -17,6 +17,7 @@ struct drain {
 
 struct timer {
     struct store *store;
+    bool is_open;
     struct drain *drains;
     uv_timer_t tick;
     uv_idle_t idle;
@@ -35,5 +36,5 @@ void timer_restart(struct timer *timer);
 void timer_add(struct timer *timer, struct drain *drain);
 void timer_remove(struct timer *timer, struct drain *drain);
 
-/* Runs a drain soon, without a tick. */
+/* Runs a drain soon, without a tick. Once the timer is closed, runs it now, for as long as it asks. */
 void timer_resume(struct timer *timer, struct drain *drain);

@@ -164,7 +164,7 @@ struct account cursor_ring_account(const struct cursor *cursor, const struct pro
     };
 }
 
-struct account cursor_account(const struct cursor *cursor) {
+static struct account own_account(const struct cursor *cursor) {
     const struct position *retired = &cursor->record->retired;
     struct account total = {position_next(retired), retired->read, retired->lost, retired->invalid, 0};
     const struct producer *producer;
@@ -182,6 +182,18 @@ struct account cursor_account(const struct cursor *cursor) {
     return total;
 }
 
+struct account cursor_account(const struct cursor *cursor) {
+    struct account account = own_account(cursor);
+
+    if (cursor->scout) {
+        uint64_t lost = own_account(cursor->scout).lost;
+
+        account.unread += account.lost - lost;
+        account.lost = lost;
+    }
+    return account;
+}
+
 void cursors_expire(struct store *store, uint64_t now_ns) {
     CURSOR_FOREACH(store, cursor) {
         if (cursor->record->kind != CURSOR_NAMED || cursor->claims ||
@@ -195,7 +207,7 @@ void cursors_expire(struct store *store, uint64_t now_ns) {
 
 void cursors_open(struct store *store) {
     for (uint32_t slot = 0; slot < CURSOR_SLOTS; slot++) {
-        store->cursors[slot] = (struct cursor){store, &store->table->cursors[slot], slot, NULL};
+        store->cursors[slot] = (struct cursor){store, &store->table->cursors[slot], slot, NULL, NULL};
         if (store->table->cursors[slot].kind == CURSOR_PRIVATE)
             cursor_remove(&store->cursors[slot]);
     }

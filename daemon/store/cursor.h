@@ -8,6 +8,9 @@
 #include "common/base/error.h"
 #include "daemon/store/producer.h"
 
+/* Of each cursor that ends with its client. */
+#define CURSOR_NAME_CONNECTION "@connection"
+
 struct store;
 
 /* These slots are the bookmarks' indexes too. */
@@ -26,6 +29,8 @@ struct cursor {
     struct cursor_record *record;
     uint32_t slot;
     struct claim *claims; /* the clients that use it, or wait to */
+    /* Another that has read further on its behalf, so that what lies between them is not lost. */
+    const struct cursor *scout;
 };
 
 struct account {

@@ -54,6 +54,7 @@ static void describe_producer(const struct store *store, const struct producer *
     describe_identity(producer, json);
     json_string(json, "source", source_names[hello->source]);
     json_string(json, "relay", relay_names[producer_relay_state(producer)]);
+    json_bool(json, "closed", producer_has_closed(producer));
     json_bool(json, "corrupt", producer->ledger->corrupt);
     json_u64(json, "core_count", hello->geometry.core_count);
     json_u64(json, "events_per_core", hello->geometry.core_slots);

@@ -133,6 +133,10 @@ enum relay_state producer_relay_state(const struct producer *producer) {
     return state < RELAY_STATE_COUNT ? state : RELAY_NONE;
 }
 
+bool producer_has_closed(const struct producer *producer) {
+    return atomic_load_explicit(&producer->region.header->closed, memory_order_relaxed) != 0;
+}
+
 static volatile struct position *bookmark_of(const struct producer *producer, uint32_t core,
                                              uint32_t bookmark) {
     return (void *)((char *)producer->region.header + region_bookmark_offset(core, bookmark));

@@ -86,6 +86,7 @@ int producer_refresh(struct producer *producer, uint64_t now_ns);
 /* What the producer says of itself, made safe to show and to add up. */
 uint64_t producer_misses(const struct producer *producer, enum miss kind);
 enum relay_state producer_relay_state(const struct producer *producer);
+bool producer_has_closed(const struct producer *producer);
 
 /* The copy of a built-in cursor's position that stays with the rings, for a daemon without an fd store. */
 struct position producer_load_bookmark(const struct producer *producer, uint32_t core, uint32_t bookmark);

@@ -166,12 +166,23 @@ static void commit_ring(struct cursor *cursor, const struct scan_ring *ring) {
     }
 }
 
+void scan_checkpoint_ring(struct scan *scan, struct scan_ring *ring) {
+    if (ring->next > ring->first)
+        commit_ring(scan->cursor, ring);
+    ring->first = ring->next;
+    ring->lost = ring->invalid = 0;
+}
+
+void scan_checkpoint(struct scan *scan) {
+    if (!scan->cursor)
+        return;
+    for (size_t i = 0; i < scan->count; i++)
+        scan_checkpoint_ring(scan, &scan->rings[i]);
+    scan->cursor->record->unreported -= TAKE(scan->evicted_lost, 0);
+}
+
 void scan_commit(struct scan *scan) {
-    if (scan->cursor) {
-        for (size_t i = 0; i < scan->count; i++)
-            commit_ring(scan->cursor, &scan->rings[i]);
-        scan->cursor->record->unreported -= scan->evicted_lost;
-    }
+    scan_checkpoint(scan);
     scan_end(scan);
 }
 

@@ -6,7 +6,7 @@
  *             ...
  *
  * A scan may pause for the loop between any two reads, if it then calls scan_current() again. Its cursor
- * moves only on scan_commit(), and must not move otherwise before that. */
+ * moves only when the scan says so, and must not move otherwise before the scan ends. */
 #pragma once
 
 #include "common/event/filter.h"
@@ -32,7 +32,7 @@ struct scan {
     size_t count;
     size_t capacity;
     size_t index;
-    bool aside; /* while set, reading leaves the event that was read before intact */
+    bool aside;            /* while set, reading leaves the event that was read before intact */
     uint64_t producers;    /* that the filter's pid matched */
     uint64_t evicted_lost; /* what the cursor had lost to evictions, unreported, at the beginning */
 };
@@ -59,7 +59,11 @@ static inline void scan_advance(struct scan *scan) {
     scan->index++;
 }
 
-/* Moves the cursor past what has been read so far, and ends the scan. */
+/* Moves the cursor past what has been read so far, and counts anew from there. */
+void scan_checkpoint(struct scan *scan);
+void scan_checkpoint_ring(struct scan *scan, struct scan_ring *ring);
+
+/* The same, and ends the scan. */
 void scan_commit(struct scan *scan);
 
 uint64_t scan_lost(const struct scan *scan);

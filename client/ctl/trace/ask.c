@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/ctl/trace/ask.h"
+
+#include "client/ctl/table.h"
+
+static bool whole_spans, with_pid;
+static struct choice clock_choice = {"device, host", 0};
+
+const struct flag reading_flags[] = {
+    {.group = selection_flags},
+    {"whole-spans", 0, NULL, "never give a start without its stop, or the reverse", flag_switch, &whole_spans,
+     NULL},
+    {"with-pid", 0, NULL, "add a \"pid\" key to each event", flag_switch, &with_pid, NULL},
+    {"clock", 0, "CLOCK", "for the timestamps of device events: device (the default) or host", flag_choice,
+     &clock_choice, NULL},
+    {0},
+};
+
+bool reading_is_partial(void) {
+    return whole_spans || filter_is_partial(selection());
+}
+
+struct json reading_request(struct buffer *out, const char *command) {
+    struct json request = {.out = out};
+
+    json_object(&request, NULL);
+    json_string(&request, "command", command);
+    json_bool(&request, "report", true);
+    json_bool(&request, "whole_spans", whole_spans);
+    json_bool(&request, "with_pid", with_pid);
+    json_string(&request, "clock", clock_choice.index ? "host" : "device");
+    selection_to_json(&request);
+    return request;
+}
+
+void reading_report(yajl_val report) {
+    if (reply_u64(report, "lost") > 0)
+        notice(
+            "%s events were lost: overwritten, or never finished. Read more often, or give the job larger rings",
+            SHOW_COUNT(reply_u64(report, "lost")));
+    if (reply_u64(report, "invalid") > 0)
+        notice("%s records were invalid and left out; 'nrt-tracectl status --format json' shows whose",
+               SHOW_COUNT(reply_u64(report, "invalid")));
+    if (reply_u64(report, "unpaired") > 0)
+        notice("%s stops were left out, because their starts are gone",
+               SHOW_COUNT(reply_u64(report, "unpaired")));
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/monitor/meter.h"
+
+static struct meter *meter_of(struct core_spans *spans) {
+    return CONTAINER_OF(spans, struct meter, spans);
+}
+
+/* Returns `max` if the name is new and there is no room for it. */
+static size_t find_or_add(struct label *labels, size_t *count, size_t max, struct text name) {
+    for (size_t i = 0; i < *count; i++)
+        if (text_equal(label_text(&labels[i]), name))
+            return i;
+    if (*count == max || name.size == 0 || name.size > METER_NAME_MAX)
+        return max;
+    labels[*count].size = (uint8_t)name.size;
+    memcpy(labels[*count].data, name.data, name.size);
+    return (*count)++;
+}
+
+static void count_host_call(struct meter *meter, const struct span *span) {
+    size_t index = span_type(span);
+
+    histogram_add(&meter->host_calls, span_duration(span));
+    if (index == EVENT_TYPE_FOREIGN)
+        index = EVENT_TYPE_COUNT + find_or_add(meter->foreign_calls, &meter->foreign_call_count,
+                                               FOREIGN_CALLS_MAX, event_type_name(span->start));
+    if (index < ELEMENTSOF(meter->calls)) {
+        meter->calls[index].count++;
+        meter->calls[index].sum_ns = saturating_add(meter->calls[index].sum_ns, span_duration(span));
+    }
+}
+
+static void count_bytes(uint64_t *total, const struct span *span, enum key key) {
+    uint64_t size;
+
+    if (event_number(span->start, key, &size))
+        *total = saturating_add(*total, size);
+}
+
+static void note_memory(struct meter *meter, const struct span *span) {
+    struct text usage = event_string(span->start, KEY_USAGE_TYPE);
+    uint64_t on_device = true, failure = 0, total;
+
+    event_number(span->start, KEY_IS_NC_HBM, &on_device);
+    event_number(span->stop, KEY_RETURN_CODE, &failure);
+    if (!on_device || failure || !event_number(span->stop, KEY_USAGE_TYPE_TOTAL_BYTES, &total))
+        return;
+
+    size_t index = find_or_add(meter->usages, &meter->usage_count, USAGES_MAX, usage);
+    if (index < USAGES_MAX)
+        meter->memory[index] = total;
+}
+
+static void on_closed(struct core_spans *spans, const struct span *span) {
+    struct meter *meter = meter_of(spans);
+
+    if (!span->on_device)
+        count_host_call(meter, span);
+    switch (span_type(span)) {
+    case NRTT_NC_EXEC_RUNNING:
+        busy_time_add(&meter->busy, span->start_ns, span->stop_ns);
+        break;
+    case NRTT_CC_RUNNING:
+        histogram_add(&meter->collectives, span_duration(span));
+        break;
+    case NRTT_DMEM_BUF_COPYIN:
+        count_bytes(&meter->copied_in, span, KEY_SIZE);
+        break;
+    case NRTT_DMEM_BUF_COPYOUT:
+        count_bytes(&meter->copied_out, span, KEY_SIZE);
+        break;
+    case NRTT_DMEM_BUF_BATCH_COPYIN:
+        count_bytes(&meter->copied_in, span, KEY_TOTAL_SIZE);
+        break;
+    case NRTT_DMEM_BUF_BATCH_COPYOUT:
+        count_bytes(&meter->copied_out, span, KEY_TOTAL_SIZE);
+        break;
+    case NRTT_NRT_DMA_MEM_ALLOC:
+    case NRTT_NRT_DMA_MEM_DEALLOC:
+        note_memory(meter, span);
+        break;
+    default:
+        break;
+    }
+}
+
+static void on_executed(struct core_spans *spans, const struct execution *execution) {
+    histogram_add(&meter_of(spans)->executions, execution->busy_ns);
+}
+
+const struct span_handlers meter_handlers = {.closed = on_closed, .executed = on_executed};
+
+struct text meter_call_name(const struct meter *meter, size_t index) {
+    return index < EVENT_TYPE_COUNT ? event_types[index].name
+                                    : label_text(&meter->foreign_calls[index - EVENT_TYPE_COUNT]);
+}
+
+static void keep_oldest(void *context, const struct span *span) {
+    uint64_t *oldest = context;
+
+    if (!span->doubtful && !span->unsynced)
+        *oldest = MIN(*oldest, span->start_ns);
+}
+
+uint64_t meter_oldest_open(struct meter *meter) {
+    uint64_t oldest = UINT64_MAX;
+
+    core_spans_each_open(&meter->spans, keep_oldest, &oldest);
+    return oldest;
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The spool's folder, and its bounds. Only files that have names of our making are ever touched. */
+#pragma once
+
+#include "daemon/base/config.h"
+
+#define FILE_NAME_SIZE 96
+
+enum file_kind {
+    FILE_TRACE,
+    FILE_EVIDENCE,
+};
+
+struct folder {
+    int fd; /* locked, so that no other daemon spools here */
+    unsigned references;
+    char path[CONFIG_TEXT_SIZE];
+};
+
+struct bounds {
+    uint64_t size;
+    uint64_t age_ns;
+};
+
+/* Gives NULL for an empty path, and `current` again if that is the same folder. Removes what a crash has
+ * left. */
+int folder_open(struct folder **ret, const char *path, struct folder *current, struct error *error);
+struct folder *folder_ref(struct folder *folder);
+void folder_unref(struct folder *folder);
+DEFINE_CLEANUP(struct folder *, folder_unref)
+
+/* Names sort by time within a kind. `note` is a word or two, or NULL. */
+void folder_name_file(enum file_kind kind, uint64_t time_ns, const char *note, char *final, char *temporary);
+
+/* Removes what is too old, and then the oldest until the rest fits. Evidence goes first only while it takes
+ * over half of the size. Returns the Unix time at which the next file will be too old, or 0. Any thread may
+ * call it. */
+uint64_t folder_prune(const struct folder *folder, struct bounds bounds);

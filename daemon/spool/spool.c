@@ -1,0 +1,208 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/spool/spool.h"
+
+#include "daemon/base/log.h"
+#include "daemon/loop/watch.h"
+
+#include <inttypes.h>
+
+#define RETRY_NS (2 * NS_PER_SEC)
+
+uint64_t spool_file_size(const struct config *config, enum file_kind kind) {
+    return kind == FILE_TRACE ? MIN(config->spool_file_size, config->spool_max_size / 8)
+                              : config->spool_max_size / 4;
+}
+
+size_t spool_piece_size(const struct config *config) {
+    return MIN(spool_file_size(config, FILE_TRACE), MIB);
+}
+
+struct bounds spool_bounds(const struct config *config) {
+    uint64_t open_file = spool_file_size(config, FILE_TRACE) + spool_piece_size(config);
+
+    return (struct bounds){config->spool_max_size - open_file, config->spool_max_age_ns};
+}
+
+static const struct config *config_of(const struct spool *spool) {
+    return spool->timer->store->config;
+}
+
+static bool is_wanted(const struct spool *spool) {
+    return spool->folder && config_of(spool)->spool_events;
+}
+
+static void on_alarm(uv_timer_t *alarm) {
+    struct spool *spool = CONTAINER_OF(alarm, struct spool, alarm);
+
+    spool->must_prune |= !spool->archive.busy && !spool->feed.in_document;
+    timer_resume(spool->timer, &spool->drain);
+}
+
+/* For the one thing that is due without a tick: the open file's age, a retry, or the oldest file's age. */
+static void set_alarm(struct spool *spool) {
+    uint64_t now = clock_ns(CLOCK_MONOTONIC), wait_ns;
+
+    if (spool->feed.in_document)
+        wait_ns = saturating_sub(spool->opened_ns + config_of(spool)->spool_file_age_ns, now);
+    else if (spool->retry_ns > now)
+        wait_ns = spool->retry_ns - now;
+    else if (spool->folder && spool->archive.expiry_ns != 0)
+        wait_ns = saturating_sub(spool->archive.expiry_ns, clock_ns(CLOCK_REALTIME));
+    else
+        return;
+    if (spool->timer->is_open)
+        uv_timer_start(&spool->alarm, on_alarm, timeout_ms(wait_ns), 0);
+}
+
+static void go_back(struct spool *spool, int r) {
+    store_count(spool->timer->store, COUNTER_SPOOL_FAILURES);
+    LOG(LOG_ERR, "spool-failed", NULL, "cannot write to the spool: %s; its events wait in the rings",
+        strerror(-r));
+    feed_release(&spool->feed);
+    archive_release(&spool->archive);
+    cursor_copy(spool->scout, spool->cursor);
+    spool->in_pass = false;
+    spool->drain.due = spool->timer->is_open;
+    spool->retry_ns = clock_ns(CLOCK_MONOTONIC) + RETRY_NS;
+}
+
+static void catch_up(struct spool *spool) {
+    uint64_t lost;
+
+    cursor_copy(spool->cursor, spool->scout);
+    lost = cursor_account(spool->cursor).lost;
+    if (lost > spool->lost)
+        LOG(LOG_WARNING, "spool-lost", NULL, "%" PRIu64 " events were gone before they could be spooled",
+            lost - spool->lost);
+    spool->lost = lost;
+}
+
+static void on_written(struct archive *archive, int result) {
+    struct spool *spool = CONTAINER_OF(archive, struct spool, archive);
+
+    if (result < 0)
+        go_back(spool, result);
+    else if (archive->last && archive->name[0])
+        catch_up(spool);
+    timer_resume(spool->timer, &spool->drain);
+}
+
+static int read_piece(struct spool *spool) {
+    bool was_open = spool->feed.in_document;
+    int r = 0;
+
+    if (!spool->in_pass) {
+        spool->drain.due = false;
+        r = feed_begin(&spool->feed, spool->timer->store, spool->scout);
+    }
+    if (r == 0)
+        r = feed_fill(&spool->feed, &spool->archive.text,
+                      MIN(spool->archive.text.size + 256 * KIB, spool_piece_size(config_of(spool))));
+    if (r < 0)
+        return r;
+
+    spool->in_pass = r > 0;
+    (spool->in_pass ? scan_checkpoint : scan_commit)(&spool->feed.scan);
+    if (!was_open && spool->feed.in_document) {
+        archive_begin(&spool->archive, spool->folder, FILE_TRACE, NULL);
+        spool->opened_ns = clock_ns(CLOCK_MONOTONIC);
+    }
+    return 0;
+}
+
+static bool has_more(const struct spool *spool) {
+    return is_wanted(spool) && spool->scout && (spool->in_pass || spool->drain.due) &&
+           (spool->retry_ns <= clock_ns(CLOCK_MONOTONIC) || !spool->timer->is_open);
+}
+
+static bool is_file_complete(const struct spool *spool) {
+    const struct config *config = config_of(spool);
+
+    return spool->archive.stored >= spool_file_size(config, FILE_TRACE) ||
+           clock_ns(CLOCK_MONOTONIC) - spool->opened_ns >= config->spool_file_age_ns || !is_wanted(spool) ||
+           spool->archive.folder != spool->folder || (!spool->timer->is_open && !has_more(spool));
+}
+
+/* Between files. */
+static void match_settings(struct spool *spool) {
+    struct store *store = spool->timer->store;
+
+    if (is_wanted(spool) && !spool->scout) {
+        spool->cursor = cursor_for_spool(store);
+        spool->scout = cursor_new_private(store, "", CURSOR_FROM_OLDEST);
+        cursor_copy(spool->scout, spool->cursor);
+        spool->cursor->scout = spool->scout;
+        spool->lost = cursor_account(spool->cursor).lost;
+        spool->drain.due = true;
+    } else if (!is_wanted(spool)) {
+        feed_release(&spool->feed);
+        spool->in_pass = false;
+        cursor_remove(TAKE_PTR(spool->scout));
+        cursor_remove(&store->cursors[CURSOR_SPOOL]);
+    }
+}
+
+static bool run(struct drain *drain) {
+    struct spool *spool = CONTAINER_OF(drain, struct spool, drain);
+    struct archive *archive = &spool->archive;
+    uv_loop_t *loop = spool->timer->tick.loop;
+
+    if (archive->busy)
+        return false;
+    if (!spool->feed.in_document)
+        match_settings(spool);
+    if (!spool->feed.in_document && TAKE(spool->must_prune, false) && spool->folder) {
+        archive_prune(archive, loop, spool->folder, spool_bounds(config_of(spool)));
+        return false;
+    }
+
+    int r = has_more(spool) ? read_piece(spool) : 0;
+    if (r < 0)
+        go_back(spool, r);
+
+    bool last = spool->feed.in_document && is_file_complete(spool);
+    if (last)
+        feed_end_document(&spool->feed, &archive->text);
+    if (last || archive->text.size >= spool_piece_size(config_of(spool)))
+        archive_write(archive, loop, last, spool_bounds(config_of(spool)));
+    else
+        set_alarm(spool);
+    return !archive->busy && has_more(spool);
+}
+
+void spool_open(struct spool *spool, struct timer *timer) {
+    spool->timer = timer;
+    spool->drain.run = run;
+    spool->archive.done = on_written;
+    spool->feed.options =
+        (struct feed_options){.filter = FILTER_ALL, .with_pid = true, .with_producer = true};
+    uv_timer_init(timer->tick.loop, &spool->alarm);
+    timer_add(timer, &spool->drain);
+}
+
+void spool_configure(struct spool *spool, struct folder *folder) {
+    folder_unref(TAKE(spool->folder, folder_ref(folder)));
+    spool->retry_ns = 0;
+    spool_prune_soon(spool);
+}
+
+void spool_prune_soon(struct spool *spool) {
+    spool->must_prune = true;
+    timer_resume(spool->timer, &spool->drain);
+}
+
+void spool_close(struct spool *spool) {
+    if (!spool->timer)
+        return;
+    uv_close((uv_handle_t *)&spool->alarm, NULL);
+    spool->drain.due = true;
+    /* A daemon that could not start leaves the cursor to the next one. */
+    if (spool->folder || spool->scout)
+        timer_resume(spool->timer, &spool->drain);
+}
+
+void spool_release(struct spool *spool) {
+    feed_release(&spool->feed);
+    archive_release(&spool->archive);
+    folder_unref(TAKE_PTR(spool->folder));
+}
