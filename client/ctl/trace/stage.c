@@ -128,8 +128,8 @@ int stage_add(void *context, const struct event *event, struct error *error) {
 
     const struct entry entry = {event->record, (uint32_t)json.size, (uint16_t)stage->latest,
                                 event->hide_model_name};
-    fwrite_unlocked(&entry, sizeof(entry), 1, stage->file);
-    fwrite_unlocked(json.data, 1, json.size, stage->file);
+    fwrite(&entry, sizeof(entry), 1, stage->file);
+    fwrite(json.data, 1, json.size, stage->file);
     return ferror_unlocked(stage->file) ? file_failed(stage, error) : 0;
 }
 
@@ -153,8 +153,8 @@ int stage_rewind(struct stage *stage, struct error *error) {
 int stage_next(struct stage *stage, size_t *ret_process, struct event *ret, struct error *error) {
     struct entry entry;
 
-    if (fread_unlocked(&entry, sizeof(entry), 1, stage->file) != 1 ||
-        fread_unlocked(stage->json, 1, entry.json_size, stage->file) != entry.json_size)
+    if (fread(&entry, sizeof(entry), 1, stage->file) != 1 ||
+        fread(stage->json, 1, entry.json_size, stage->file) != entry.json_size)
         return file_failed(stage, error);
     *ret_process = entry.process;
     *ret = (struct event){
