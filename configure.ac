@@ -38,6 +38,14 @@ PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 AC_PATH_PROGS([PYTEST], [pytest-3 pytest], [pytest])
 
+# systemd and bash look in these under /usr and /usr/local, whatever libdir is.
+AC_ARG_WITH([systemdsystemunitdir],
+    [AS_HELP_STRING([--with-systemdsystemunitdir=DIR], [for the units (PREFIX/lib/systemd/system)])],
+    [], [with_systemdsystemunitdir='${prefix}/lib/systemd/system'])
+AC_SUBST([systemdunitdir], [$with_systemdsystemunitdir])
+AC_SUBST([sysusersdir], ['${prefix}/lib/sysusers.d'])
+AC_SUBST([completionsdir], ['${datadir}/bash-completion/completions'])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors, as CI does])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 

@@ -3,3 +3,11 @@
 check_PROGRAMS += tests/system/driver
 tests_system_driver_LDADD = libnrt-trace.la
 tests_system_driver_LDFLAGS = $(LINK_IN_PLACE)
+
+TESTS += \
+	tests/system/test_cursors.py \
+	tests/system/test_fetch.py \
+	tests/system/test_limits.py \
+	tests/system/test_service.py \
+	tests/system/test_spool.py
+EXTRA_DIST += tests/system/raw.py tests/system/supervisor.py

@@ -2,12 +2,13 @@
 """Fixtures that end whatever a test starts."""
 
 import os
+import shutil
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from harness import Daemon, Producer
+from harness import CTL, Daemon, Producer
 
 
 @pytest.fixture(autouse=True)
@@ -50,3 +51,10 @@ def start_producer(cleanup):
         return producer
 
     return start
+
+
+@pytest.fixture
+def copy_of_ctl(folder):
+    """One that another user can run, wherever the build tree is."""
+    folder.chmod(0o755)
+    return shutil.copy(CTL, folder)

@@ -17,6 +17,8 @@ CTL = BUILD / "nrt-tracectl"
 DAEMON = BUILD / "nrt-traced"
 # Only a failing test waits this long.
 PATIENCE = 60
+SANITIZED = "-fsanitize" in os.environ.get("CFLAGS", "")
+EMPTY = b'{"events":[],"data_version":2}'
 START, STOP, INSTANT = range(3)
 
 TYPES = {
@@ -47,6 +49,20 @@ def ctl(*arguments, status=0, **options):
     result = subprocess.run([CTL, *map(str, arguments)], check=False, **options)
     assert status is None or result.returncode == status, result.stderr
     return result
+
+
+def assert_exact(account):
+    assert account["written"] == account["read"] + account["lost"] + account["invalid"] + account["unread"]
+
+
+def ids(events):
+    return [event["id"] for event in events]
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 class Client:
@@ -136,13 +152,33 @@ class Daemon:
     def status(self):
         return self.ask("status")
 
+    def cursor(self, name="default"):
+        """Its account, which must add up."""
+        (account,) = [cursor for cursor in self.ask("cursors")["cursors"] if cursor["name"] == name]
+        assert_exact(account)
+        return account
+
+    def counter(self, name):
+        return self.status()["counters"][name]
+
+    def states(self):
+        return [producer["state"] for producer in self.status()["producers"]]
+
+    def descriptors(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def proc_status(self, key):
+        """A number from /proc/PID/status."""
+        rows = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        return next(int(row.split()[1]) for row in rows if row.startswith(key + ":"))
+
 
 class Producer:
     """A process that uses the public library as tests/system/driver.c is told to."""
 
-    def __init__(self, cores=1, events=1024, **options):
+    def __init__(self, cores=1, events=1024, program="driver", **options):
         self.process = subprocess.Popen(
-            [BUILD / "tests/system/driver"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options
+            [BUILD / "tests/system" / program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options
         )
         self.pid = self.process.pid
         self.opened = self.call("open", cores, events)
