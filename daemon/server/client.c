@@ -224,7 +224,7 @@ static void arm(struct client *client, enum wait wait) {
         watch_expire_in(&client->watch, MIN(left, stalled_ns(client) / 2));
     } else if (wait == WAIT_RETRY)
         watch_expire_in(&client->watch, RETRY_NS);
-    else if (owes_progress(client))
+    else if (events == UV_WRITABLE || owes_progress(client))
         watch_expire_in(&client->watch, left);
     else
         watch_never_expire(&client->watch);

@@ -138,6 +138,7 @@ static void match_settings(struct spool *spool) {
         feed_release(&spool->feed);
         spool->in_pass = false;
         cursor_remove(TAKE_PTR(spool->scout));
+        store->cursors[CURSOR_SPOOL].scout = NULL;
         cursor_remove(&store->cursors[CURSOR_SPOOL]);
     }
 }

@@ -214,14 +214,23 @@ void cursors_open(struct store *store) {
     built_in(&store->cursors[CURSOR_DEFAULT], TEXT(DEFAULT_NAME));
 }
 
+static void resume_at_bookmark(struct cursor *cursor, struct producer *producer) {
+    for (uint32_t core = 0; core < producer_core_count(producer); core++) {
+        struct position position = producer_load_bookmark(producer, core, cursor->slot);
+
+        cursor_move(cursor, producer, core, position);
+        if (cursor->scout)
+            cursor_move(cursor->scout, producer, core, position);
+    }
+}
+
 void cursors_adopt(struct store *store, struct producer *producer) {
-    CURSOR_FOREACH(store, cursor) {
+    CURSOR_FOREACH(store, cursor)
         if (cursor->slot >= BOOKMARK_COUNT)
             place(cursor, producer, CURSOR_FROM_OLDEST);
-        else
-            for (uint32_t core = 0; core < producer_core_count(producer); core++)
-                cursor_move(cursor, producer, core, producer_load_bookmark(producer, core, cursor->slot));
-    }
+    CURSOR_FOREACH(store, cursor)
+        if (cursor->slot < BOOKMARK_COUNT)
+            resume_at_bookmark(cursor, producer);
 }
 
 void cursors_write_off(struct store *store, const struct producer *producer) {
