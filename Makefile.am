@@ -40,6 +40,7 @@ include client/sys-trace/Makefile.inc
 include client/wasm/Makefile.inc
 include daemon/Makefile.inc
 include systemd/Makefile.inc
+include prometheus/Makefile.inc
 include docs/Makefile.inc
 include tests/Makefile.inc
 include tests/bench/Makefile.inc

@@ -25,3 +25,5 @@ tests_unit_test_text_LDADD = $(UNIT_LIBS)
 tests_unit_test_type_filter_LDADD = $(UNIT_LIBS)
 tests_unit_test_writer_LDADD = $(UNIT_LIBS)
 endif
+
+TESTS += tests/system/test_producer.py

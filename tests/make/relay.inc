@@ -24,3 +24,5 @@ tests_unit_test_gaps_CFLAGS = $(AM_CFLAGS)
 tests_unit_test_gaps_LDADD = $(UNIT_LIBS)
 TESTS += tests/unit/test-gaps
 endif
+
+TESTS += tests/system/test_relay.py

@@ -1,1 +1,3 @@
 # SPDX-License-Identifier: Apache-2.0
+
+TESTS += tests/system/test_tree.py

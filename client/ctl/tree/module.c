@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#ifdef HAVE_WASM_SYMBOLS
+#ifdef HAVE_WASM
 #include "client/wasm/symbols.h"
 
 static bool resolve(void *symbols, struct tree *tree, uint64_t pc, struct frame *ret) {

@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: Apache-2.0
+"""summary and export, live and from a file, against figures worked out on paper."""
+
+import json
+from decimal import Decimal
+
+import pytest
+from harness import DATA, START, STOP, ctl
+from script import Script, one_step
+
+
+@pytest.fixture(params=["live", "saved", "bare"])
+def source(request, daemon, start_producer, folder):
+    """Two processes with the same ids, as the operands of a command."""
+    for gid, slowdown in enumerate((0, 4000)):
+        one_step(slowdown).write(start_producer()).call("gid", 0, gid)
+    if request.param == "live":
+        return []
+    ctl("fetch", "--peek", "-o", folder / "trace.json", *["--with-pid"] * (request.param == "saved"))
+    return [folder / "trace.json"]
+
+
+def summary(*arguments):
+    return json.loads(ctl("summary", "--format", "json", *arguments).stdout)
+
+
+def test_summary_counts_no_time_twice(source, daemon):
+    report = summary(*source)
+    assert [(core["executions"], core["busy_ns"], core["traced_ns"]) for core in report["cores"]] == [(1, 4000, 10000), (1, 8000, 14000)]
+    idle = {"copies": 2500, "allocation": 1000, "waits": 1000, "submission": 1000, "other": 0, "untraced": 500}
+    assert [core["idle_ns"] for core in report["cores"]] == [idle, idle]
+    (row,) = [row for row in report["spans"] if row["event_type"] == "nc_exec_running"]
+    assert [row[key] for key in ("model_name", "count", "total_ns", "p50_ns", "p99_ns", "max_ns")] == ["file.neff", 4, 16000, 3000, 7000, 7000]
+    assert [report["slowest_rank"][key] for key in ("worker_gid", "mean_ns", "others_ns")] == [1, 8000, 4000]
+    assert [report[key] for key in ("lost", "unpaired_starts", "unpaired_stops")] == [0, 0, 0]
+    assert daemon.cursor()["read"] == 0
+
+
+def test_summary_of_a_newer_runtime():
+    report = summary(DATA / "newer-runtime.json")
+    assert (report["cores"][0]["busy_ns"], report["unpaired_starts"]) == (230000, 1)
+    assert [row["total_ns"] for row in report["spans"] if row["event_type"] == "nrta_execute_schedule"] == [40000]
+
+
+def test_summary_tells_of_loss_and_unpaired_events(daemon, start_producer):
+    script = Script()
+    first = script.add("nrt_load", START, 0)
+    for step in range(600):
+        script.host("generic", 10 * step, 10 * step + 5)
+    script.add("nrt_load", STOP, 9000, tracking_id=first), script.add("nrt_load", START, 9001)
+    script.write(start_producer())
+    report = summary()
+    assert [report[key] for key in ("events", "lost", "unpaired_starts", "unpaired_stops")] == [1024, 179, 1, 1]
+
+
+@pytest.mark.parametrize("scenario", ["steady", "straggler", "hang", "crash"])
+def test_summary_finds_each_simulated_fault(daemon, folder, scenario):
+    ctl("simulate", "--processes", 3, "--executions", 30, "--rate", 1000, "--scenario", scenario, status=None)
+    culprits = [finding["worker_gid"] for finding in summary()["findings"] if finding["kind"] == scenario]
+    assert culprits == ([] if scenario == "steady" else [2]), summary()["findings"]
+
+
+def timeline(*arguments):
+    return json.loads(ctl("export", "--format", "perfetto", *arguments).stdout, parse_float=Decimal)["traceEvents"]
+
+
+def test_export_has_a_process_each_and_a_track_for_each_physical_core(source):
+    events = timeline(*source)
+    tracks = {(e["pid"], e["tid"]): e["args"]["name"] for e in events if e["name"] == "thread_name"}
+    runs = [e for e in events if e["name"] == "nc_exec_running"]
+    origin = min(e["ts"] for e in events if e["ph"] == "X")
+    assert [(e["ph"], e["ts"] - origin, e["dur"], e["args"]["exec_id"]) for e in runs] == [("X", 4, 3, 7), ("X", 5, 3, 7), ("X", 4, 3, 7), ("X", 5, 7, 7)]
+    assert len({(e["pid"], tracks[e["pid"], e["tid"]]) for e in runs}) == 4
+    assert len([e for e in events if e["name"] == "process_name"]) == 2
+    assert {value for e in events if e["ph"] == "C" for value in e["args"].values()} == {4096}
+
+
+def test_export_keeps_nanoseconds_in_a_double_and_separates_spans_that_cross(daemon, start_producer):
+    script = Script()
+    first, second = script.add("nrt_load", START, 1), script.add("generic", START, 2)
+    script.add("nrt_load", STOP, 1004, tracking_id=first), script.add("generic", STOP, 86400 * 10**9 + 7, tracking_id=second)
+    script.write(start_producer())
+    load, generic = sorted((e for e in timeline() if e["ph"] == "X"), key=lambda e: e["ts"])
+    assert [round(float(value) * 1000) for value in (generic["ts"] - load["ts"], load["dur"], generic["dur"])] == [1, 1003, 86400 * 10**9 + 5]
+    assert generic["ts"] < 2**53 / 1000 and load["tid"] != generic["tid"]
