@@ -17,6 +17,7 @@ EXTRA_DIST += tests/data tests/system/conftest.py tests/system/harness.py tests/
 include tests/make/core.inc
 include tests/make/daemon.inc
 include tests/make/faults.inc
+include tests/make/fuzz.inc
 include tests/make/metrics.inc
 include tests/make/relay.inc
 include tests/make/release.inc

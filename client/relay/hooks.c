@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The libnrt functions that the relay interposes. Each passes its call on, and returns libnrt's result.
  * They are exported without a version, which satisfies a reference to any. */
+#include "client/relay/loader.h"
 #include "client/relay/relay.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
+#include <string.h>
 
 struct call {
     bool nested;
@@ -105,4 +108,21 @@ int nrt_inspect_stop(void) {
     int status = PASS_ON(nrt_inspect_stop);
     step_back(&call, NRT_SUCCESS, OUTCOME_INSPECT_STOPPED, NULL);
     return status;
+}
+
+#if __has_attribute(musttail)
+#define WITH_TAIL_CALL
+#define TAIL_CALL __attribute__((musttail))
+#else
+#define WITH_TAIL_CALL __attribute__((optimize("O2", "optimize-sibling-calls")))
+#define TAIL_CALL
+#endif
+
+/* A lookup in libnrt's own handle, as ctypes makes, passes by whatever is preloaded. So libnrt is found, and
+ * its symbols redirected, just before. RTLD_NEXT goes by the return address, which must remain our caller's.
+ */
+EXPORT UNINSTRUMENTED WITH_TAIL_CALL void *dlsym(void *handle, const char *name) {
+    if (handle != RTLD_NEXT && handle != RTLD_DEFAULT && strncmp(name, "nrt_", 4) == 0)
+        libnrt_find();
+    TAIL_CALL return loader_dlsym()(handle, name);
 }

@@ -7,8 +7,21 @@
 #include <link.h>
 #include <sys/mman.h>
 
+UNINSTRUMENTED dlsym_function loader_dlsym(void) {
+    static dlsym_function next;
+    dlsym_function found = __atomic_load_n(&next, __ATOMIC_RELAXED);
+
+    if (!found) {
+        /* libc's own finds whichever comes after ours, which may be another interposer. */
+        found = (dlsym_function)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
+        found = (dlsym_function)found(RTLD_NEXT, "dlsym");
+        __atomic_store_n(&next, found, __ATOMIC_RELAXED);
+    }
+    return found;
+}
+
 void *loader_symbol(void *handle, const char *name) {
-    void *symbol = dlsym(handle, name);
+    void *symbol = loader_dlsym()(handle, name);
 
     /* This also keeps the call from being a jump, which would make RTLD_NEXT relative to our caller. */
     dlerror();

@@ -3,6 +3,7 @@
  * built as a program, and as an extension for Python to load with RTLD_LOCAL. */
 #include "tests/libnrt/libnrt.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -109,6 +110,7 @@ long job_obey(const char *line) {
     ON("fork", fork_and_wait());
     ON("race", race());
     ON("pid", getpid());
+    ON("finds_next", dlsym(RTLD_NEXT, "nrt_sys_trace_buffer_free") == (void *)nrt_sys_trace_buffer_free);
     ON("exit", (exit(0), 0));
     abort();
 }

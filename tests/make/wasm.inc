@@ -1,1 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
+
+if HAVE_WASM
+TESTS += tests/system/test_wasm.py
+endif

@@ -16,7 +16,7 @@ DATA = SOURCE / "tests/data"
 CTL = BUILD / "nrt-tracectl"
 DAEMON = BUILD / "nrt-traced"
 # Only a failing test waits this long.
-PATIENCE = 60
+PATIENCE = int(os.environ.get("NRT_TRACE_PATIENCE", 60))
 SANITIZED = "-fsanitize" in os.environ.get("CFLAGS", "")
 EMPTY = b'{"events":[],"data_version":2}'
 START, STOP, INSTANT = range(3)

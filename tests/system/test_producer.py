@@ -77,7 +77,7 @@ def test_exec_ends_the_producer_and_leaks_no_descriptor(daemon, start_producer):
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer is a library too")
-@pytest.mark.parametrize("library, prefix", [("nrt-trace", "nrtt_"), ("nrt-sys-trace", "nrt_sys_trace_"), ("nrt-trace-relay", "nrt_")])
+@pytest.mark.parametrize("library, prefix", [("nrt-trace", "nrtt_"), ("nrt-sys-trace", "nrt_sys_trace_"), ("nrt-trace-relay", ("nrt_", "dlsym"))])
 def test_libraries_need_libc_alone_and_export_only_their_own(library, prefix):
     path = BUILD / f".libs/lib{library}.so"
     needed = [row.split()[1] for row in subprocess.check_output(["objdump", "-p", path], text=True).splitlines() if "NEEDED" in row]

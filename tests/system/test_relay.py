@@ -167,3 +167,7 @@ def test_run_passes_on_the_status_and_signals_and_does_nothing_without_libnrt(da
     ctl("run", "sh", "-c", "kill -TERM $$", status=-signal.SIGTERM)
     assert b"cannot run" in ctl("run", "no-such-program", status=127).stderr
     assert daemon.status()["producers"] == []
+
+
+def test_dlsym_still_answers_for_its_caller(daemon, start_job):
+    assert start_job()("finds_next") == 1

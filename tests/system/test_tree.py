@@ -100,15 +100,15 @@ def test_lost_cost_events_are_never_pinned_on_a_function(daemon, start_producer)
 def test_spans_nest_by_thread_and_device_spans_go_under_their_core(daemon, start_producer):
     one_step().write(start_producer())
     paths = {path.removeprefix("(all);"): weight for path, weight in folded().items()}
-    call = "nrt_execute [file.neff]"
-    assert (paths[call], paths[f"{call};kbl_exec_wait [file.neff]"], paths["dmem_buf_copyin"]) == (1000, 5000, 2000), paths
+    call = "nrt_execute (file.neff)"
+    assert (paths[call], paths[f"{call};kbl_exec_wait (file.neff)"], paths["dmem_buf_copyin"]) == (1000, 5000, 2000), paths
     assert not any("nrt_execute" in path for path in paths if "nc_exec_running" in path)
     assert folded("--metric", "mem") == {"(all);nrt_dma_mem_alloc": 4096}
     check_sums(tree())
 
 
 def test_a_newer_runtime_is_folded_by_name():
-    assert folded(DATA / "newer-runtime.json")["(all);nrta_execute_schedule [file.neff];dmem_buf_copyin"] == 8000
+    assert folded(DATA / "newer-runtime.json")["(all);nrta_execute_schedule (file.neff);dmem_buf_copyin"] == 8000
 
 
 def test_names_stay_text_in_every_format(daemon, start_producer):

@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: Apache-2.0
+
+if FUZZERS
+noinst_PROGRAMS += tests/fuzz/fuzz-costs
+tests_fuzz_fuzz_costs_LDADD = $(COMMON_LIBS)
+tests_fuzz_fuzz_costs_LDFLAGS = $(LINK_FUZZER)
+noinst_PROGRAMS += tests/fuzz/fuzz-handshake
+tests_fuzz_fuzz_handshake_LDADD = libstore.la $(COMMON_LIBS)
+tests_fuzz_fuzz_handshake_LDFLAGS = $(LINK_FUZZER)
+noinst_PROGRAMS += tests/fuzz/fuzz-request
+tests_fuzz_fuzz_request_LDADD = libstore.la $(COMMON_LIBS)
+tests_fuzz_fuzz_request_LDFLAGS = $(LINK_FUZZER)
+noinst_PROGRAMS += tests/fuzz/fuzz-ring
+tests_fuzz_fuzz_ring_LDADD = libstore.la $(COMMON_LIBS)
+tests_fuzz_fuzz_ring_LDFLAGS = $(LINK_FUZZER)
+noinst_PROGRAMS += tests/fuzz/fuzz-trace
+tests_fuzz_fuzz_trace_LDADD = $(COMMON_LIBS)
+tests_fuzz_fuzz_trace_LDFLAGS = $(LINK_FUZZER)
+if HAVE_WASM
+noinst_PROGRAMS += tests/fuzz/fuzz-wasm
+tests_fuzz_fuzz_wasm_LDADD = libwasm.la $(COMMON_LIBS)
+tests_fuzz_fuzz_wasm_LDFLAGS = $(LINK_FUZZER)
+endif
+endif
+
+EXTRA_DIST += tests/fuzz/fuzz.h tests/fuzz/run tests/fuzz/store.h

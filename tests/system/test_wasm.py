@@ -1,0 +1,184 @@
+# SPDX-License-Identifier: Apache-2.0
+"""From a module that was really compiled to its call tree, held to llvm-symbolizer and wasm-interp."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections import Counter
+
+import pytest
+from harness import BUILD, DATA, ctl
+
+SOURCES = DATA / "wasm"
+# The distribution's compiler is the one that has the distribution's WASM libraries.
+RUSTC = shutil.which("rustc", path="/usr/bin") or "rustc"
+BUILDS = {
+    "c-dwarf4": ("shop.c", "-O1", "-gdwarf-4"),
+    "c-dwarf5": ("shop.c", "-O2", "-gdwarf-5"),
+    "c-unoptimised": ("shop.c", "-O0", "-g"),
+    "c-plain": ("shop.c", "-O2"),
+    "c-new-features": ("shop.c", "-O3", "-g", "-msimd128", "-mbulk-memory", "-msign-ext", "-mnontrapping-fptoint", "-mreference-types", "-mmultivalue"),
+    "c++": ("shop.cc", "-O1", "-g"),
+    "rust-legacy": ("shop.rs", "-g"),
+    "rust-v0": ("shop.rs", "-g", "-Csymbol-mangling-version=v0"),
+    "rust-plain": ("shop.rs", "-Cstrip=debuginfo"),
+}
+WITH_DWARF = [name for name in BUILDS if "plain" not in name]
+CONTROL = {"block", "loop", "if", "else", "end", "br", "br_if", "br_table", "return", "call", "call_indirect", "nop", "unreachable"}
+
+
+def run(*command, **options):
+    return subprocess.check_output(list(map(str, command)), text=True, **options)
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wasm")
+
+    def compile_once(name):
+        (source, *flags), module = BUILDS[name], folder / f"{name}.wasm"
+        if not module.exists() and source.endswith(".rs"):
+            run(RUSTC, "--target=wasm32-unknown-unknown", "--crate-type=cdylib", "-O", *flags, source, "-o", module, cwd=SOURCES)
+        elif not module.exists():
+            run("clang", "--target=wasm32", *flags, "-c", source, "-o", folder / "object.o", cwd=SOURCES)
+            run("wasm-ld", "--no-entry", folder / "object.o", "-o", module)
+        return module
+
+    return compile_once
+
+
+def assemble(folder, text, *flags):
+    run("wat2wasm", "-", "--debug-names", *flags, "-o", folder / "hand.wasm", input=text)
+    return folder / "hand.wasm"
+
+
+def profile(module, folder, *arguments, options=("--invoke", "run"), status=0):
+    """Returns what the module printed, and its tree."""
+    ctl("wasm-instrument", module, "-o", folder / "traced.wasm")
+    run("wasm-validate", folder / "traced.wasm")
+    command = [BUILD / "nrt-wasm-run", "-o", folder / "costs.jsonl", *options, folder / "traced.wasm", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == status, result.stderr
+    return result.stdout, json.loads(ctl("tree", "--costs", folder / "costs.jsonl", "--wasm", module, "--format", "json").stdout)
+
+
+def nodes(node):
+    yield node
+    for child in node["children"].values():
+        yield from nodes(child)
+
+
+def instruction_offsets(module):
+    code = int(re.search(r"Code start=(0x\w+)", run("wasm-objdump", "-h", module))[1], 16)
+    rows = re.findall(r"(?m)^ (\w+): [^|]*\| +(?!local\[)\S", run("wasm-objdump", "-d", module))
+    return [int(row, 16) - code for row in rows]
+
+
+def frames_at(module, offsets):
+    """Each offset is called from the one before, so that no two frames merge."""
+    events = "".join(f'{{"pc":{pc},"event_type":"Call","cpu_cost":0,"mem_cost":0}}\n' for pc in offsets)
+    text = ctl("tree", "--costs", "-", "--wasm", module, "--format", "json", input=events.encode()).stdout.decode()
+    return [json.JSONDecoder().raw_decode(part)[0] for part in text.split('{"frame":')[1:]]
+
+
+@pytest.mark.parametrize("name", WITH_DWARF)
+def test_source_frames_agree_with_llvm_symbolizer(build, name):
+    module = build(name)
+    offsets = instruction_offsets(module)
+    answers = run("llvm-symbolizer", "--obj", module, "--output-style=JSON", input="".join(f"{pc}\n" for pc in offsets))
+    compared = 0
+    for frame, answer in zip(frames_at(module, offsets), answers.splitlines(), strict=True):
+        theirs = json.loads(answer)["Symbol"][-1]
+        assert not re.match(r"_Z|_R|.*\$LT\$|.*::h[0-9a-f]{16}$", frame["function_name"])
+        if theirs["Line"]:
+            assert (os.path.normpath(frame["file_path"]), frame["line_number"]) == (os.path.normpath(theirs["FileName"]), theirs["Line"])
+            assert "rust" in name or frame["function_name"] == theirs["FunctionName"]
+            compared += 1
+    assert compared > len(offsets) / 2
+
+
+@pytest.mark.parametrize("name", BUILDS)
+def test_the_result_is_unchanged_and_the_calls_have_their_names(build, folder, name):
+    module = build(name)
+    printed, root = profile(module, folder)
+    assert int(printed) % 2**32 == int(re.search(r"run\(\) => i32:(\d+)", run("wasm-interp", module, "--run-all-exports"))[1])
+    frames = {node["frame"]["function_name"]: node["frame"] for node in nodes(root)}
+    pay = frames["shop::pay(int)" if name == "c++" else "shop::pay" if "rust" in name else "pay"]
+    assert pay["file_path"] is None if "plain" in name else pay["file_path"].endswith(BUILDS[name][0])
+    assert "rust" not in name or "<shop::Card as shop::Check>::verify" in frames
+
+
+@pytest.mark.parametrize("name", ["c-plain", "c-unoptimised", "rust-plain"])
+def test_instruction_counts_agree_with_wasm_interp(build, folder, name):
+    """The interpreter's trace has no function names, but its depths give the calls in order."""
+    module, theirs, ours, stack = build(name), [], [], []
+    for depth, opcode in re.findall(r"(?m)^#(\d+)\. +\d+: V:\d+ *\| (\S+)", run("wasm-interp", module, "--run-all-exports", "--trace")):
+        del stack[int(depth) + 1:]
+        if len(stack) == int(depth):
+            stack.append(len(theirs)), theirs.append(0)
+        theirs[stack[-1]] += opcode not in CONTROL | {"alloca", "br_unless", "drop_keep", "drop", "catch_drop"}
+
+    profile(module, folder)
+    stack = []
+    for event in map(json.loads, (folder / "costs.jsonl").read_text().splitlines()):
+        if stack:
+            ours[stack[-1]] += event["cpu_cost"]
+        if event["event_type"] == "Call":
+            stack.append(len(ours)), ours.append(0)
+        elif event["event_type"] == "Return":
+            stack.pop()
+    assert ours == theirs
+
+
+LOOP = """(module (import "env" "tick" (func $tick (param i32))) (memory 1)
+  (func $grow (drop (memory.grow (i32.const 2))))
+  (func $run (export "run") (param $n i32) (result i32)
+    (loop $again
+      (call $tick (local.get $n))
+      (br_if $again (local.tee $n (i32.sub (local.get $n) (i32.const 1)))))
+    (call $grow)
+    (i32.const 42)))"""
+
+
+def test_a_loop_counted_on_paper_with_a_host_function_and_memory(folder):
+    (folder / "host.mjs").write_text("export default { env: { tick() {} } };")
+    printed, root = profile(assemble(folder, LOOP), folder, "10", options=["--invoke", "run", "--imports", folder / "host.mjs"])
+    assert (printed, root["exclusive_cpu"], list(root["children"])) == ("42\n", 10 * 5 + 1, ["grow", "tick"])
+    assert (root["children"]["grow"]["exclusive_cpu"], root["children"]["grow"]["exclusive_mem"]) == (3, 2 * 65536)
+    assert Counter(re.findall(r'"(Call|Return)"', (folder / "costs.jsonl").read_text())) == {"Call": 12, "Return": 12}
+
+
+def test_a_trap_keeps_its_frames_and_names_fall_back(folder):
+    module = assemble(folder, '(module (func (drop (i32.const 1)) unreachable) (func (export "run") (call 0)))')
+    run("wasm-strip", module)
+    _, root = profile(module, folder, status=134)
+    assert [(node["frame"]["function_name"], node["frame"]["line_number"]) for node in nodes(root)] == [("run", None), ("func[0]", None)]
+
+
+def test_a_wasi_command(folder):
+    run(RUSTC, "--target=wasm32-wasi", "-O", "-g", SOURCES / "shop.rs", "-o", folder / "shop.wasm")
+    (folder / "input").write_text("3")
+    printed, root = profile(folder / "shop.wasm", folder, folder / "input", options=["--dir", folder, "--env", "USER=me"], status=3)
+    names = {node["frame"]["function_name"] for node in nodes(root)}
+    assert printed.startswith("me 262144 ") and root["inclusive_mem"] >= 262144
+    assert "shop::main" in names and any("fd_write" in name for name in names)
+
+
+@pytest.mark.parametrize(
+    "text, flag, words",
+    [
+        ("(module (memory 1 1 shared))", "--enable-threads", b"threads"),
+        ("(module (tag) (func (throw 0)))", "--enable-exceptions", b"exception handling"),
+    ],
+)
+def test_an_unknown_feature_is_refused_by_name(folder, text, flag, words):
+    assert words in ctl("wasm-instrument", assemble(folder, text, flag), "-o", folder / "out", status=1).stderr
+    assert not (folder / "out").exists()
+
+
+def test_a_file_that_is_no_fresh_module_is_refused(build, folder):
+    whole = build("c-plain").read_bytes()
+    for data, words in (b"(module)", b"text"), (whole[:100], b"cut off"), (ctl("wasm-instrument", "-", input=whole).stdout, b"already"):
+        assert words in ctl("wasm-instrument", "-", input=data, status=1).stderr
