@@ -53,8 +53,8 @@ static void act(struct store *store, const struct region *region, struct text *i
         tag = region_write_annex(region, (struct text){text, MAX(choice[1], 1)});
         break;
     case ACTION_NAMES:
-        fuzz_take(input, (char *)region->header + LAYOUT_NAMES_OFFSET,
-                  region->header->names_bytes = choice[1]);
+        region->header->names_bytes = choice[1];
+        fuzz_take(input, (char *)region->header + LAYOUT_NAMES_OFFSET, choice[1]);
         return;
     case ACTION_HEAD:
         *ring->head += (uint64_t)((int8_t)choice[1] * 16);

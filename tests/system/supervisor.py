@@ -49,11 +49,14 @@ class Supervised(Daemon):
                 assert fields["FDNAME"] not in self.stored
                 self.stored[fields["FDNAME"]] = fds[0]
             elif "FDSTOREREMOVE" in fields and fields["FDNAME"] in self.stored:
-                os.close(self.stored.pop(fields["FDNAME"]))
+                self.discard(fields["FDNAME"], self.stored.pop(fields["FDNAME"]))
             elif message == BARRIER:
                 self.caught_up.release()
             else:
                 self.messages.append(message.decode())
+
+    def discard(self, name, fd):
+        os.close(fd)
 
     def tell_self(self, message):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
@@ -83,7 +86,7 @@ class Supervised(Daemon):
         finally:
             self.tell_self(b"")
             self.thread.join()
-            for fd in self.stored.values():
-                os.close(fd)
+            for name, fd in self.stored.items():
+                self.discard(name, fd)
             for bound in *self.listeners, self.notify:
                 bound.close()

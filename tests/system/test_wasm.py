@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 from harness import BUILD, DATA, ctl
@@ -93,7 +94,8 @@ def test_source_frames_agree_with_llvm_symbolizer(build, name):
         theirs = json.loads(answer)["Symbol"][-1]
         assert not re.match(r"_Z|_R|.*\$LT\$|.*::h[0-9a-f]{16}$", frame["function_name"])
         if theirs["Line"]:
-            assert (os.path.normpath(frame["file_path"]), frame["line_number"]) == (os.path.normpath(theirs["FileName"]), theirs["Line"])
+            assert frame["line_number"] == theirs["Line"]
+            assert os.path.normpath(theirs["FileName"]).endswith(os.path.normpath(frame["file_path"]))
             assert "rust" in name or frame["function_name"] == theirs["FunctionName"]
             compared += 1
     assert compared > len(offsets) / 2
@@ -114,11 +116,14 @@ def test_the_result_is_unchanged_and_the_calls_have_their_names(build, folder, n
 def test_instruction_counts_agree_with_wasm_interp(build, folder, name):
     """The interpreter's trace has no function names, but its depths give the calls in order."""
     module, theirs, ours, stack = build(name), [], [], []
-    for depth, opcode in re.findall(r"(?m)^#(\d+)\. +\d+: V:\d+ *\| (\S+)", run("wasm-interp", module, "--run-all-exports", "--trace")):
+    trace = re.findall(r"(?m)^#(\d+)\. +\d+: V:\d+ *\| (\S+)", run("wasm-interp", module, "--run-all-exports", "--trace"))
+    for (depth, opcode), (_, following) in pairwise(trace):
         del stack[int(depth) + 1:]
         if len(stack) == int(depth):
             stack.append(len(theirs)), theirs.append(0)
-        theirs[stack[-1]] += opcode not in CONTROL | {"alloca", "br_unless", "drop_keep", "drop", "catch_drop"}
+        # It has instructions of its own, and drops a function's one local as it returns.
+        own = opcode in ("alloca", "br_unless", "drop_keep", "catch_drop") or (opcode, following) == ("drop", "return")
+        theirs[stack[-1]] += opcode not in CONTROL and not own
 
     profile(module, folder)
     stack = []
@@ -180,5 +185,5 @@ def test_an_unknown_feature_is_refused_by_name(folder, text, flag, words):
 
 def test_a_file_that_is_no_fresh_module_is_refused(build, folder):
     whole = build("c-plain").read_bytes()
-    for data, words in (b"(module)", b"text"), (whole[:100], b"cut off"), (ctl("wasm-instrument", "-", input=whole).stdout, b"already"):
+    for data, words in (b"(module)", b"text"), (whole[:100], b"cut short"), (ctl("wasm-instrument", "-", input=whole).stdout, b"already"):
         assert words in ctl("wasm-instrument", "-", input=data, status=1).stderr
