@@ -3,7 +3,9 @@
 # tests/bench/run builds what its rows need. Nothing here is part of `make` or `make check`.
 BENCHMARKS = \
 	tests/bench/bench-emit \
+	tests/bench/bench-fetch \
 	tests/bench/bench-lttng \
+	tests/bench/bench-reader \
 	tests/bench/bench-records \
 	tests/bench/bench-writer
 EXTRA_PROGRAMS += $(BENCHMARKS)
@@ -11,6 +13,8 @@ CLEANFILES += $(BENCHMARKS)
 
 tests_bench_bench_emit_LDADD = libnrt-trace.la
 tests_bench_bench_emit_LDFLAGS = $(LINK_IN_PLACE)
+tests_bench_bench_fetch_LDADD = libconnection.la libproducer.la $(COMMON_LIBS)
+tests_bench_bench_reader_LDADD = $(COMMON_LIBS)
 tests_bench_bench_lttng_LDADD = -llttng-ust -llttng-ust-common -ldl
 tests_bench_bench_records_LDADD = libworkload.la libcore.la
 tests_bench_bench_writer_LDADD = libjson.la libcore.la

@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
 """What an event costs the workload."""
 
+from statistics import median
+
 from frame import HERE, output, peers, program, row, timed
-from results import Overhead, RelativeOverhead, Speedup
+from results import Overhead, RelativeOverhead, Speedup, Table, figure
 
 MODEL = "a Rust model of libnrt's design"
 
@@ -50,3 +52,27 @@ def off(bench):
     ours, count = program("bench-emit"), 100 * bench.events
     samples = bench.interleave(timed(ours, "off", count), timed(ours, "empty", count))
     yield Overhead("Tracing off", "an empty loop", *samples, 2)
+
+
+@row
+def latency(bench):
+    """the tail of an emit, on the first lap and later, with and without a reader"""
+
+    def laps(interval):
+        def contestant():
+            with bench.daemon(DrainInterval=interval):
+                lines = output(program("bench-emit"), "latency", 500000).splitlines()
+                return [list(map(int, line.split())) for line in lines]
+
+        return contestant
+
+    alone, read = bench.interleave(laps("1h"), laps("10ms"))
+    cases = [
+        ("First lap, no reader", alone, 0),
+        ("First lap, a reader", read, 0),
+        ("Later, no reader", alone, 1),
+        ("Later, a reader", read, 1),
+        ("The same loop with no emit", alone, 2),
+    ]
+    rows = [[name, *(figure(median(run[lap][i] for run in runs)) for i in range(4))] for name, runs, lap in cases]
+    yield Table("One emit, at 500,000 a second", ["Case", "Median, ns", "p99", "p99.9", "Maximum"], rows)

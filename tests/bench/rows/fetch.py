@@ -1,0 +1,81 @@
+# SPDX-License-Identifier: Apache-2.0
+"""From the rings to a client."""
+
+import json
+import subprocess
+import time
+from statistics import median
+
+from frame import output, peers, program, row, timed
+from harness import CTL
+from results import Speedup, Table, figure, spread
+
+
+def ask(command, **keys):
+    """The nanoseconds that a request takes, and the size of its reply."""
+    return list(map(float, output(program("bench-fetch"), "ask", json.dumps({"command": command, **keys})).split()))
+
+
+def load(records):
+    """The peek leaves the rings mapped, as the timer's drains do in a daemon that is in use."""
+    output(program("bench-fetch"), "load", records)
+    return ask("fetch", peek=True)[1]
+
+
+@row
+def fetch(bench):
+    """rings to a client, beside serde_json alone; and the metrics' drain beside that"""
+
+    def ours(command, cursor):
+        def contestant():
+            with bench.daemon(DrainInterval="1h") as daemon:
+                assert load(bench.records()) == bench.document().stat().st_size
+                ns = ask(command)[0]
+                assert daemon.cursor(cursor)["read"] == bench.events
+                return ns / bench.events
+
+        return contestant
+
+    whole, serde, metrics = bench.interleave(ours("fetch", "default"), timed(peers(), "fresh", bench.records()), ours("metrics", "@metrics"))
+    yield Speedup("Whole fetch: rings, socket, client", "serde_json alone, into a fresh Vec", whole, serde, 4)
+    yield Speedup("Metrics drain", "our own whole fetch", metrics, whole, 2)
+
+
+def seconds_and_mib(folder, *arguments):
+    """GNU time measures the command alone. A child of Python starts out with Python's peak."""
+    began = time.monotonic()
+    command = ["/usr/bin/time", "-f", "%M", "-o", folder / "peak", CTL, *arguments]
+    subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+    return time.monotonic() - began, int((folder / "peak").read_text()) / 1024
+
+
+def status_latencies(daemon):
+    samples = []
+    with daemon.connect() as client, subprocess.Popen([CTL, "fetch", "--peek"], stdout=subprocess.DEVNULL) as large:
+        while large.poll() is None:
+            began = time.monotonic()
+            client.ask("status")
+            samples.append(1000 * (time.monotonic() - began))
+            time.sleep(0.001)
+    return samples
+
+
+@row
+def growth(bench):
+    """time and memory at 1 and 10 million events, and status during a large fetch"""
+    commands = [["fetch", "--peek"], ["summary"], ["tree"], ["export"]]
+    rows = [[f"`{' '.join(command)}`"] for command in commands] + [["The daemon, beyond the rings"]]
+    for events in bench.events, 10 * bench.events:
+        records = bench.file(f"{events}.bin", program("bench-records"), "realistic", events)
+        with bench.daemon() as daemon:
+            load(records), records.unlink(), daemon.ask("metrics")
+            runs = bench.interleave(*(lambda c=command: seconds_and_mib(bench.folder, *c) for command in commands), rounds=3)
+            for cells, samples in zip(rows, runs):
+                cells += [spread([sample[0] for sample in samples]), figure(max(sample[1] for sample in samples))]
+            rows[-1] += ["", figure((daemon.proc_status("VmHWM") - daemon.proc_status("RssShmem")) / 1024)]
+            latencies = sorted(sum((status_latencies(daemon) for _ in range(3)), []))
+    yield Table("Time and memory", ["Command", "1 million events, s", "Peak MiB", "10 million events, s", "Peak MiB"], rows)
+
+    figures = median(latencies), latencies[len(latencies) * 99 // 100], latencies[-1]
+    heading = ["Requests", "Median, ms", "p99, ms (target: under 10)", "Maximum, ms"]
+    yield Table("`status` during a fetch of 10 million events", heading, [[f"{len(latencies):,}", *map(figure, figures)]])

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The reader of saved traces, which the relay also runs inside workloads."""
+
+from frame import program, row, timed
+from results import Speedup
+
+
+@row
+def reader(bench):
+    """compact JSON, beside a bare pass of yajl"""
+    contestants = (timed(program("bench-reader"), who, bench.document(), bench.events) for who in ("ours", "yajl"))
+    yield Speedup("Saved-trace reader, compact input", "a bare yajl pass", *bench.interleave(*contestants), 3)
