@@ -6,7 +6,8 @@ libproducer_la_SOURCES = \
 	client/producer/emit.c \
 	client/producer/link.c \
 	client/producer/producer.c \
-	client/producer/producer.h
+	client/producer/producer.h \
+	client/producer/warm.c
 
 lib_LTLIBRARIES += libnrt-trace.la
 libnrt_trace_la_SOURCES =

@@ -63,7 +63,7 @@ static int wait_for_daemon(struct link *link) {
         if (ready > 0)
             return 0;
         pthread_mutex_unlock(&producers_lock);
-        ready = poll(&socket, 1, RECHECK_MS);
+        ready = poll(&socket, 1, producer_warm(CONTAINER_OF(link, struct nrtt_producer, link), RECHECK_MS));
         pthread_mutex_lock(&producers_lock);
     }
     return -ECANCELED;

@@ -37,6 +37,10 @@ struct link {
     bool refused;      /* `result` came from the daemon */
     int result;        /* of the last attempt; 0 while attached */
     uint64_t attempts; /* that have ended */
+
+    /* The thread's own. */
+    bool has_warmed;
+    uint32_t warm_slots[CORES_MAX];
 };
 
 struct nrtt_producer {
@@ -80,6 +84,9 @@ int thread_start(pthread_t *ret, void *(*function)(void *), void *argument);
 
 /* For the link, under the lock: maps the memory, fills in what was set before, and opens the gate. */
 int producer_begin_capture(struct nrtt_producer *producer, int fd);
+
+/* For the link, without the lock. Returns in how many milliseconds to call it again. */
+int producer_warm(struct nrtt_producer *producer, int longest_ms);
 
 /* All under the lock, which the first and second let go of while they wait. */
 int link_attach(struct nrtt_producer *producer);

@@ -11,8 +11,13 @@
 #define PUT_FRAGMENT(out, fragment) \
     ((char *)memcpy(out, (fragment)->text, sizeof((fragment)->text)) + (fragment)->size)
 
+/* The same, for a fragment that seldom has more than `usual` bytes. */
+#define PUT_USUAL(out, fragment, usual)                                                                    \
+    (LIKELY((fragment)->size <= (usual)) ? (char *)memcpy(out, (fragment)->text, usual) + (fragment)->size \
+                                         : PUT_FRAGMENT(out, fragment))
+
 #define VALUES_MAX 32
-#define NO_OFFSET UINT8_MAX
+#define NO_WORD UINT8_MAX
 
 static_assert(JSON_QUOTED_MAX(NAME_SIZE_MAX) + 1024 <= WRITER_ROOM, "an event with a name must fit");
 
@@ -21,28 +26,33 @@ struct fragment {
     uint8_t size;
 };
 
-/* A device time is a u64 with a digit cache of its own. */
+/* Besides the other kinds of field: an unsigned number of any width, and one with a digit cache. */
 enum {
-    STEP_DEVICE_TIME = FIELD_KIND_COUNT
+    STEP_UNSIGNED = FIELD_KIND_COUNT,
+    STEP_DEVICE_TIME,
 };
 
 struct step {
     struct fragment key; /* ,"size": */
     uint8_t kind;
-    uint8_t offset;
+    /* No field straddles two words of the payload. */
+    uint8_t word;
+    uint8_t shift;
+    uint64_t mask;
 };
 
 /* All that is fixed for a type and a phase. */
 struct plan {
     char text[80]; /* {"event_type":"nrt_load","phase":"start","id": */
     uint8_t size;
-    uint8_t step_count;
-    uint8_t model_offset;
-    uint8_t device_time_offset;
-    struct step steps[PAYLOAD_FIELDS_MAX];
-};
+    uint8_t model_word;
+    uint8_t device_time_word;
+    const struct step *steps;
+    const struct step *steps_end;
+} __attribute__((aligned(128)));
 
 static struct plan plans[EVENT_TYPE_COUNT][PHASE_COUNT];
+static struct step steps[EVENT_TYPE_COUNT * PHASE_COUNT * PAYLOAD_FIELDS_MAX];
 /* By kind and value; the entry after the last listed value stands for all others. */
 static struct fragment values[FIELD_KIND_COUNT][VALUES_MAX];
 
@@ -55,34 +65,48 @@ static uint8_t fitted(int size, size_t capacity) {
     ((fragment)->size = fitted(snprintf((fragment)->text, sizeof((fragment)->text), __VA_ARGS__), \
                                sizeof((fragment)->text)))
 
-static void prepare_plan(struct plan *plan, const struct event_type *type, uint32_t phase) {
+static void prepare_step(struct step *step, const struct field *field, bool first) {
+    bool is_unsigned = field->kind == FIELD_U64 || field->kind == FIELD_U32 || field->kind == FIELD_U16;
+
+    /* A first key has no comma, and so must never be left out. */
+    assert(!first || field->kind != FIELD_ALGORITHM);
+    PREPARE(&step->key, "%s\"%s\":", first ? "" : ",", key_names[field->key].data);
+    step->kind = field->key == KEY_NC_TIMESTAMP_NS ? STEP_DEVICE_TIME
+                 : is_unsigned                     ? STEP_UNSIGNED
+                                                   : field->kind;
+    step->word = field->offset / 8;
+    step->shift = field->offset % 8 * 8;
+    step->mask = UINT64_MAX >> (64 - 8 * field_size(field->kind));
+}
+
+static uint8_t word_of(const struct payload *payload, enum key key) {
+    const struct field *field = payload_find(payload, key);
+
+    return field ? field->offset / 8 : NO_WORD;
+}
+
+/* Takes its steps from `step` on, and returns the first that is still free. */
+static struct step *prepare_plan(struct plan *plan, const struct event_type *type, uint32_t phase,
+                                 struct step *step) {
     const struct payload *payload = &type->payloads[phase];
 
     PREPARE(plan, "{\"event_type\":\"%s\",\"phase\":\"%s\",\"id\":", type->name.data,
             phase_names[phase].data);
-    plan->step_count = payload->count;
-    plan->model_offset = plan->device_time_offset = NO_OFFSET;
-
-    for (size_t i = 0; i < payload->count; i++) {
-        const struct field *field = &payload->fields[i];
-        struct step *step = &plan->steps[i];
-
-        /* A first key has no comma, and so must never be left out. */
-        assert(i > 0 || field->kind != FIELD_ALGORITHM);
-        PREPARE(&step->key, "%s\"%s\":", i > 0 ? "," : "", key_names[field->key].data);
-        step->kind = field->key == KEY_NC_TIMESTAMP_NS ? STEP_DEVICE_TIME : field->kind;
-        step->offset = field->offset;
-        if (field->key == KEY_MODEL_ID)
-            plan->model_offset = field->offset;
-        if (field->key == KEY_NC_TIMESTAMP_NS)
-            plan->device_time_offset = field->offset;
-    }
+    plan->model_word = word_of(payload, KEY_MODEL_ID);
+    plan->device_time_word = word_of(payload, KEY_NC_TIMESTAMP_NS);
+    plan->steps = step;
+    for (size_t i = 0; i < payload->count; i++)
+        prepare_step(step++, &payload->fields[i], i == 0);
+    plan->steps_end = step;
+    return step;
 }
 
 __attribute__((constructor(101))) static void prepare(void) {
+    struct step *step = steps;
+
     for (uint32_t type = 0; type < EVENT_TYPE_COUNT; type++)
         for (uint32_t phase = 0; phase < PHASE_COUNT; phase++)
-            prepare_plan(&plans[type][phase], &event_types[type], phase);
+            step = prepare_plan(&plans[type][phase], &event_types[type], phase, step);
 
     for (enum field_kind kind = 0; kind < FIELD_KIND_COUNT; kind++) {
         assert(value_names[kind].count < VALUES_MAX);
@@ -91,11 +115,6 @@ __attribute__((constructor(101))) static void prepare(void) {
     }
     PREPARE(&values[FIELD_BOOL][0], "false");
     PREPARE(&values[FIELD_BOOL][1], "true");
-}
-
-/* The payload from `offset` on, in the low bits. No field straddles two words. */
-static ALWAYS_INLINE uint64_t load(const union nrtt_data *data, uint8_t offset) {
-    return data->words[offset / 8] >> offset % 8 * 8;
 }
 
 /* Eight hex digits at once: spread the nibbles over bytes, then lift those above 9 to 'a'. */
@@ -120,7 +139,7 @@ static ALWAYS_INLINE char *put_hex(char *out, uint64_t value) {
     return PUT(out + 16 - zeros, "\"");
 }
 
-static ALWAYS_INLINE char *put_named(char *out, enum field_kind kind, uint32_t value) {
+static ALWAYS_INLINE char *put_named(char *out, enum field_kind kind, uint64_t value) {
     const struct fragment *fragment = &values[kind][MIN(value, value_names[kind].count)];
 
     return PUT_FRAGMENT(out, fragment);
@@ -128,32 +147,24 @@ static ALWAYS_INLINE char *put_named(char *out, enum field_kind kind, uint32_t v
 
 static ALWAYS_INLINE char *put_field(struct writer *writer, char *start, const struct step *step,
                                      const union nrtt_data *data) {
-    uint64_t value = load(data, step->offset);
+    uint64_t value = data->words[step->word] >> step->shift & step->mask;
     char *out = PUT_FRAGMENT(start, &step->key);
 
-    if (step->kind == FIELD_U64)
+    if (LIKELY(step->kind == STEP_UNSIGNED))
         return put_u64(out, value);
     switch (step->kind) {
-    case FIELD_U32:
-        return put_u64(out, (uint32_t)value);
-    case FIELD_U16:
-        return put_short(out, (uint16_t)value);
     case FIELD_I32:
         return put_i64(out, (int32_t)value);
     case FIELD_BOOL:
-        return PUT_FRAGMENT(out, &values[FIELD_BOOL][(uint8_t)value != 0]);
+        return PUT_FRAGMENT(out, &values[FIELD_BOOL][value != 0]);
     case FIELD_HEX:
         return put_hex(out, value);
-    case FIELD_MEM_TYPE:
-        return put_named(out, FIELD_MEM_TYPE, (uint8_t)value);
-    case FIELD_USAGE_TYPE:
-        return put_named(out, FIELD_USAGE_TYPE, (uint32_t)value);
     case FIELD_ALGORITHM:
-        if ((uint32_t)value >= value_names[FIELD_ALGORITHM].count)
-            return start;
-        return put_named(out, FIELD_ALGORITHM, (uint32_t)value);
-    default:
+        return value < value_names[FIELD_ALGORITHM].count ? put_named(out, FIELD_ALGORITHM, value) : start;
+    case STEP_DEVICE_TIME:
         return put_cached(out, value, &writer->device_time);
+    default:
+        return put_named(out, step->kind, value);
     }
 }
 
@@ -180,40 +191,52 @@ static ALWAYS_INLINE char *put_model_name(struct writer *writer, char *out, cons
 
     if (UNLIKELY(model->id != id || model->names != names || model->names_count != names->count))
         return learn_model(model, out, names, id);
-    if (model->size > 96)
-        return PUT_FRAGMENT(out, model);
-    return (char *)memcpy(out, model->text, 96) + model->size;
+    return PUT_USUAL(out, model, 96);
 }
 
-static ALWAYS_INLINE char *format_core(char *out, uint32_t nc_idx) {
-    return PUT(put_u64(PUT(out, ",\"nc_idx\":"), nc_idx), ",\"nc_local_id\":");
+static ALWAYS_INLINE char *learn_blank(struct blank *blank, const char *start, char *out, uint64_t value) {
+    out = put_long(out, value);
+    *blank = (struct blank){digit_run_of(value, TEN_TO_THE_4), (size_t)(out - start) - 4};
+    return out;
 }
 
-static ALWAYS_INLINE char *put_core(struct core_fragment *core, char *out, uint32_t nc_idx) {
-    if (UNLIKELY(core->nc_idx != nc_idx || core->size == 0)) {
-        core->nc_idx = nc_idx;
-        core->size = (uint32_t)(format_core(core->text, nc_idx) - core->text);
-    }
-    return PUT_FRAGMENT(out, core);
+static NOINLINE char *learn_origin(struct origin_fragment *origin, char *start, const struct event *event) {
+    const struct nrtt_event *record = &event->record;
+    char *out = learn_blank(&origin->id, start, start, record->id);
+
+    out = put_u64(PUT(out, ",\"nc_idx\":"), record->nc_idx);
+    out = learn_blank(&origin->local_id, start, PUT(out, ",\"nc_local_id\":"), record->nc_local_id);
+    out = learn_blank(&origin->tracking_id, start, PUT(out, ",\"tracking_id\":"), record->tracking_id);
+    out = put_long(PUT(out, ",\"thread_id\":"), record->thread_id);
+    out = PUT(put_i64(PUT(out, ",\"worker_gid\":"), event->worker_gid), ",\"data\":{");
+
+    origin->thread_id = record->thread_id;
+    origin->nc_idx = record->nc_idx;
+    origin->worker_gid = event->worker_gid;
+    origin->size = (size_t)(out - start);
+    memcpy(origin->text, start, sizeof(origin->text));
+    return out;
 }
 
-static NOINLINE char *learn_thread(struct thread_fragment *thread, char *out, uint64_t id, int32_t gid) {
-    char *end = put_u64(PUT(out, ",\"thread_id\":"), id);
+static ALWAYS_INLINE void fill_blank(const struct blank *blank, char *start, uint64_t value) {
+    memcpy(start + blank->at, &digit_quads[value - blank->run.base], 4);
+}
 
-    end = PUT(put_i64(PUT(end, ",\"worker_gid\":"), gid), ",\"data\":{");
-    thread->thread_id = id;
-    thread->worker_gid = gid;
-    thread->size = (uint32_t)(end - out);
-    memcpy(thread->text, out, sizeof(thread->text));
+static ALWAYS_INLINE char *put_origin(struct writer *writer, char *out, const struct event *event) {
+    const struct nrtt_event *record = &event->record;
+    struct origin_fragment *origin = &writer->origins[record->thread_id % ELEMENTSOF(writer->origins)];
+
+    if (UNLIKELY(origin->thread_id != record->thread_id || !digit_run_has(&origin->id.run, record->id) ||
+                 !digit_run_has(&origin->local_id.run, record->nc_local_id) ||
+                 !digit_run_has(&origin->tracking_id.run, record->tracking_id) ||
+                 origin->nc_idx != record->nc_idx || origin->worker_gid != event->worker_gid))
+        return learn_origin(origin, out, event);
+
+    char *end = PUT_USUAL(out, origin, 128);
+    fill_blank(&origin->id, out, record->id);
+    fill_blank(&origin->local_id, out, record->nc_local_id);
+    fill_blank(&origin->tracking_id, out, record->tracking_id);
     return end;
-}
-
-static ALWAYS_INLINE char *put_thread(struct writer *writer, char *out, uint64_t id, int32_t gid) {
-    struct thread_fragment *thread = &writer->threads[id % ELEMENTSOF(writer->threads)];
-
-    if (UNLIKELY(thread->thread_id != id || thread->worker_gid != gid || thread->size == 0))
-        return learn_thread(thread, out, id, gid);
-    return PUT_FRAGMENT(out, thread);
 }
 
 /* Everything but the closing brace, as in put_verbatim(). */
@@ -221,23 +244,19 @@ static ALWAYS_INLINE char *put_record(struct writer *writer, char *out, const st
     const struct nrtt_event *record = &event->record;
     const struct plan *plan = &plans[record->event_type][phase_index(record->phase)];
 
-    out = put_cached(PUT_FRAGMENT(out, plan), record->id, &writer->id);
-    out = put_u64(put_core(&writer->core, out, record->nc_idx), record->nc_local_id);
-    out = put_cached(PUT(out, ",\"tracking_id\":"), record->tracking_id, &writer->tracking_id);
-    out = put_thread(writer, out, record->thread_id, event->worker_gid);
-
-    for (const struct step *step = plan->steps, *end = step + plan->step_count; step < end; step++)
+    out = put_origin(writer, PUT_FRAGMENT(out, plan), event);
+    for (const struct step *step = plan->steps, *end = plan->steps_end; step < end; step++)
         out = put_field(writer, out, step, &record->data);
-    if (plan->model_offset != NO_OFFSET && event->names && !event->hide_model_name)
-        out = put_model_name(writer, out, event->names, load(&record->data, plan->model_offset));
+    if (UNLIKELY(plan->model_word != NO_WORD) && event->names && !event->hide_model_name)
+        out = put_model_name(writer, out, event->names, record->data.words[plan->model_word]);
 
     out = PUT(out, "},\"timestamp_ns\":");
-    if (plan->device_time_offset != NO_OFFSET && !record->keep_timestamp)
-        out = put_cached(out, load(&record->data, plan->device_time_offset), &writer->device_time);
+    if (UNLIKELY(plan->device_time_word != NO_WORD) && !record->keep_timestamp)
+        out = put_cached(out, record->data.words[plan->device_time_word], &writer->device_time);
     else
         out = put_cached(out, record->timestamp_ns, &writer->host_time);
 
-    if (record->has_nrta_seq_id)
+    if (UNLIKELY(record->has_nrta_seq_id))
         out = put_u64(PUT(out, ",\"nrta_seq_id\":"), record->nrta_seq_id);
     return out;
 }
@@ -257,9 +276,9 @@ static NOINLINE char *put_verbatim(char *out, const struct event *event) {
 
 char *writer_put(struct writer *restrict writer, char *restrict out, const struct event *restrict event) {
     out = UNLIKELY(event->is_verbatim) ? put_verbatim(out, event) : put_record(writer, out, event);
-    if (writer->with_pid)
+    if (UNLIKELY(writer->with_pid))
         out = put_u64(PUT(out, ",\"pid\":"), event->pid);
-    if (writer->with_producer)
+    if (UNLIKELY(writer->with_producer))
         out = put_u64(PUT(out, ",\"producer\":"), event->producer);
     return PUT(out, "}");
 }

@@ -15,17 +15,20 @@
 
 #define WRITER_ROOM (VERBATIM_SIZE_MAX + 1024)
 
-struct core_fragment {
-    uint32_t nc_idx;
-    uint32_t size; /* 0 while it is empty, here and below */
-    char text[48];
+/* A number in a fragment whose last four digits, at `at`, are filled in for each event. */
+struct blank {
+    struct digit_run run;
+    size_t at;
 };
 
-struct thread_fragment {
+/* From the value of "id" to the brace of "data". One thread's events differ there in twelve digits. */
+struct origin_fragment {
+    struct blank id, local_id, tracking_id;
     uint64_t thread_id;
+    uint32_t nc_idx;
     int32_t worker_gid;
-    uint32_t size;
-    char text[80];
+    size_t size;
+    char text[192];
 };
 
 struct model_fragment {
@@ -41,9 +44,8 @@ struct writer {
     bool with_pid;
     bool with_producer;
 
-    struct digit_cache id, tracking_id, host_time, device_time;
-    struct core_fragment core;
-    struct thread_fragment threads[8];
+    struct digit_cache host_time, device_time;
+    struct origin_fragment origins[16];
     struct model_fragment models[16];
 };
 
