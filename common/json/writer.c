@@ -244,7 +244,7 @@ static ALWAYS_INLINE char *put_record(struct writer *writer, char *out, const st
     const struct nrtt_event *record = &event->record;
     const struct plan *plan = &plans[record->event_type][phase_index(record->phase)];
 
-    out = put_origin(writer, PUT_FRAGMENT(out, plan), event);
+    out = put_origin(writer, PUT_USUAL(out, plan, 64), event);
     for (const struct step *step = plan->steps, *end = plan->steps_end; step < end; step++)
         out = put_field(writer, out, step, &record->data);
     if (UNLIKELY(plan->model_word != NO_WORD) && event->names && !event->hide_model_name)

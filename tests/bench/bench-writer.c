@@ -5,6 +5,7 @@
 #include "tests/bench/bench.h"
 
 #define CHUNK_SIZE (256 * KIB)
+#define LOOKAHEAD 2048
 
 static char chunk[CHUNK_SIZE + WRITER_ROOM];
 
@@ -21,6 +22,9 @@ static void write_document(struct text records, const struct names *names, FILE 
     char *out = stpcpy(chunk, DOCUMENT_HEAD);
 
     for (size_t at = 0; at < records.size; at += sizeof(event.record)) {
+        /* As scan_read() does. The peer does the same. */
+        __builtin_prefetch(records.data + at + LOOKAHEAD);
+        __builtin_prefetch(records.data + at + LOOKAHEAD + 64);
         memcpy(&event.record, records.data + at, sizeof(event.record));
         event.worker_gid = (int32_t)event.record.nc_idx;
         if (at > 0)

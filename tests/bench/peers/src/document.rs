@@ -108,6 +108,7 @@ impl Trace {
     fn write(&self, out: &mut Vec<u8>, limit: usize) {
         out.extend_from_slice(b"{\"events\":[");
         for (i, record) in self.records.iter().enumerate() {
+            look_ahead(record);
             if i > 0 {
                 out.push(b',');
             }
@@ -121,6 +122,16 @@ impl Trace {
 
     fn time(&self, out: &mut Vec<u8>, limit: usize) -> f64 {
         cpu_ns(|| self.write(out, limit)) / self.records.len() as f64
+    }
+}
+
+/// The same hints as bench-writer.c gives the cache.
+fn look_ahead(_record: &Record) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in [2048, 2048 + 64] {
+        use std::arch::x86_64::{_mm_prefetch, _MM_HINT_T0};
+        // SAFETY: a prefetch may name any address.
+        unsafe { _mm_prefetch((_record as *const Record as *const i8).wrapping_add(offset), _MM_HINT_T0) };
     }
 }
 
