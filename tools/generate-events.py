@@ -15,9 +15,15 @@ C_NOTICE = f"/* SPDX-License-Identifier: Apache-2.0 */\n/* {NOTICE} */\n/* clang
 PHASES = ("start", "stop", "instant")
 EXPECTED = {"span": ("start", "stop"), "point": ("instant",), "any": PHASES}
 STORAGE = {
-    "bool": ("uint8_t", 1), "mem_type": ("uint8_t", 1), "u16": ("uint16_t", 2),
-    "u32": ("uint32_t", 4), "i32": ("int32_t", 4), "usage_type": ("uint32_t", 4),
-    "algorithm": ("uint32_t", 4), "u64": ("uint64_t", 8), "hex": ("uint64_t", 8),
+    "bool": ("uint8_t", 1),
+    "mem_type": ("uint8_t", 1),
+    "u16": ("uint16_t", 2),
+    "u32": ("uint32_t", 4),
+    "i32": ("int32_t", 4),
+    "usage_type": ("uint32_t", 4),
+    "algorithm": ("uint32_t", 4),
+    "u64": ("uint64_t", 8),
+    "hex": ("uint64_t", 8),
 }
 
 
@@ -68,13 +74,24 @@ def payload_struct(name: str, fields: list[Field]) -> list[str]:
 
 
 def public_header(types: list[Row]) -> list[str]:
-    lines = [C_NOTICE, "#ifndef NRT_TRACE_EVENTS_H", "#define NRT_TRACE_EVENTS_H", "",
-             "#include <stdint.h>", "", "enum nrtt_type {"]
+    lines = [
+        C_NOTICE,
+        "#ifndef NRT_TRACE_EVENTS_H",
+        "#define NRT_TRACE_EVENTS_H",
+        "",
+        "#include <stdint.h>",
+        "",
+        "enum nrtt_type {",
+    ]
     lines += [f"    NRTT_{row['event_type'].upper()} = {row['code']}," for row in types]
-    lines += ["};", "",
-              "/* An event's payload. The member named after a type goes with its start or instant, and",
-              " * the one that ends in _stop with its stop. A type with no member carries nothing. */",
-              "union nrtt_data {", "    uint64_t words[5];"]
+    lines += [
+        "};",
+        "",
+        "/* An event's payload. The member named after a type goes with its start or instant, and",
+        " * the one that ends in _stop with its stop. A type with no member carries nothing. */",
+        "union nrtt_data {",
+        "    uint64_t words[5];",
+    ]
     for row in types:
         name = row["event_type"]
         opening = payload(row, "start") or payload(row, "instant")
@@ -85,21 +102,31 @@ def public_header(types: list[Row]) -> list[str]:
 
 
 def keys_header(types: list[Row]) -> list[str]:
-    lines = [C_NOTICE, "#pragma once", "", f"#define EVENT_TYPE_COUNT {len(types)}U", "",
-             "/* Every key that occurs in the \"data\" of a known type. */", "enum key {"]
+    lines = [
+        C_NOTICE,
+        "#pragma once",
+        "",
+        f"#define EVENT_TYPE_COUNT {len(types)}U",
+        "",
+        '/* Every key that occurs in the "data" of a known type. */',
+        "enum key {",
+    ]
     return lines + [f"    KEY_{key.upper()}," for key in all_keys(types)] + ["    KEY_COUNT,", "};"]
 
 
 def type_entry(row: Row) -> list[str]:
     name, hardware = row["event_type"], str(row["category"] == "hardware").lower()
     phases = " | ".join(f"1U << NRTT_PHASE_{phase.upper()}" for phase in EXPECTED[row["kind"]])
-    lines = [f"    [NRTT_{name.upper()}] = {{", f'        .name = TEXT_INIT("{name}"),',
-             f"        .hardware = {hardware},", f"        .phases = {phases},"]
+    lines = [
+        f"    [NRTT_{name.upper()}] = {{",
+        f'        .name = TEXT_INIT("{name}"),',
+        f"        .hardware = {hardware},",
+        f"        .phases = {phases},",
+    ]
     for phase in PHASES:
         if fields := payload(row, phase):
             lines.append(f"        .payloads[NRTT_PHASE_{phase.upper()}] = {{{len(fields)}, {{")
-            lines += [f"            {{KEY_{f.key.upper()}, FIELD_{f.kind.upper()}, {f.offset}}},"
-                      for f in fields]
+            lines += [f"            {{KEY_{f.key.upper()}, FIELD_{f.kind.upper()}, {f.offset}}}," for f in fields]
             lines.append("        }},")
     return lines + ["    },"]
 
@@ -116,11 +143,16 @@ def c_table(types: list[Row], values: list[Row]) -> list[str]:
 
 
 def reference_page(types: list[Row], values: list[Row]) -> list[str]:
-    lines = [f"<!-- {NOTICE} -->", "# Event types", "",
-             "Each phase lists the keys of `data` in output order, as `key:type@offset` in the payload.",
-             "[The trace format](format.md) explains the columns and how sure the names are.", "",
-             "| code | type | category | kind | evidence | start | stop | instant |",
-             "|---|---|---|---|---|---|---|---|"]
+    lines = [
+        f"<!-- {NOTICE} -->",
+        "# Event types",
+        "",
+        "Each phase lists the keys of `data` in output order, as `key:type@offset` in the payload.",
+        "[The trace format](format.md) explains the columns and how sure the names are.",
+        "",
+        "| code | type | category | kind | evidence | start | stop | instant |",
+        "|---|---|---|---|---|---|---|---|",
+    ]
     for row in types:
         cells = [row["code"], f"`{row['event_type']}`", row["category"], row["kind"], row["name_evidence"]]
         cells += [" ".join(f"`{item}`" for item in row[phase].split() if item != "-") for phase in PHASES]

@@ -50,9 +50,9 @@ void reading_finish(struct feed *feed, struct client *client, bool report, bool 
     json_u64(&reply, "sent", feed->sent);
     json_u64(&reply, "lost", scan_lost(&feed->scan));
     if (report) {
-    json_u64(&reply, "invalid", scan_invalid(&feed->scan));
-    json_u64(&reply, "unpaired", feed->unpaired);
-    json_u64(&reply, "producers", feed->scan.producers);
-}
+        json_u64(&reply, "invalid", scan_invalid(&feed->scan));
+        json_u64(&reply, "unpaired", feed->unpaired);
+        json_u64(&reply, "producers", feed->scan.producers);
+    }
     reply_end(&reply);
 }

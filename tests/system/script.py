@@ -35,7 +35,9 @@ class Script:
             self.add(name, STOP, seen_at, struct.pack("<Q", DEVICE + stop), id)
 
     def execution(self, exec_id, physical_core, start, stop, seen_at):
-        self.device("nc_exec_running", start, stop, lambda t: struct.pack("<IIQ8xQ", physical_core, exec_id, t, MODEL), seen_at)
+        self.device(
+            "nc_exec_running", start, stop, lambda t: struct.pack("<IIQ8xQ", physical_core, exec_id, t, MODEL), seen_at
+        )
 
     def collective(self, exec_id, op_id, start, stop, seen_at):
         self.device("cc_running", start, stop, lambda t: struct.pack("<III4xQ", 0, op_id, exec_id, t), seen_at)
@@ -56,7 +58,9 @@ def one_step(slowdown=0):
     `slowdown` lengthens the second core's run, and delays all that follows.
     """
     script, model, late = Script(), struct.pack("<Q", MODEL), slowdown
-    script.host("nrt_dma_mem_alloc", 0, 1000, struct.pack("<II?", 0, WEIGHTS, True), struct.pack("<5Q", 4096, 0, 0, 4096, 4096))
+    script.host(
+        "nrt_dma_mem_alloc", 0, 1000, struct.pack("<II?", 0, WEIGHTS, True), struct.pack("<5Q", 4096, 0, 0, 4096, 4096)
+    )
     script.host("dmem_buf_copyin", 1000, 3000, struct.pack("<20xI", 100))
     call = script.add("nrt_execute", START, 3000, model)
     script.host("kbl_exec_wait", 3500, 8500 + late, struct.pack("<QQ", 7, MODEL))

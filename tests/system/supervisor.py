@@ -69,11 +69,15 @@ class Supervised(Daemon):
     def start(self):
         self.catch_up()
         names = ["socket"] * len(self.listeners) + list(self.stored)
-        fds = [fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3 + len(names)) for fd in self.listeners + list(self.stored.values())]
+        fds = [
+            fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, 3 + len(names)) for fd in self.listeners + list(self.stored.values())
+        ]
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-c", LAUNCHER, " ".join(map(str, fds)), *self.command],
-                env={**self.environment, "LISTEN_FDNAMES": ":".join(names)}, pass_fds=fds, stderr=log,
+                env={**self.environment, "LISTEN_FDNAMES": ":".join(names)},
+                pass_fds=fds,
+                stderr=log,
             )
         for fd in fds:
             os.close(fd)

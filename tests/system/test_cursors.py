@@ -77,7 +77,9 @@ def test_events_come_again_after_a_full_disk_or_a_closed_pipe(daemon, producer, 
 
 def test_events_come_again_after_ctrl_c(daemon, producer):
     producer.emit(MANY)
-    with subprocess.Popen([CTL, "fetch"], stdout=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as fetch:
+    with subprocess.Popen(
+        [CTL, "fetch"], stdout=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as fetch:
         fetch.stdout.read(10)
         fetch.send_signal(signal.SIGINT)
         assert fetch.wait() == -signal.SIGINT
@@ -88,7 +90,9 @@ def test_a_file_is_replaced_whole_or_not_at_all(daemon, producer, tmp_path):
     path = tmp_path / "trace.json"
     path.write_text("old")
     producer.emit(MANY)
-    failed = ctl("fetch", "-o", path, status=None, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999)))
+    failed = ctl(
+        "fetch", "-o", path, status=None, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))
+    )
     assert failed.returncode != 0 and path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
     ctl("fetch", "-o", path)
     assert len(json.loads(path.read_text())["events"]) == MANY

@@ -50,7 +50,10 @@ def test_the_flags_choose_the_same(daemon, start_producer):
     for core in range(3):
         producer.emit(3, core)
     result = ctl("fetch", "--nc", "0,2", "--max-events-per-nc", 1, "--pid", producer.pid, "--with-pid")
-    assert [(e["id"], e["pid"]) for e in json.loads(result.stdout)["events"]] == [(1, producer.pid), (2**51 + 1, producer.pid)]
+    assert [(e["id"], e["pid"]) for e in json.loads(result.stdout)["events"]] == [
+        (1, producer.pid),
+        (2**51 + 1, producer.pid),
+    ]
     assert len(json.loads(ctl("fetch", "--peek").stdout)["events"]) == 9
     assert daemon.cursor()["unread"] == 7
 
@@ -176,7 +179,9 @@ def test_no_permission_says_what_to_do(daemon, folder, copy_of_ctl):
     assert b"usermod -aG nrt-trace" in subprocess.run([copy_of_ctl, "status"], capture_output=True, **user).stderr
 
 
-@pytest.mark.parametrize("arguments", [["fetch", "--nc", "x"], ["fetch", "extra"], ["fetch", "--peek", "--cursor=a"], ["x"]])
+@pytest.mark.parametrize(
+    "arguments", [["fetch", "--nc", "x"], ["fetch", "extra"], ["fetch", "--peek", "--cursor=a"], ["x"]]
+)
 def test_a_usage_error_exits_with_2(arguments):
     result = ctl(*arguments, status=2)
     assert result.stdout == b"" and b"--help" in result.stderr

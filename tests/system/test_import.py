@@ -74,7 +74,9 @@ def random_value(chance, depth=0):
     if kind == 6:
         return {f"k{n}": random_value(chance, depth + 1) for n in range(chance.randrange(3))}
     text = "".join(chance.choices('ab"\\/\n\x01\x7fé模🙂', k=chance.choice([0, 5, 700])))
-    return [chance.getrandbits(chance.randrange(1, 65)), -chance.getrandbits(31), text, chance.random() < 0.5, None][kind]
+    return [chance.getrandbits(chance.randrange(1, 65)), -chance.getrandbits(31), text, chance.random() < 0.5, None][
+        kind
+    ]
 
 
 @pytest.mark.parametrize("seed", range(3))

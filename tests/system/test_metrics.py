@@ -30,7 +30,11 @@ def get(url):
 def test_two_processes_with_the_same_ids_keep_their_own_figures(daemon, start_producer):
     one_step().write(start_producer()), one_step(2000).write(start_producer())
     for core, busy_ns in zip(cores(daemon), (4000, 6000), strict=True):
-        assert (core["executions"], core["device_busy_ns"], core["execution_latency"]["sum_ns"]) == (1, busy_ns, busy_ns)
+        assert (core["executions"], core["device_busy_ns"], core["execution_latency"]["sum_ns"]) == (
+            1,
+            busy_ns,
+            busy_ns,
+        )
         assert core["collective_latency"] == {"count": 1, "sum_ns": 500, "buckets": [1] + [0] * 25}
         assert (core["copied_to_device_bytes"], core["copied_from_device_bytes"]) == (100, 30)
         assert core["device_memory_bytes"] == {"Weights": 4096}
@@ -56,14 +60,19 @@ def test_a_newer_runtime_is_measured_by_name(daemon):
 
 def test_the_text_passes_promtool_and_labels_join_with_neuron_monitor(daemon, start_producer, folder):
     plain = one_step().write(start_producer())
-    tagged = one_step().write(start_producer(env={**os.environ, "NEURON_PROCESS_TAG": "llm", "NEURON_RT_VISIBLE_CORES": "4-5"}))
+    tagged = one_step().write(
+        start_producer(env={**os.environ, "NEURON_PROCESS_TAG": "llm", "NEURON_RT_VISIBLE_CORES": "4-5"})
+    )
     with RawProducer(folder, tag=b'a"b\\\n\x1b\xff{x="y"} 1') as hostile:
         hostile.write(record())
     daemon.fetch(cursor='quo"te')
     text = ctl("metrics").stdout
     subprocess.run(["promtool", "check", "metrics"], input=text, check=True)
     lines = {line.partition(",producer=")[0]: line.split()[-1] for line in text.decode().splitlines()}
-    assert lines[f'nrt_trace_device_busy_seconds_total{{runtime_tag="{plain.pid}",neuroncore="0",pid="{plain.pid}"'] == "0.000004"
+    assert (
+        lines[f'nrt_trace_device_busy_seconds_total{{runtime_tag="{plain.pid}",neuroncore="0",pid="{plain.pid}"']
+        == "0.000004"
+    )
     assert lines[f'nrt_trace_executions_total{{runtime_tag="llm",neuroncore="4",pid="{tagged.pid}"'] == "1"
     assert b"\x1b" not in text
 
@@ -105,9 +114,15 @@ def test_prometheus_scrapes_two_daemons(start_daemon, folder, cleanup):
 
     shipped = (SOURCE / "prometheus/prometheus.yml").read_text()
     (folder / "alerts.yml").write_text((SOURCE / "prometheus/alerts.yml").read_text())
-    (folder / "prometheus.yml").write_text(shipped.replace('["127.0.0.1:9464"]', json.dumps(targets)).replace("15s", "500ms"))
+    (folder / "prometheus.yml").write_text(
+        shipped.replace('["127.0.0.1:9464"]', json.dumps(targets)).replace("15s", "500ms")
+    )
     address = f"127.0.0.1:{free_port()}"
-    flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/data", f"--web.listen-address={address}"]
+    flags = [
+        f"--config.file={folder}/prometheus.yml",
+        f"--storage.tsdb.path={folder}/data",
+        f"--web.listen-address={address}",
+    ]
     prometheus = cleanup.enter_context(subprocess.Popen(["prometheus", *flags], stderr=subprocess.DEVNULL))
     cleanup.callback(prometheus.kill)
 
@@ -134,14 +149,22 @@ def test_stalls_names_the_process_the_core_and_the_operation(daemon, start_produ
     hung = hung_collective().write(start_producer(2))
     spans = json.loads(ctl("stalls", "--format", "json").stdout)["spans"]
     assert [span["event_type"] for span in spans] == ["kbl_exec_wait", "nc_exec_running", "cc_running"]
-    assert [spans[2][key] for key in ("pid", "nc_idx", "exec_id", "op_id", "model_name")] == [hung.pid, 1, 7, 3, "file.neff"]
+    assert [spans[2][key] for key in ("pid", "nc_idx", "exec_id", "op_id", "model_name")] == [
+        hung.pid,
+        1,
+        7,
+        3,
+        "file.neff",
+    ]
     assert spans[0]["age_ns"] - spans[2]["age_ns"] == 200 and spans[2]["age_ns"] >= HOUR_NS - 300
     assert b"op_id=3" in ctl("stalls").stdout and ctl("stalls", "--older-than", "2h").stdout == b""
 
 
 @pytest.mark.parametrize("reason", ["stall", "numerical-error", "crash"])
 def test_trouble_is_logged_and_its_evidence_saved(start_daemon, start_producer, folder, reason):
-    daemon = start_daemon(SpoolDirectory=folder / "spool", SpoolEvents="no", StallThreshold="1s" if reason == "stall" else 0)
+    daemon = start_daemon(
+        SpoolDirectory=folder / "spool", SpoolEvents="no", StallThreshold="1s" if reason == "stall" else 0
+    )
     witness, culprit = start_producer(), start_producer(2)
     witness.write(record(id=1), record(id=2, time_ns=time.time_ns()))
     if reason == "numerical-error":

@@ -15,7 +15,12 @@ def test_emit_stamps_ids_thread_and_time(daemon, start_producer):
     producer, before = start_producer(3), time.time_ns()
     assert producer.emit(2, 2) == 2**51 + 2
     event = daemon.fetch()[1]
-    assert [event[key] for key in ("id", "tracking_id", "nc_local_id", "thread_id")] == [2**51 + 2, 2**51 + 2, 2, producer.pid]
+    assert [event[key] for key in ("id", "tracking_id", "nc_local_id", "thread_id")] == [
+        2**51 + 2,
+        2**51 + 2,
+        2,
+        producer.pid,
+    ]
     assert before <= event["timestamp_ns"] <= time.time_ns()
 
 
@@ -63,7 +68,12 @@ def test_a_forked_child_is_counted_until_it_attaches(daemon, start_producer):
     assert producer.call("fork") == 0 and producer.emit(4) == 0
     assert producer.call("attach") == 0 and producer.emit(2) == 2
     assert producer.call("exit") == 0 and producer.emit(1) == 2
-    assert [(event["pid"] == producer.pid, event["id"]) for event in daemon.fetch(with_pid=True)] == [(True, 1), (True, 2), (False, 1), (False, 2)]
+    assert [(event["pid"] == producer.pid, event["id"]) for event in daemon.fetch(with_pid=True)] == [
+        (True, 1),
+        (True, 2),
+        (False, 1),
+        (False, 2),
+    ]
     assert daemon.status()["dropped"]["after_fork"] == 4
 
 
@@ -77,10 +87,19 @@ def test_exec_ends_the_producer_and_leaks_no_descriptor(daemon, start_producer):
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer is a library too")
-@pytest.mark.parametrize("library, prefix", [("nrt-trace", "nrtt_"), ("nrt-sys-trace", "nrt_sys_trace_"), ("nrt-trace-relay", ("nrt_", "dlsym"))])
+@pytest.mark.parametrize(
+    "library, prefix",
+    [("nrt-trace", "nrtt_"), ("nrt-sys-trace", "nrt_sys_trace_"), ("nrt-trace-relay", ("nrt_", "dlsym"))],
+)
 def test_libraries_need_libc_alone_and_export_only_their_own(library, prefix):
     path = BUILD / f".libs/lib{library}.so"
-    needed = [row.split()[1] for row in subprocess.check_output(["objdump", "-p", path], text=True).splitlines() if "NEEDED" in row]
+    needed = [
+        row.split()[1]
+        for row in subprocess.check_output(["objdump", "-p", path], text=True).splitlines()
+        if "NEEDED" in row
+    ]
     assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
-    symbols = [row.split()[1:] for row in subprocess.check_output(["nm", "-D", "--defined-only", path], text=True).splitlines()]
+    symbols = [
+        row.split()[1:] for row in subprocess.check_output(["nm", "-D", "--defined-only", path], text=True).splitlines()
+    ]
     assert symbols and all(name.startswith(prefix) for kind, name in symbols if kind != "A")

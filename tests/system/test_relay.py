@@ -23,8 +23,12 @@ def sanitizer_after_the_relay(monkeypatch):
 class Job:
     def __init__(self, command, flags, environment):
         self.process = subprocess.Popen(
-            [CTL, "run", *flags, "--", *command], env={**os.environ, **environment}, text=True,
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+            [CTL, "run", *flags, "--", *command],
+            env={**os.environ, **environment},
+            text=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
         )
 
     def __call__(self, line):
@@ -66,7 +70,9 @@ def test_a_poll_passes_events_on_with_their_ids_and_times(daemon, start_job, ini
     job = start_job(poll="5ms", init=init)
     assert job("execute 1 2") == 4
     events = wait_for(lambda: len(found := daemon.fetch(peek=True)) == 4 and found)
-    assert [(event["id"], event["timestamp_ns"]) for event in events] == [(2**51 + n, 1760000000000000001 + 1000 * n) for n in (1, 2, 3, 4)]
+    assert [(event["id"], event["timestamp_ns"]) for event in events] == [
+        (2**51 + n, 1760000000000000001 + 1000 * n) for n in (1, 2, 3, 4)
+    ]
     assert (events[0]["worker_gid"], events[0]["data"]["model_name"], relay(daemon)) == (10, "file.neff", "capturing")
 
 
@@ -98,7 +104,9 @@ def test_filtering_does_not_look_like_loss(daemon, start_job, ids):
     job = start_job("--types=hardware", "--nc=1", STANDIN=ids)
     assert (job("execute 50 0"), job("execute 50 1")) == (0, 100)
     job.end()
-    assert [(e["event_type"], e["nc_idx"]) for e in daemon.fetch()] == [("nc_exec_running", 1)] * 100 and dropped(daemon) == 0
+    assert [(e["event_type"], e["nc_idx"]) for e in daemon.fetch()] == [("nc_exec_running", 1)] * 100 and dropped(
+        daemon
+    ) == 0
 
 
 def test_it_steps_aside_for_the_workloads_capture_copies_it_and_resumes(daemon, start_job):

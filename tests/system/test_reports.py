@@ -26,11 +26,21 @@ def summary(*arguments):
 
 def test_summary_counts_no_time_twice(source, daemon):
     report = summary(*source)
-    assert [(core["executions"], core["busy_ns"], core["traced_ns"]) for core in report["cores"]] == [(1, 4000, 10000), (1, 8000, 14000)]
+    assert [(core["executions"], core["busy_ns"], core["traced_ns"]) for core in report["cores"]] == [
+        (1, 4000, 10000),
+        (1, 8000, 14000),
+    ]
     idle = {"copies": 2500, "allocation": 1000, "waits": 1000, "submission": 1000, "other": 0, "untraced": 500}
     assert [core["idle_ns"] for core in report["cores"]] == [idle, idle]
     (row,) = [row for row in report["spans"] if row["event_type"] == "nc_exec_running"]
-    assert [row[key] for key in ("model_name", "count", "total_ns", "p50_ns", "p99_ns", "max_ns")] == ["file.neff", 4, 16000, 3000, 7000, 7000]
+    assert [row[key] for key in ("model_name", "count", "total_ns", "p50_ns", "p99_ns", "max_ns")] == [
+        "file.neff",
+        4,
+        16000,
+        3000,
+        7000,
+        7000,
+    ]
     assert [report["slowest_rank"][key] for key in ("worker_gid", "mean_ns", "others_ns")] == [1, 8000, 4000]
     assert [report[key] for key in ("lost", "unpaired_starts", "unpaired_stops")] == [0, 0, 0]
     assert daemon.cursor()["read"] == 0
@@ -69,7 +79,12 @@ def test_export_has_a_process_each_and_a_track_for_each_physical_core(source):
     tracks = {(e["pid"], e["tid"]): e["args"]["name"] for e in events if e["name"] == "thread_name"}
     runs = [e for e in events if e["name"] == "nc_exec_running"]
     origin = min(e["ts"] for e in events if e["ph"] == "X")
-    assert [(e["ph"], e["ts"] - origin, e["dur"], e["args"]["exec_id"]) for e in runs] == [("X", 4, 3, 7), ("X", 5, 3, 7), ("X", 4, 3, 7), ("X", 5, 7, 7)]
+    assert [(e["ph"], e["ts"] - origin, e["dur"], e["args"]["exec_id"]) for e in runs] == [
+        ("X", 4, 3, 7),
+        ("X", 5, 3, 7),
+        ("X", 4, 3, 7),
+        ("X", 5, 7, 7),
+    ]
     assert len({(e["pid"], tracks[e["pid"], e["tid"]]) for e in runs}) == 4
     assert len([e for e in events if e["name"] == "process_name"]) == 2
     assert {value for e in events if e["ph"] == "C" for value in e["args"].values()} == {4096}
@@ -78,8 +93,14 @@ def test_export_has_a_process_each_and_a_track_for_each_physical_core(source):
 def test_export_keeps_nanoseconds_in_a_double_and_separates_spans_that_cross(daemon, start_producer):
     script = Script()
     first, second = script.add("nrt_load", START, 1), script.add("generic", START, 2)
-    script.add("nrt_load", STOP, 1004, tracking_id=first), script.add("generic", STOP, 86400 * 10**9 + 7, tracking_id=second)
+    script.add("nrt_load", STOP, 1004, tracking_id=first), script.add(
+        "generic", STOP, 86400 * 10**9 + 7, tracking_id=second
+    )
     script.write(start_producer())
     load, generic = sorted((e for e in timeline() if e["ph"] == "X"), key=lambda e: e["ts"])
-    assert [round(float(value) * 1000) for value in (generic["ts"] - load["ts"], load["dur"], generic["dur"])] == [1, 1003, 86400 * 10**9 + 5]
+    assert [round(float(value) * 1000) for value in (generic["ts"] - load["ts"], load["dur"], generic["dur"])] == [
+        1,
+        1003,
+        86400 * 10**9 + 5,
+    ]
     assert generic["ts"] < 2**53 / 1000 and load["tid"] != generic["tid"]

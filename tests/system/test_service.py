@@ -25,7 +25,13 @@ def supervise(folder, cleanup):
 def test_socket_activation(folder, cleanup, start_producer):
     daemon = Daemon(folder)
     listen = [f"--listen={folder}/{name}.sock" for name in ("producer", "client")]
-    daemon.command = ["systemd-socket-activate", *listen, DAEMON, "--config=/dev/null", f"--runtime-dir={folder}/unused"]
+    daemon.command = [
+        "systemd-socket-activate",
+        *listen,
+        DAEMON,
+        "--config=/dev/null",
+        f"--runtime-dir={folder}/unused",
+    ]
     cleanup.callback(daemon.stop)
     daemon.start()
     start_producer().emit(2)
@@ -103,7 +109,9 @@ def test_anyone_may_produce_and_few_may_read(folder, cleanup):
     daemon.log_path = folder / "log"
     cleanup.callback(daemon.stop)
     daemon.start(umask=0o077)
-    modes = [stat.S_IMODE((folder / name).stat().st_mode) for name in ("a", "a/b", "a/b/producer.sock", "a/b/client.sock")]
+    modes = [
+        stat.S_IMODE((folder / name).stat().st_mode) for name in ("a", "a/b", "a/b/producer.sock", "a/b/client.sock")
+    ]
     assert modes[:3] == [0o755, 0o755, 0o666] and modes[3] in (0o600, 0o660)
 
 
@@ -112,7 +120,10 @@ def test_a_reload_takes_a_good_file_and_changes_nothing_for_a_bad_one(start_daem
     path.write_text("ClientsMax=7\n")
     daemon = start_daemon(config=path)
     start_producer().emit(1)
-    for text, words in ("\nDrainInterval=soon", f"{path}:3: DrainInterval"), ("SpoolDirectory=/dev/null/x", "SpoolDirectory"):
+    for text, words in ("\nDrainInterval=soon", f"{path}:3: DrainInterval"), (
+        "SpoolDirectory=/dev/null/x",
+        "SpoolDirectory",
+    ):
         path.write_text(f"ClientsMax=8\n{text}\n")
         daemon.process.send_signal(signal.SIGHUP)
         wait_for(lambda: words in daemon.log())
@@ -152,16 +163,23 @@ def test_the_shipped_file_lists_every_default(start_daemon, folder):
     shipped = dict(re.findall(r"^#(\w+)=(.*)", (SOURCE / "systemd/nrt-traced.conf").read_text(), re.M))
     defaults = start_daemon().status()["settings"]
     (folder / "other").mkdir()
-    assert list(shipped) == list(defaults) and start_daemon(folder / "other", **shipped).status()["settings"] == defaults
+    assert (
+        list(shipped) == list(defaults) and start_daemon(folder / "other", **shipped).status()["settings"] == defaults
+    )
 
 
 def test_the_units_are_valid_and_hardened(folder):
     service = folder / "nrt-traced.service"
-    service.write_text(re.sub(r"=\S+/nrt-traced\b", f"={DAEMON}", (BUILD / "systemd/nrt-traced.service").read_text()).replace("/bin/kill", "/bin/true"))
+    service.write_text(
+        re.sub(r"=\S+/nrt-traced\b", f"={DAEMON}", (BUILD / "systemd/nrt-traced.service").read_text()).replace(
+            "/bin/kill", "/bin/true"
+        )
+    )
     for unit in SOURCE.glob("systemd/*.socket"):
         (folder / unit.name).write_text(unit.read_text())
     verify = subprocess.run(
-        ["systemd-analyze", "verify", "--recursive-errors=no", "--man=no", *folder.glob("nrt-traced*")], capture_output=True
+        ["systemd-analyze", "verify", "--recursive-errors=no", "--man=no", *folder.glob("nrt-traced*")],
+        capture_output=True,
     )
     assert (verify.returncode, verify.stderr) == (0, b"")
     report = subprocess.check_output(["systemd-analyze", "security", "--offline=true", service], text=True)

@@ -55,18 +55,27 @@ def test_random_calls_agree_with_a_plain_stack(seed):
         stack += [chance.randrange(8, 20)] * (kind == CALL)
         events.append((kind, stack.pop() if kind == RETURN else stack[-1], cost, 2 * cost))
     assert folded("--costs", "-", input=lines(*events)) == expected
-    assert folded("--costs", "-", "--metric", "mem", input=lines(*events)) == {path: 2 * n for path, n in expected.items()}
+    assert folded("--costs", "-", "--metric", "mem", input=lines(*events)) == {
+        path: 2 * n for path, n in expected.items()
+    }
     check_sums(tree("--costs", "-", input=lines(*events)))
 
 
 def test_sums_saturate():
-    assert tree("--costs", "-", input=lines((CALL, 1, 0), (CALL, 2, 2**63), (STEP, 2, 2**63)))["inclusive_cpu"] == 2**64 - 1
+    assert (
+        tree("--costs", "-", input=lines((CALL, 1, 0), (CALL, 2, 2**63), (STEP, 2, 2**63)))["inclusive_cpu"]
+        == 2**64 - 1
+    )
 
 
 def test_a_stray_return_and_open_frames_are_reported():
     result = ctl("tree", "--costs", "-", "--format", "json", input=lines((RETURN, 9, 5), (CALL, 1, 0), (STEP, 1, 7)))
     root = json.loads(result.stdout)
-    assert (root["frame"]["function_name"], root["exclusive_cpu"], root["children"]["0x1"]["exclusive_cpu"]) == ("(all)", 5, 7)
+    assert (root["frame"]["function_name"], root["exclusive_cpu"], root["children"]["0x1"]["exclusive_cpu"]) == (
+        "(all)",
+        5,
+        7,
+    )
     assert b"stray Return" in result.stderr and b"left open" in result.stderr
 
 
@@ -74,7 +83,9 @@ def test_a_stray_return_and_open_frames_are_reported():
 def test_a_depth_of_10000_works_and_the_limit_is_named(format):
     deep = ctl("tree", "--costs", "-", "--format", format, input=lines(*[(CALL, 1, 0)] * 10000, (STEP, 1, 5))).stdout
     assert deep.count(b"0x1") >= (10000 if format in ("json", "folded") else 50)
-    assert b"100,000" in ctl("tree", "--costs", "-", input=lines(*[(CALL, 1, 0)] * 100001), status=1).stderr.replace(b"100000", b"100,000")
+    assert b"100,000" in ctl("tree", "--costs", "-", input=lines(*[(CALL, 1, 0)] * 100001), status=1).stderr.replace(
+        b"100000", b"100,000"
+    )
 
 
 def test_a_bad_line_is_named():
@@ -101,7 +112,11 @@ def test_spans_nest_by_thread_and_device_spans_go_under_their_core(daemon, start
     one_step().write(start_producer())
     paths = {path.removeprefix("(all);"): weight for path, weight in folded().items()}
     call = "nrt_execute (file.neff)"
-    assert (paths[call], paths[f"{call};kbl_exec_wait (file.neff)"], paths["dmem_buf_copyin"]) == (1000, 5000, 2000), paths
+    assert (paths[call], paths[f"{call};kbl_exec_wait (file.neff)"], paths["dmem_buf_copyin"]) == (
+        1000,
+        5000,
+        2000,
+    ), paths
     assert not any("nrt_execute" in path for path in paths if "nc_exec_running" in path)
     assert folded("--metric", "mem") == {"(all);nrt_dma_mem_alloc": 4096}
     check_sums(tree())

@@ -20,14 +20,38 @@ BUILDS = {
     "c-dwarf5": ("shop.c", "-O2", "-gdwarf-5"),
     "c-unoptimised": ("shop.c", "-O0", "-g"),
     "c-plain": ("shop.c", "-O2"),
-    "c-new-features": ("shop.c", "-O3", "-g", "-msimd128", "-mbulk-memory", "-msign-ext", "-mnontrapping-fptoint", "-mreference-types", "-mmultivalue"),
+    "c-new-features": (
+        "shop.c",
+        "-O3",
+        "-g",
+        "-msimd128",
+        "-mbulk-memory",
+        "-msign-ext",
+        "-mnontrapping-fptoint",
+        "-mreference-types",
+        "-mmultivalue",
+    ),
     "c++": ("shop.cc", "-O1", "-g"),
     "rust-legacy": ("shop.rs", "-g"),
     "rust-v0": ("shop.rs", "-g", "-Csymbol-mangling-version=v0"),
     "rust-plain": ("shop.rs", "-Cstrip=debuginfo"),
 }
 WITH_DWARF = [name for name in BUILDS if "plain" not in name]
-CONTROL = {"block", "loop", "if", "else", "end", "br", "br_if", "br_table", "return", "call", "call_indirect", "nop", "unreachable"}
+CONTROL = {
+    "block",
+    "loop",
+    "if",
+    "else",
+    "end",
+    "br",
+    "br_if",
+    "br_table",
+    "return",
+    "call",
+    "call_indirect",
+    "nop",
+    "unreachable",
+}
 
 
 def run(*command, **options):
@@ -41,7 +65,17 @@ def build(tmp_path_factory):
     def compile_once(name):
         (source, *flags), module = BUILDS[name], folder / f"{name}.wasm"
         if not module.exists() and source.endswith(".rs"):
-            run(RUSTC, "--target=wasm32-unknown-unknown", "--crate-type=cdylib", "-O", *flags, source, "-o", module, cwd=SOURCES)
+            run(
+                RUSTC,
+                "--target=wasm32-unknown-unknown",
+                "--crate-type=cdylib",
+                "-O",
+                *flags,
+                source,
+                "-o",
+                module,
+                cwd=SOURCES,
+            )
         elif not module.exists():
             run("clang", "--target=wasm32", *flags, "-c", source, "-o", folder / "object.o", cwd=SOURCES)
             run("wasm-ld", "--no-entry", folder / "object.o", "-o", module)
@@ -62,7 +96,9 @@ def profile(module, folder, *arguments, options=("--invoke", "run"), status=0):
     command = [BUILD / "nrt-wasm-run", "-o", folder / "costs.jsonl", *options, folder / "traced.wasm", *arguments]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == status, result.stderr
-    return result.stdout, json.loads(ctl("tree", "--costs", folder / "costs.jsonl", "--wasm", module, "--format", "json").stdout)
+    return result.stdout, json.loads(
+        ctl("tree", "--costs", folder / "costs.jsonl", "--wasm", module, "--format", "json").stdout
+    )
 
 
 def nodes(node):
@@ -105,7 +141,9 @@ def test_source_frames_agree_with_llvm_symbolizer(build, name):
 def test_the_result_is_unchanged_and_the_calls_have_their_names(build, folder, name):
     module = build(name)
     printed, root = profile(module, folder)
-    assert int(printed) % 2**32 == int(re.search(r"run\(\) => i32:(\d+)", run("wasm-interp", module, "--run-all-exports"))[1])
+    assert int(printed) % 2**32 == int(
+        re.search(r"run\(\) => i32:(\d+)", run("wasm-interp", module, "--run-all-exports"))[1]
+    )
     frames = {node["frame"]["function_name"]: node["frame"] for node in nodes(root)}
     pay = frames["shop::pay(int)" if name == "c++" else "shop::pay" if "rust" in name else "pay"]
     assert pay["file_path"] is None if "plain" in name else pay["file_path"].endswith(BUILDS[name][0])
@@ -116,9 +154,11 @@ def test_the_result_is_unchanged_and_the_calls_have_their_names(build, folder, n
 def test_instruction_counts_agree_with_wasm_interp(build, folder, name):
     """The interpreter's trace has no function names, but its depths give the calls in order."""
     module, theirs, ours, stack = build(name), [], [], []
-    trace = re.findall(r"(?m)^#(\d+)\. +\d+: V:\d+ *\| (\S+)", run("wasm-interp", module, "--run-all-exports", "--trace"))
+    trace = re.findall(
+        r"(?m)^#(\d+)\. +\d+: V:\d+ *\| (\S+)", run("wasm-interp", module, "--run-all-exports", "--trace")
+    )
     for (depth, opcode), (_, following) in pairwise(trace):
-        del stack[int(depth) + 1:]
+        del stack[int(depth) + 1 :]
         if len(stack) == int(depth):
             stack.append(len(theirs)), theirs.append(0)
         # It has instructions of its own, and drops a function's one local as it returns.
@@ -149,7 +189,9 @@ LOOP = """(module (import "env" "tick" (func $tick (param i32))) (memory 1)
 
 def test_a_loop_counted_on_paper_with_a_host_function_and_memory(folder):
     (folder / "host.mjs").write_text("export default { env: { tick() {} } };")
-    printed, root = profile(assemble(folder, LOOP), folder, "10", options=["--invoke", "run", "--imports", folder / "host.mjs"])
+    printed, root = profile(
+        assemble(folder, LOOP), folder, "10", options=["--invoke", "run", "--imports", folder / "host.mjs"]
+    )
     assert (printed, root["exclusive_cpu"], list(root["children"])) == ("42\n", 10 * 5 + 1, ["grow", "tick"])
     assert (root["children"]["grow"]["exclusive_cpu"], root["children"]["grow"]["exclusive_mem"]) == (3, 2 * 65536)
     assert Counter(re.findall(r'"(Call|Return)"', (folder / "costs.jsonl").read_text())) == {"Call": 12, "Return": 12}
@@ -159,13 +201,18 @@ def test_a_trap_keeps_its_frames_and_names_fall_back(folder):
     module = assemble(folder, '(module (func (drop (i32.const 1)) unreachable) (func (export "run") (call 0)))')
     run("wasm-strip", module)
     _, root = profile(module, folder, status=134)
-    assert [(node["frame"]["function_name"], node["frame"]["line_number"]) for node in nodes(root)] == [("run", None), ("func[0]", None)]
+    assert [(node["frame"]["function_name"], node["frame"]["line_number"]) for node in nodes(root)] == [
+        ("run", None),
+        ("func[0]", None),
+    ]
 
 
 def test_a_wasi_command(folder):
     run(RUSTC, "--target=wasm32-wasi", "-O", "-g", SOURCES / "shop.rs", "-o", folder / "shop.wasm")
     (folder / "input").write_text("3")
-    printed, root = profile(folder / "shop.wasm", folder, folder / "input", options=["--dir", folder, "--env", "USER=me"], status=3)
+    printed, root = profile(
+        folder / "shop.wasm", folder, folder / "input", options=["--dir", folder, "--env", "USER=me"], status=3
+    )
     names = {node["frame"]["function_name"] for node in nodes(root)}
     assert printed.startswith("me 262144 ") and root["inclusive_mem"] >= 262144
     assert "shop::main" in names and any("fd_write" in name for name in names)
@@ -185,5 +232,9 @@ def test_an_unknown_feature_is_refused_by_name(folder, text, flag, words):
 
 def test_a_file_that_is_no_fresh_module_is_refused(build, folder):
     whole = build("c-plain").read_bytes()
-    for data, words in (b"(module)", b"text"), (whole[:100], b"cut short"), (ctl("wasm-instrument", "-", input=whole).stdout, b"already"):
+    for data, words in (
+        (b"(module)", b"text"),
+        (whole[:100], b"cut short"),
+        (ctl("wasm-instrument", "-", input=whole).stdout, b"already"),
+    ):
         assert words in ctl("wasm-instrument", "-", input=data, status=1).stderr

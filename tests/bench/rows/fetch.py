@@ -36,7 +36,9 @@ def fetch(bench):
 
         return contestant
 
-    whole, serde, metrics = bench.interleave(ours("fetch", "default"), timed(peers(), "fresh", bench.records()), ours("metrics", "@metrics"))
+    whole, serde, metrics = bench.interleave(
+        ours("fetch", "default"), timed(peers(), "fresh", bench.records()), ours("metrics", "@metrics")
+    )
     yield Speedup("Whole fetch: rings, socket, client", "serde_json alone, into a fresh Vec", whole, serde, 4)
     yield Speedup("Metrics drain", "our own whole fetch", metrics, whole, 2)
 
@@ -69,13 +71,19 @@ def growth(bench):
         records = bench.file(f"{events}.bin", program("bench-records"), "realistic", events)
         with bench.daemon() as daemon:
             load(records), records.unlink(), daemon.ask("metrics")
-            runs = bench.interleave(*(lambda c=command: seconds_and_mib(bench.folder, *c) for command in commands), rounds=3)
+            runs = bench.interleave(
+                *(lambda c=command: seconds_and_mib(bench.folder, *c) for command in commands), rounds=3
+            )
             for cells, samples in zip(rows, runs):
                 cells += [spread([sample[0] for sample in samples]), figure(max(sample[1] for sample in samples))]
             rows[-1] += ["", figure((daemon.proc_status("VmHWM") - daemon.proc_status("RssShmem")) / 1024)]
             latencies = sorted(sum((status_latencies(daemon) for _ in range(3)), []))
-    yield Table("Time and memory", ["Command", "1 million events, s", "Peak MiB", "10 million events, s", "Peak MiB"], rows)
+    yield Table(
+        "Time and memory", ["Command", "1 million events, s", "Peak MiB", "10 million events, s", "Peak MiB"], rows
+    )
 
     figures = median(latencies), latencies[len(latencies) * 99 // 100], latencies[-1]
     heading = ["Requests", "Median, ms", "p99, ms (target: under 10)", "Maximum, ms"]
-    yield Table("`status` during a fetch of 10 million events", heading, [[f"{len(latencies):,}", *map(figure, figures)]])
+    yield Table(
+        "`status` during a fetch of 10 million events", heading, [[f"{len(latencies):,}", *map(figure, figures)]]
+    )

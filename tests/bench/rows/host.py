@@ -54,7 +54,9 @@ def host(bench):
     rows = []
     for name, processes in ("128 processes", CORES), ("1 process, 128 cores", 1):
         low, high = bench.interleave(*(lambda r=rate: run(bench, processes, r) for rate in (1e5, 1e6)), rounds=3)
-        cells = [spread([cpu * rate / reached for reached, cpu, _ in runs], "%") for runs, rate in ((low, 1e5), (high, 1e6))]
+        cells = [
+            spread([cpu * rate / reached for reached, cpu, _ in runs], "%") for runs, rate in ((low, 1e5), (high, 1e6))
+        ]
         rows.append([name, *cells, highest_rate(bench, processes)])
     heading = ["Producers", "Daemon's CPU at 100,000 events/s", "At 1,000,000", "Highest rate with no loss, events/s"]
     yield Table("A host of 128 cores", heading, rows)
