@@ -157,6 +157,7 @@ struct node *tree_child(struct tree *tree, struct node *parent, const struct fra
 static struct node *detach_first_child(struct tree *tree, struct node *parent) {
     struct node *child = TAKE(parent->first_child, parent->first_child->next_sibling);
 
+    assert(tree->nodes); /* it has this child */
     HASH_DEL(tree->nodes, child);
     return child;
 }

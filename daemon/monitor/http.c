@@ -102,7 +102,7 @@ static int start(struct http *http, uv_loop_t *loop, const char *address) {
         MHD_stop_daemon(http->server);
         return r;
     }
-    events = -1;
+    TAKE_FD(events);
     watch_want(&http->watch, UV_READABLE);
     return 0;
 }

@@ -5,22 +5,22 @@ REGISTRY(commands, const struct command);
 
 static const struct failure {
     int code;
-    const char *name;
     enum counter counter; /* COUNTER_COUNT for those that are counted where they arise, or not at all */
+    const char *name;
 } failures[] = {
-    {-EBADMSG, "bad_request", COUNTER_REQUESTS_INVALID},
-    {-ENOSYS, "unknown_command", COUNTER_REQUESTS_INVALID},
-    {-ENOKEY, "unknown_key", COUNTER_REQUESTS_INVALID},
-    {-EINVAL, "invalid_value", COUNTER_REQUESTS_INVALID},
-    {-EMSGSIZE, "too_large", COUNTER_REQUESTS_TOO_LARGE},
-    {-ELOOP, "too_deep", COUNTER_REQUESTS_TOO_DEEP},
-    {-ENOENT, "not_found", COUNTER_COUNT},
-    {-EPERM, "denied", COUNTER_COUNT},
-    {-EBUSY, "busy", COUNTER_COUNT},
-    {-EDQUOT, "limit", COUNTER_COUNT},
-    {-ESTALE, "nothing_to_commit", COUNTER_COUNT},
-    {-ETIMEDOUT, "timeout", COUNTER_COUNT},
-    {-ENOMEM, "out_of_resources", COUNTER_OUT_OF_RESOURCES}, /* and any other errno */
+    {-EBADMSG, COUNTER_REQUESTS_INVALID, "bad_request"},
+    {-ENOSYS, COUNTER_REQUESTS_INVALID, "unknown_command"},
+    {-ENOKEY, COUNTER_REQUESTS_INVALID, "unknown_key"},
+    {-EINVAL, COUNTER_REQUESTS_INVALID, "invalid_value"},
+    {-EMSGSIZE, COUNTER_REQUESTS_TOO_LARGE, "too_large"},
+    {-ELOOP, COUNTER_REQUESTS_TOO_DEEP, "too_deep"},
+    {-ENOENT, COUNTER_COUNT, "not_found"},
+    {-EPERM, COUNTER_COUNT, "denied"},
+    {-EBUSY, COUNTER_COUNT, "busy"},
+    {-EDQUOT, COUNTER_COUNT, "limit"},
+    {-ESTALE, COUNTER_COUNT, "nothing_to_commit"},
+    {-ETIMEDOUT, COUNTER_COUNT, "timeout"},
+    {-ENOMEM, COUNTER_OUT_OF_RESOURCES, "out_of_resources"}, /* and any other errno */
 };
 
 static const struct failure *failure_of(int code) {
