@@ -24,7 +24,7 @@ pkgconfig_DATA =
 pkginclude_HEADERS =
 pkglib_LTLIBRARIES =
 CLEANFILES =
-EXTRA_DIST = LICENSE dev docs tools
+EXTRA_DIST = LICENSE README.md debian dev docs rpm tools
 EXTRA_PROGRAMS =
 TESTS =
 
@@ -41,6 +41,15 @@ include client/wasm/Makefile.inc
 include daemon/Makefile.inc
 include systemd/Makefile.inc
 include prometheus/Makefile.inc
+include shell-completion/Makefile.inc
 include docs/Makefile.inc
 include tests/Makefile.inc
 include tests/bench/Makefile.inc
+
+dist-hook:
+	find '$(distdir)' -name __pycache__ -prune -exec rm -r {} +
+
+print-tarball:
+	@echo $(DIST_ARCHIVES)
+
+.PHONY: print-tarball

@@ -27,3 +27,10 @@ include tests/make/tree.inc
 include tests/make/wasm.inc
 
 EXTRA_DIST += $(filter %.py,$(TESTS))
+
+# For packagers and cross builds: these need cmocka alone.
+UNIT_TESTS = $(filter tests/unit/%,$(TESTS))
+check-unit:
+	$(MAKE) $(AM_MAKEFLAGS) check TESTS='$(UNIT_TESTS)' check_PROGRAMS='$(UNIT_TESTS)' check_LTLIBRARIES=
+
+.PHONY: check-unit

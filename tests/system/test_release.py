@@ -1,0 +1,77 @@
+# SPDX-License-Identifier: Apache-2.0
+"""What earlier releases stored still opens, and every name that they gave out is still there."""
+
+import fcntl
+import json
+import os
+import subprocess
+
+import pytest
+from harness import DATA, ctl
+from raw import RawProducer, hello
+from supervisor import Supervised
+from surface import surface, verbs
+
+each_release = pytest.mark.parametrize("release", sorted((DATA / "releases").iterdir()), ids=lambda path: path.name)
+
+
+def unpack(*paths):
+    return subprocess.check_output(["zstd", "-dc", *paths])
+
+
+def served(release):
+    return json.loads(unpack(release / "served.json.zst"))
+
+
+def memory(path):
+    fd = os.memfd_create(path.stem, os.MFD_ALLOW_SEALING)
+    os.write(fd, unpack(path))
+    fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL)
+    return fd
+
+
+@each_release
+def test_stored_rings_and_cursors(release, folder, cleanup):
+    daemon, expected = Supervised(folder, CursorExpiry="3650d"), served(release)
+    cleanup.callback(daemon.close)
+    daemon.stored = {path.stem: memory(path) for path in release.glob("*.zst") if ".json" not in path.name}
+
+    daemon.start()
+
+    for account in expected["accounts"]:
+        found = daemon.cursor(account["name"])
+        assert all(found[key] == account[key] for key in ("written", "read", "lost", "invalid", "unread"))
+    assert daemon.fetch(peek=True) == expected["held"]
+    assert daemon.fetch() == expected["default"]
+    assert daemon.fetch(cursor="archive") == expected["archive"]
+    (cost,) = daemon.ask("costs")["costs"]
+    assert (cost["event_type"], cost["pc"], cost["cpu_cost"], cost["mem_cost"]) == ("Call", 4711, 12, 4096)
+
+
+@each_release
+def test_a_running_workload_brings_its_rings(release, folder, daemon, cleanup):
+    rings = memory(next(path for path in release.glob("rings-*") if b"file.neff" in unpack(path)))
+    cleanup.callback(os.close, rings)
+    expected = served(release)["default"]
+
+    with RawProducer(folder, hello(cores=2), offer=rings) as producer:
+        assert producer.error == 0
+        events = daemon.fetch()
+
+    assert events == expected[:1022] and events[-1]["data"]["model_name"] == "file.neff"
+
+
+@each_release
+def test_spool_files(release, daemon):
+    ctl("import", "-", input=b"".join(path.read_bytes() for path in sorted(release.glob("trace-*"))))
+
+    assert daemon.fetch()[-len(served(release)["held"]) :] == served(release)["held"]
+
+
+def test_the_public_names(daemon):
+    promised, found = set((DATA / "surface.txt").read_text().splitlines()), set(surface(daemon))
+    if "wasm-instrument" not in verbs():
+        promised = {line for line in promised if "wasm" not in line}
+
+    assert not promised - found, "a released name is gone"
+    assert not found - promised, "add these to tests/data/surface.txt"

@@ -1,0 +1,171 @@
+# SPDX-License-Identifier: Apache-2.0
+"""The package under real systemd. Only the guest of tests/vm/run runs these, in order."""
+
+import json
+import subprocess
+import time
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(not Path("/test/test_guest.py").exists(), reason="these change the machine")
+
+SETTINGS = Path("/etc/nrt-trace/nrt-traced.conf")
+SPOOL = Path("/var/lib/nrt-trace")
+SIMULATE = "nrt-tracectl simulate --processes 1 --executions 5"
+
+
+def shell(command, user=None, status=0):
+    prefix = ["setpriv", f"--reuid={user}", "--regid=users", "--init-groups"] if user else []
+    result = subprocess.run([*prefix, "bash", "-c", command], capture_output=True, text=True, timeout=300)
+    assert result.returncode == status, result.stdout + result.stderr
+    return (result.stderr if status else result.stdout).strip()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not (result := condition()):
+        assert time.monotonic() < deadline, shell("journalctl -n 30 -u nrt-traced")
+        time.sleep(0.5)
+    return result
+
+
+def unit(name):
+    return shell(f"systemctl show --value --property={name} nrt-traced.service")
+
+
+def status():
+    return json.loads(shell("nrt-tracectl status --format json"))
+
+
+def fetch(flags=""):
+    return json.loads(shell(f"nrt-tracectl fetch {flags}"))["events"]
+
+
+def journal(event):
+    lines = shell(f"journalctl -o json NRT_TRACE_EVENT={event}").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def replace_daemon(command):
+    before = unit("MainPID")
+    shell(command)
+    wait_for(lambda: unit("MainPID") not in (before, "0") and unit("ActiveState") == "active")
+
+
+def test_installing_starts_the_service():
+    shell("dpkg -i /test/*.deb")
+    shell("useradd -N worker && useradd -N -G nrt-trace watcher")
+
+    assert unit("ActiveState") == "active"
+    assert shell("stat -c '%n %G %a' /run/nrt-trace/*").splitlines() == [
+        "/run/nrt-trace/client.sock nrt-trace 660",
+        "/run/nrt-trace/producer.sock root 666",
+    ]
+    assert shell(f"stat -c %U /proc/{unit('MainPID')}") == "nrt-traced"
+
+
+@pytest.mark.parametrize("command", ["nrt-tracectl status", SIMULATE])
+def test_either_socket_activates_it(command):
+    shell("systemctl stop nrt-traced.service")
+    assert unit("ActiveState") == "inactive"
+
+    shell(command)
+    wait_for(lambda: unit("ActiveState") == "active")
+
+
+def test_any_user_produces_and_only_the_group_reads():
+    fetch()
+    shell(SIMULATE, user="worker")
+
+    assert "nrt-trace" in shell("nrt-tracectl fetch", user="worker", status=1)
+    events = json.loads(shell("nrt-tracectl fetch", user="watcher"))["events"]
+    producer = status()["producers"][-1]
+    assert producer["uid"] == int(shell("id -u worker"))
+    assert len(events) == producer["rings"][0]["written"] > 0
+    assert journal("producer-attached")[-1]["NRT_TRACE_PID"] == str(producer["pid"])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "systemctl kill --signal=KILL nrt-traced.service",
+        "systemctl restart nrt-traced.service",
+        "dpkg -i /test/nrt-trace_*.deb",
+    ],
+    ids=["kill", "restart", "upgrade"],
+)
+def test_dead_producers_and_cursors_survive(command):
+    fetch(), fetch("--cursor archive")
+    shell(SIMULATE, user="worker")
+    events = fetch(f"--peek --pid {status()['producers'][-1]['pid']}")
+    assert fetch("--max-events-per-nc 100") == events[:100]
+    assert fetch("--cursor archive --max-events-per-nc 7") == events[:7]
+
+    replace_daemon(command)
+
+    assert fetch() == events[100:]
+    assert fetch("--cursor archive") == events[7:]
+
+
+def test_the_watchdog_replaces_a_frozen_daemon():
+    held = fetch("--peek")
+
+    replace_daemon("systemctl kill --signal=STOP nrt-traced.service")
+
+    assert "Watchdog timeout" in shell("journalctl -u nrt-traced")
+    assert fetch("--peek") == held
+
+
+def test_a_bad_setting_fails_the_reload_and_names_its_line():
+    before = unit("MainPID")
+    SETTINGS.write_text("[Daemon]\nDrainInterval=soon\n")
+
+    shell("systemctl reload nrt-traced.service", status=1)
+
+    wait_for(lambda: "nrt-traced.conf:2" in shell("journalctl -u nrt-traced"))
+    assert status()["pid"] == int(before)
+
+
+def test_the_spool_and_the_listener_work_in_the_sandbox():
+    SETTINGS.write_text(f"[Daemon]\nSpoolDirectory={SPOOL}\nSpoolFileAge=1s\nMetricsListen=9464\n")
+    shell("systemctl reload nrt-traced.service")
+    wait_for(lambda: journal("reloaded"))
+    shell(SIMULATE, user="worker")
+    pid = status()["producers"][-1]["pid"]
+    events = fetch(f"--peek --pid {pid}")
+
+    def spooled():
+        files = (json.loads(shell(f"zstdcat {path}", user="watcher")) for path in sorted(SPOOL.glob("trace-*.zst")))
+        return [event["id"] for file in files for event in file["events"] if event["pid"] == pid]
+
+    wait_for(lambda: spooled() == [event["id"] for event in events])
+    lines = urllib.request.urlopen("http://127.0.0.1:9464/metrics").read().decode().splitlines()
+    (line,) = [line for line in lines if line.startswith("nrt_trace_executions_total") and f'pid="{pid}"' in line]
+    assert line.endswith(" 5")
+
+
+def test_a_crash_leaves_evidence():
+    shell("nrt-tracectl simulate --scenario crash --rate 10 --executions 6 || true", user="worker")
+
+    (path,) = wait_for(lambda: list(SPOOL.glob("evidence-*-crash.json.zst")))
+    assert "died with" in journal("crash")[0]["MESSAGE"]
+    assert json.loads(shell(f"nrt-tracectl summary --format json {path}", user="watcher"))["unpaired_starts"] > 0
+
+
+def test_the_rest_of_the_package_is_in_place():
+    source = "/usr/share/doc/libnrt-trace-dev/examples/producer.c"
+    fetch()
+    shell(f"cd /tmp && cc {source} $(pkg-config --cflags --libs nrt-trace) && ./a.out", user="worker")
+
+    assert fetch()[0]["data"]["model_name"] == "file.neff"
+    assert "libnrt-trace-relay.so" in shell("nrt-tracectl run -- cat /proc/self/maps", user="worker")
+    assert "SpoolDirectory" in shell("man nrt-traced.conf")
+
+
+def test_purging_stops_everything():
+    shell("dpkg --purge nrt-trace")
+
+    assert shell("systemctl list-units --no-legend --state=active 'nrt-traced*'") == ""
+    assert not SETTINGS.exists()
