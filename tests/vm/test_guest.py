@@ -102,9 +102,11 @@ def test_dead_producers_and_cursors_survive(command):
     events = fetch(f"--peek --pid {status()['producers'][-1]['pid']}")
     assert fetch("--max-events-per-nc 100") == events[:100]
     assert fetch("--cursor archive --max-events-per-nc 7") == events[:7]
+    sockets = shell("stat -c '%i %z' /run/nrt-trace/*")
 
     replace_daemon(command)
 
+    assert shell("stat -c '%i %z' /run/nrt-trace/*") == sockets
     assert fetch() == events[100:]
     assert fetch("--cursor archive") == events[7:]
 
