@@ -170,11 +170,7 @@ def test_the_shipped_file_lists_every_default(start_daemon, folder):
 
 def test_the_units_are_valid_and_hardened(folder):
     service = folder / "nrt-traced.service"
-    service.write_text(
-        re.sub(r"=\S+/nrt-traced\b", f"={DAEMON}", (BUILD / "systemd/nrt-traced.service").read_text()).replace(
-            "/bin/kill", "/bin/true"
-        )
-    )
+    service.write_text(re.sub(r"=\S+/nrt-traced\b", f"={DAEMON}", (BUILD / "systemd/nrt-traced.service").read_text()))
     for unit in SOURCE.glob("systemd/*.socket"):
         (folder / unit.name).write_text(unit.read_text())
     verify = subprocess.run(
