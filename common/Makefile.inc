@@ -19,6 +19,7 @@ libcore_la_SOURCES = \
 	common/base/text.h \
 	common/event/event.c \
 	common/event/event.h \
+	common/event/filter.c \
 	common/event/filter.h \
 	common/event/keys.h \
 	common/event/names.c \

@@ -65,21 +65,43 @@ static int parse_arguments(int argc, char **argv, struct arguments *arguments, s
     return EXIT_USAGE;
 }
 
+static int listen_at(struct daemon *daemon, const char *address, struct error *error) {
+    struct http *http = NULL;
+    int r = address[0] ? http_open(&http, &daemon->loop, address, &daemon->monitor, error) : 0;
+
+    if (r == 0)
+        http_close(TAKE(daemon->http, http));
+    return r;
+}
+
+static int move_listener(struct daemon *daemon, const char *address, struct error *error) {
+    struct error ignored;
+
+    if (daemon->http && streq(address, daemon->config.metrics_listen))
+        return 0;
+
+    int r = listen_at(daemon, address, error);
+    if (r != -EADDRINUSE || !daemon->http)
+        return r;
+
+    /* Our own listener may be what is in the way. */
+    http_close(TAKE_PTR(daemon->http));
+    r = listen_at(daemon, address, error);
+    if (r < 0)
+        listen_at(daemon, daemon->config.metrics_listen, &ignored);
+    return r;
+}
+
 int daemon_configure(struct daemon *daemon, const struct config *config, struct error *error) {
     CLEANUP(folder_unrefp) struct folder *folder = NULL;
-    bool moves = daemon->http ? !streq(config->metrics_listen, daemon->config.metrics_listen)
-                              : config->metrics_listen[0];
-    struct http *http = NULL;
     int r = folder_open(&folder, config->spool_directory, daemon->spool.folder, error);
 
-    if (r == 0 && moves && config->metrics_listen[0])
-        r = http_open(&http, &daemon->loop, config->metrics_listen, &daemon->monitor, error);
+    if (r == 0)
+        r = move_listener(daemon, config->metrics_listen, error);
     if (r < 0)
         return r;
 
     daemon->config = *config;
-    if (moves)
-        http_close(TAKE(daemon->http, http));
     spool_configure(&daemon->spool, folder);
     timer_restart(&daemon->timer);
     return 0;

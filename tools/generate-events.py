@@ -6,6 +6,7 @@ The results are committed, so that building needs no Python. --check fails if on
 
 import csv
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,6 +26,8 @@ STORAGE = {
     "u64": ("uint64_t", 8),
     "hex": ("uint64_t", 8),
 }
+# What a record and the writer's tables in common/json/writer.c have room for.
+PAYLOAD_BYTES, FIELDS_MAX, NAME_MAX, KEY_MAX = 40, 5, 39, 27
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,34 @@ def read_table(name: str) -> list[Row]:
 def payload(row: Row, phase: str) -> list[Field]:
     parts = [item.replace("@", ":").split(":") for item in row[phase].split() if item != "-"]
     return [Field(key, kind, int(offset)) for key, kind, offset in parts]
+
+
+def payload_faults(fields: list[Field]) -> Iterator[str]:
+    end = 0
+    if len(fields) > FIELDS_MAX:
+        yield f"a phase has more than {FIELDS_MAX} fields"
+    if fields and fields[0].kind == "algorithm":
+        yield "an algorithm may be left out of the JSON, so it cannot come first"
+    for field in sorted(fields, key=lambda field: field.offset):
+        if len(field.key) > KEY_MAX:
+            yield f"the key {field.key} has more than {KEY_MAX} characters"
+        if field.kind not in STORAGE:
+            yield f"the type of {field.key} is not one of {', '.join(STORAGE)}"
+            continue
+        size = STORAGE[field.kind][1]
+        if field.offset < end or field.offset % size or field.offset + size > PAYLOAD_BYTES:
+            yield f"{field.key} must be aligned, clear of the other fields, and within {PAYLOAD_BYTES} bytes"
+        end = field.offset + size
+
+
+def faults(types: list[Row]) -> Iterator[str]:
+    for code, row in enumerate(types):
+        found = [fault for phase in PHASES for fault in payload_faults(payload(row, phase))]
+        if int(row["code"]) != code:
+            found.append(f"its code must be {code}")
+        if len(row["event_type"]) > NAME_MAX:
+            found.append(f"its name has more than {NAME_MAX} characters")
+        yield from (f"event-types.tsv: {row['event_type']}: {fault}" for fault in found)
 
 
 def all_keys(types: list[Row]) -> list[str]:
@@ -165,6 +196,8 @@ def reference_page(types: list[Row], values: list[Row]) -> list[str]:
 
 def main() -> None:
     types, values = read_table("event-types.tsv"), read_table("value-names.tsv")
+    if found := list(faults(types)):
+        sys.exit("\n".join(found))
     outputs = {
         "include/nrt-trace/events.h": public_header(types),
         "common/event/keys.h": keys_header(types),

@@ -5,8 +5,6 @@ nrt_tracectl_LDADD = libconnection.la libproducer.la $(COMMON_LIBS)
 nrt_tracectl_SOURCES = \
 	client/ctl/file.c \
 	client/ctl/file.h \
-	client/ctl/gaps.c \
-	client/ctl/gaps.h \
 	client/ctl/input.c \
 	client/ctl/input.h \
 	client/ctl/main.c \
@@ -16,6 +14,8 @@ nrt_tracectl_SOURCES = \
 	client/ctl/progress.h \
 	client/ctl/reply.c \
 	client/ctl/reply.h \
+	client/ctl/saved-filter.c \
+	client/ctl/saved-filter.h \
 	client/ctl/selection.c \
 	client/ctl/selection.h \
 	client/ctl/status.c \

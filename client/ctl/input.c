@@ -2,9 +2,9 @@
 #include "client/ctl/input.h"
 
 #include "client/ctl/file.h"
-#include "client/ctl/gaps.h"
 #include "client/ctl/progress.h"
 #include "client/ctl/reply.h"
+#include "client/ctl/saved-filter.h"
 #include "client/ctl/selection.h"
 #include "client/ctl/table.h"
 #include "common/trace/reader.h"
@@ -20,12 +20,12 @@ struct input {
     /* Of a saved trace, whether or not the flags select them. */
     uint64_t events_seen;
     bool pids_seen;
-    struct gaps gaps;
+    struct saved_filter saved;
 };
 
 static void input_release(struct input *input) {
     progress_end(&input->progress);
-    gaps_release(&input->gaps);
+    saved_filter_release(&input->saved);
     reader_free(input->reader);
 }
 
@@ -38,22 +38,15 @@ static int pass_on(void *context, const struct event *event, struct error *error
     return r;
 }
 
-/* A file may have cores that no list can name, and they are wanted when there is no list. */
-static bool wants_core(const struct core_set *cores, uint32_t nc_idx) {
-    return core_set_has(cores, nc_idx) || memcmp(cores, &CORE_SET_ALL, sizeof(*cores)) == 0;
-}
-
 static int select_saved(void *context, const struct event *event, struct error *error) {
     struct input *input = context;
-    const struct filter *filter = selection();
+    int wanted = saved_filter_take(&input->saved, event);
 
     input->events_seen++;
     input->pids_seen |= event->pid != 0;
-    if ((filter->pid && filter->pid != event->pid) || !wants_core(&filter->cores, event->record.nc_idx))
-        return 0;
-    if (gaps_add(&input->gaps, event) < 0)
-        return error_set(error, -ENOMEM, "out of memory");
-    return filter_wants(filter, event) ? pass_on(input, event, error) : 0;
+    if (wanted < 0)
+        return error_set(error, wanted, "out of memory");
+    return wanted ? pass_on(input, event, error) : 0;
 }
 
 static int read_chunks(struct input *input, struct file *file, struct error *error) {
@@ -84,7 +77,7 @@ static int read_saved(struct input *input, const char *path, struct error *error
         return input->handler_failed ? r : file_blame(&file, r, error);
 
     progress_end(&input->progress);
-    input->totals.lost = gaps_count(&input->gaps);
+    input->totals.lost = saved_filter_missing(&input->saved);
     if (input->totals.events == 0)
         explain_empty_file(input, &file);
     return 0;
@@ -121,6 +114,24 @@ static int read_document(struct input *input, struct connection *connection, str
     return reader_finish(input->reader, error);
 }
 
+/* The fetch's report covers the rings alone. */
+static void tell_of_drops(void) {
+    static const char *const drop_reasons[] = {"bad_core", "after_fork", "upstream"};
+    CLEANUP(reply_release) struct reply status = {0};
+    uint32_t pid = selection()->pid;
+    uint64_t dropped = 0;
+    struct error ignored;
+    yajl_val producer;
+
+    reply_ask_command("status", &status, &ignored);
+    REPLY_FOREACH(producer, status.root, "producers")
+        for (size_t i = 0; i < ELEMENTSOF(drop_reasons) && (!pid || pid == reply_u64(producer, "pid")); i++)
+            dropped = saturating_add(dropped, reply_u64(reply_member(producer, "dropped"), drop_reasons[i]));
+    if (dropped > 0)
+        notice("%s events were dropped before they reached a ring; 'nrt-tracectl status' says why",
+               SHOW_COUNT(dropped));
+}
+
 static int read_live(struct input *input, struct error *error) {
     CLEANUP(connection_close) struct connection connection = CONNECTION_INIT;
     CLEANUP(reply_release) struct reply report = {0};
@@ -138,6 +149,7 @@ static int read_live(struct input *input, struct error *error) {
     progress_end(&input->progress);
     input->totals.lost = reply_u64(report.root, "lost");
     input->totals.invalid = reply_u64(report.root, "invalid");
+    tell_of_drops();
     if (input->totals.events == 0)
         selection_explain_empty(reply_u64(report.root, "producers"));
     return 0;
@@ -150,6 +162,7 @@ int input_read(const char *path, input_handler handler, void *context, struct in
         .handler = handler,
         .context = context,
         .progress = progress_begin("reading"),
+        .saved.filter = selection(),
     };
 
     input.reader = reader_new(path ? select_saved : pass_on, &input);

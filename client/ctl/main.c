@@ -35,6 +35,10 @@ static void print_help(FILE *stream) {
 }
 
 static int run(int argc, char **argv, struct error *error) {
+    static char help_flag[] = "--help";
+
+    if (argc == 2 && streq(argv[0], "help"))
+        argv[0] = TAKE(argv[1], help_flag);
     for (const struct verb *const *verb = verbs_begin; verb < verbs_end; verb++)
         if (streq((*verb)->name, argv[0])) {
             int first = verb_parse(*verb, argc, argv, error);

@@ -62,8 +62,8 @@ static int print_cursors(yajl_val reply) {
 }
 
 /* Only those that are not zero: each is something that went wrong. */
-static int print_counters(yajl_val counters) {
-    CLEANUP(table_release) struct table table = {.headings = "COUNTER\t>COUNT"};
+static int print_counters(const char *headings, yajl_val counters) {
+    CLEANUP(table_release) struct table table = {.headings = headings};
 
     for (size_t i = 0; YAJL_IS_OBJECT(counters) && i < counters->u.object.len; i++) {
         const char *name = counters->u.object.keys[i];
@@ -89,7 +89,9 @@ static int print_status(yajl_val status) {
     putchar('\n');
     if (r == 0)
         r = print_cursors(status);
-    return r < 0 ? r : print_counters(reply_member(status, "counters"));
+    if (r == 0)
+        r = print_counters("DROPPED\t>COUNT", reply_member(status, "dropped"));
+    return r < 0 ? r : print_counters("COUNTER\t>COUNT", reply_member(status, "counters"));
 }
 
 static int ask_and_print(const char *command, int (*print)(yajl_val), struct error *error) {
@@ -112,11 +114,12 @@ static int run_status(char **operands, struct error *error) {
 static const struct verb status = {
     .name = "status",
     .summary = "Show the producers, the cursors and every kind of loss",
-    .details = "A producer's UNREAD and LOST are those of the default cursor. MEMORY is the most that its\n"
-               "rings can take. Counters are listed once they are not zero.\n\n"
-               "Examples:\n"
-               "  nrt-tracectl status\n"
-               "  nrt-tracectl status --format json | jq .counters\n",
+    .details =
+        "A producer's UNREAD and LOST are those of the default cursor. MEMORY is the most that its\n"
+        "rings can take. What producers DROPPED, and the counters, are listed once they are not zero.\n\n"
+        "Examples:\n"
+        "  nrt-tracectl status\n"
+        "  nrt-tracectl status --format json | jq .counters\n",
     .flags = format_flags,
     .run = run_status,
 };

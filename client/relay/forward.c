@@ -42,7 +42,7 @@ static int forward_event(void *context, const struct event *event, struct error 
     if (!core_set_has(&forwarder->filter->cores, core))
         return 0;
     gaps_add(&forwarder->gaps[core], event->record.nc_local_id);
-    if (!filter_wants(forwarder->filter, event))
+    if (!filter_wants_type(forwarder->filter, event))
         return 0;
 
     if (event->names)

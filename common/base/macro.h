@@ -10,6 +10,8 @@
 
 #define ELEMENTSOF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define QUOTE(tokens) #tokens
+#define STRINGIFY(macro) QUOTE(macro)
 /* -1, 0 or 1, as qsort() wants. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

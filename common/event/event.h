@@ -11,6 +11,8 @@
 #include "common/event/names.h"
 #include "common/event/types.h"
 
+/* Of libnrt's JSON. */
+#define DATA_VERSION 2
 #define EVENT_WORDS (sizeof(struct nrtt_event) / sizeof(uint64_t))
 #define VERBATIM_SIZE_MAX 65535U
 

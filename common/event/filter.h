@@ -20,8 +20,24 @@ static inline bool filter_is_partial(const struct filter *filter) {
     return filter->has_types || filter->since_ns > 0;
 }
 
-/* Leaves the pid and the cores to the caller, who can skip whole rings by them. */
-static inline bool filter_wants(const struct filter *filter, const struct event *event) {
-    return event->record.timestamp_ns >= filter->since_ns &&
-           (!filter->has_types || type_filter_wants(&filter->types, event));
+/* What one core's events have shown of host time so far. A zeroed one has seen none. */
+struct filter_clock {
+    uint64_t latest_ns;
+    uint64_t offset_ns; /* host minus device, at the last sync point */
+    bool synced;
+};
+
+/* Whether the event is from before `since_ns`. One that has only a device time, as in a saved or relayed
+ * trace, is judged by what came before it on its core, and is kept if nothing did. */
+bool filter_is_too_old(const struct filter *filter, struct filter_clock *clock, const struct event *event);
+
+static inline bool filter_wants_type(const struct filter *filter, const struct event *event) {
+    return !filter->has_types || type_filter_wants(&filter->types, event);
+}
+
+/* Give it each event of a core, in order. It leaves the pid and the cores to the caller, who can skip whole
+ * rings by them. */
+static inline bool filter_wants(const struct filter *filter, struct filter_clock *clock,
+                                const struct event *event) {
+    return !(filter->since_ns && filter_is_too_old(filter, clock, event)) && filter_wants_type(filter, event);
 }

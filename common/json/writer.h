@@ -9,7 +9,6 @@
 #include "common/event/event.h"
 #include "common/json/digits.h"
 
-#define DATA_VERSION 2
 #define DOCUMENT_HEAD "{\"events\":["
 #define DOCUMENT_TAIL "],\"data_version\":2}"
 

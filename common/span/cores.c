@@ -15,7 +15,7 @@ void traced_cores_release(struct traced_cores *cores) {
 }
 
 static bool is_bare(const struct event *event) {
-    return event->pid == 0 && event->producer == 0;
+    return event->producer == 0;
 }
 
 static struct traced_core *find(const struct traced_cores *cores, struct core_key key) {
@@ -59,7 +59,7 @@ static bool could_continue(const struct traced_core *core, const struct event *e
 }
 
 static int select_bare(struct traced_cores *cores, const struct event *event) {
-    struct core_key key = {.nc_idx = event->record.nc_idx};
+    struct core_key key = {.pid = event->pid, .nc_idx = event->record.nc_idx};
     struct traced_core *best = NULL, *last = NULL;
 
     for (struct traced_core *core = find(cores, key); core; last = core, core = core->namesake) {
@@ -88,7 +88,7 @@ static int select_core(struct traced_cores *cores, const struct event *event) {
     struct traced_core *core = cores->current;
 
     if (is_bare(event)) {
-        bool follows = core && core->bare && core->key.nc_idx == key.nc_idx &&
+        bool follows = core && core->bare && core->key.pid == key.pid && core->key.nc_idx == key.nc_idx &&
                        core->worker_gid == event->worker_gid &&
                        event->record.nc_local_id >= core->next_local_id;
 
@@ -99,18 +99,7 @@ static int select_core(struct traced_cores *cores, const struct event *event) {
     return cores->current ? 0 : create(cores, key, event);
 }
 
-static int add_to_current(struct traced_cores *cores, const struct event *event) {
-    struct traced_core *core = cores->current;
-
-    if (!cores->filtered && event->record.nc_local_id > core->next_local_id)
-        core_spans_gap(&core->spans);
-    core->next_local_id = event->record.nc_local_id + 1;
-    if (event->worker_gid != -1)
-        core->worker_gid = event->worker_gid;
-    return core_spans_add(&core->spans, event);
-}
-
-int traced_cores_add(struct traced_cores *cores, const struct event *event, struct error *error) {
+int traced_cores_place(struct traced_cores *cores, const struct event *event, struct error *error) {
     int r = select_core(cores, event);
 
     if (r == -E2BIG)
@@ -118,8 +107,27 @@ int traced_cores_add(struct traced_cores *cores, const struct event *event, stru
                          "the trace has more than %u cores over all its processes; choose some with "
                          "--pid, --nc or --since",
                          TRACED_CORES_MAX);
-    if (r == 0)
-        r = add_to_current(cores, event);
+    if (r < 0)
+        return error_set(error, r, "out of memory");
+
+    struct traced_core *core = cores->current;
+    if (!cores->filtered && event->record.nc_local_id > core->next_local_id)
+        core_spans_gap(&core->spans);
+
+    uint64_t next = event->record.nc_local_id + 1; /* 0 after the largest */
+    core->out_of_order |= next <= core->next_local_id;
+    core->next_local_id = next;
+    if (event->worker_gid != -1)
+        core->worker_gid = event->worker_gid;
+    return 0;
+}
+
+int traced_cores_add(struct traced_cores *cores, const struct event *event, struct error *error) {
+    int r = traced_cores_place(cores, event, error);
+
+    if (r < 0)
+        return r;
+    r = core_spans_add(&cores->current->spans, event);
     return r < 0 ? error_set(error, r, "cannot pair the spans: %s", strerror(-r)) : 0;
 }
 

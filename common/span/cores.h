@@ -2,8 +2,8 @@
 /* Pairs a stream in which processes and cores are mixed, such as a file, by giving each core of each
  * process a `struct core_spans` of its own.
  *
- * A bare document does not say which process an event came from. There, a core is taken for another
- * process's when it has another worker_gid, or when its first nc_local_id comes round again. Such
+ * A bare event names no producer: at most a pid, which several processes may share. There, a core is taken
+ * for another process's when it has another worker_gid, or when its first nc_local_id comes round again. Such
  * processes are numbered in key.producer, from 0. */
 #pragma once
 
@@ -25,8 +25,9 @@ struct traced_core {
     int32_t worker_gid; /* the last that was not -1 */
     uint64_t first_local_id;
     uint64_t next_local_id;
-    bool bare;                    /* its events name no process */
-    struct traced_core *namesake; /* the next bare core with the same nc_idx */
+    bool bare;                    /* its events name no producer */
+    bool out_of_order;            /* its ids have not always risen */
+    struct traced_core *namesake; /* the next bare core with the same pid and nc_idx */
     UT_hash_handle hh;            /* hh.next runs in the order of first appearance */
 };
 
@@ -42,6 +43,9 @@ struct traced_cores {
 
 void traced_cores_release(struct traced_cores *cores);
 int traced_cores_add(struct traced_cores *cores, const struct event *event, struct error *error);
+
+/* Only makes the event's core the `current` one, for a caller that pairs nothing. */
+int traced_cores_place(struct traced_cores *cores, const struct event *event, struct error *error);
 
 /* Calls core_spans_finish() on each. */
 void traced_cores_finish(struct traced_cores *cores);

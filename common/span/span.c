@@ -317,7 +317,6 @@ static ALWAYS_INLINE int add_stop(struct core_spans *core, const struct event *e
     struct held *held = take_open(core, key_of(event));
 
     if (UNLIKELY(!held)) {
-        core->stray_stops++;
         if (handlers->stray_stop)
             handlers->stray_stop(core, event);
         return 0;

@@ -77,7 +77,6 @@ struct core_spans {
     struct pairing *pairing;
     void *user;
 
-    uint64_t stray_stops;
     uint64_t evicted; /* starts that were abandoned for lack of room */
 
     /* Open spans. Nearly every stop finds its start at the top of `recent`, with no hashing. */

@@ -9,8 +9,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#define DATA_VERSION "2"
-
 enum outer_key {
     OUTER_OTHER,
     OUTER_EVENTS,
@@ -138,10 +136,10 @@ static int watch_document(struct state *state, int token, unsigned depth, struct
         return 0;
 
     enum outer_key key = TAKE(state->key, OUTER_OTHER);
-    if (key == OUTER_VERSION && !text_equal(text, TEXT(DATA_VERSION))) {
+    if (key == OUTER_VERSION && !text_equal(text, TEXT(STRINGIFY(DATA_VERSION)))) {
         state->fault_held = false;
         return error_at(error, lexer->token_place,
-                        "data_version is %s, and this release reads only version " DATA_VERSION,
+                        "data_version is %s, and this release reads only version " STRINGIFY(DATA_VERSION),
                         PRINTABLE(text));
     }
     state->version_known |= key == OUTER_VERSION;

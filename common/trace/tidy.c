@@ -161,7 +161,8 @@ static int check(const struct envelope *envelope, struct error *error) {
                          "not a Neuron trace: the object has no \"event_type\" and no \"events\" array");
     if (!values[PART_PHASE].data && !values[PART_TIMESTAMP].data)
         return error_set(error, -EINVAL,
-                         "not a Neuron trace: the event has no \"phase\" and no \"timestamp_ns\"");
+                         "not a Neuron trace: the event has no \"phase\" and no \"timestamp_ns\". "
+                         "Cost events are read by 'tree --costs'");
     for (enum part part = 0; part < PART_OTHER; part++) {
         int r = values[part].data ? check_part(part, values[part], error) : 0;
 

@@ -9,8 +9,8 @@
 
 #define CONFIG_TEXT_SIZE 256
 /* The most that ClientsMax and CursorsMax may be. */
-#define CLIENTS_LIMIT 512U
-#define NAMED_CURSORS_LIMIT 256U
+#define CLIENTS_LIMIT 512
+#define NAMED_CURSORS_LIMIT 256
 
 struct limit {
     uint64_t total;

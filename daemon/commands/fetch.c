@@ -64,6 +64,9 @@ static int take_keys(struct client *client, struct request *request, struct fetc
     request_bool(request, "confirm", &fetch->confirm);
     request_bool(request, "report", &fetch->report);
 
+    if (peek && named)
+        request_fail(request, -EINVAL, "'peek' reads by no cursor, so it does not go with 'cursor'");
+
     int r = request_check(request);
     if (r < 0 || peek)
         return r;

@@ -24,7 +24,8 @@ static void leave_ring(struct feed *feed) {
     while (feed->held_count > 0)
         free(feed->held[--feed->held_count].json);
     feed->surveyed = false;
-    feed->ring_sent = 0;
+    feed->filter_clock = (struct filter_clock){0};
+    feed->ring_sent = feed->early_stops = 0;
 }
 
 void feed_release(struct feed *feed) {
@@ -78,7 +79,7 @@ static int fill_events(struct feed *feed, struct scan_ring *ring, struct event *
             r = step == SCAN_END ? 0 : -ENOMEM;
             break;
         }
-        if (partial && !filter_wants(&feed->options.filter, event))
+        if (partial && !filter_wants(&feed->options.filter, &feed->filter_clock, event))
             continue;
         piece.at = writer_put(&feed->writer, separate(feed, piece.at), event);
         feed->ring_sent++;
@@ -123,21 +124,33 @@ static int put_span(struct feed *feed, const struct scan_ring *ring, uint64_t st
     piece->at = (char *)memmove(separate(feed, piece->at), json, start_size) + start_size;
 
     int r = hold(feed, stop, text_between(piece->at, writer_put(&feed->writer, piece->at, event)));
-    if (feed->held_count > HELD_MAX)
+    if (feed->held_count > HELD_MAX) {
         put_held(feed, piece);
+        feed->early_stops++;
+    }
     return r;
+}
+
+static void pass_stop(struct feed *feed, uint64_t ticket) {
+    if (feed->held_count > 0 && feed->held[feed->held_count - 1].ticket == ticket)
+        return;
+    if (feed->early_stops > 0)
+        feed->early_stops--;
+    else
+        feed->unpaired++;
 }
 
 static int put_next_whole(struct feed *feed, struct scan_ring *ring, struct event *event,
                           struct piece *piece) {
     uint64_t ticket = ring->next - 1, stop = survey_stop_of(&feed->survey, ticket);
+    bool wanted = filter_wants(&feed->options.filter, &feed->filter_clock, event);
 
     if (event->record.phase == NRTT_PHASE_START)
         return stop ? put_span(feed, ring, ticket, stop, event, piece) : 0;
-    if (!filter_wants(&feed->options.filter, event))
+    if (!wanted)
         return 0;
     if (event->record.phase == NRTT_PHASE_STOP) {
-        feed->unpaired += feed->held_count == 0 || feed->held[feed->held_count - 1].ticket != ticket;
+        pass_stop(feed, ticket);
         return 0;
     }
 

@@ -32,6 +32,8 @@ struct feed {
 
     /* Of the current ring. */
     uint64_t ring_sent;
+    uint64_t early_stops; /* served before their turn, which has not come yet */
+    struct filter_clock filter_clock;
     struct host_time host_time;
     struct survey survey;
     bool surveyed;

@@ -89,7 +89,7 @@ static int go_forward(struct survey *survey, struct scan *scan, const struct fil
             return 0;
         }
 
-        bool wanted = filter_wants(filter, &event);
+        bool wanted = filter_wants(filter, &survey->filter_clock, &event);
         uint64_t count = !wanted || event.record.phase == NRTT_PHASE_START
                              ? 0
                              : 1 + (event.record.phase == NRTT_PHASE_STOP);

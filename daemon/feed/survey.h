@@ -16,6 +16,7 @@ struct earlier_span {
 struct survey {
     bool begun;
     struct scan_ring ahead; /* a copy of the ring, which goes first */
+    struct filter_clock filter_clock;
     uint64_t base;
     uint64_t behind;     /* how far back the search for starts has come */
     uint64_t chosen;     /* events */

@@ -134,6 +134,7 @@ static int read_ring(struct scan *scan, struct scan_ring *ring, struct meter *me
             core_spans_gap(&meter->spans);
         }
     }
+    scan->store->table->counters[COUNTER_EVENTS_UNMETERED] += TAKE(meter->spans.evicted, 0);
     return slots;
 }
 
@@ -158,15 +159,18 @@ static bool read_some(struct monitor *monitor) {
     return false;
 }
 
-static uint64_t time_of_end(const struct process *process) {
+static uint64_t time_of_end(const struct monitor *monitor, const struct process *process) {
     const struct ledger *ledger = process->producer->ledger;
     uint64_t latest = 1;
     struct meter *meter;
 
     if (ledger->hello.source != SOURCE_IMPORT)
         return clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_MONOTONIC) - ledger->since_ns);
-    METER_FOREACH(meter, process)
-        latest = MAX(latest, meter->latest_ns);
+    /* A rank that hung fell silent, and only the others show how long the trace went on. */
+    for (const struct process *other = monitor->processes; other; other = other->hh.next)
+        if (producer_same_import(other->producer, process->producer))
+            METER_FOREACH(meter, other)
+                latest = MAX(latest, meter->latest_ns);
     return latest;
 }
 
@@ -182,7 +186,7 @@ static void conclude(struct monitor *monitor, struct process *process) {
             core_spans_settle(&meter->spans);
         core_spans_report(&meter->spans);
     }
-    process->ended_ns = ended ? time_of_end(process) : 0;
+    process->ended_ns = ended ? time_of_end(monitor, process) : 0;
 }
 
 static void end_pass(struct monitor *monitor) {

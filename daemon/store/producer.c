@@ -130,6 +130,8 @@ uint64_t producer_misses(const struct producer *producer, enum miss kind) {
 enum relay_state producer_relay_state(const struct producer *producer) {
     uint32_t state = atomic_load_explicit(&producer->region.header->relay_state, memory_order_relaxed);
 
+    if (state == RELAY_CAPTURING && producer_is_gone(producer))
+        return RELAY_CLOSED;
     return state < RELAY_STATE_COUNT ? state : RELAY_NONE;
 }
 

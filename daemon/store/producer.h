@@ -56,6 +56,14 @@ static inline bool producer_is_gone(const struct producer *producer) {
     return producer_state(producer) >= PRODUCER_EXITED;
 }
 
+/* The processes of one saved trace are producers of one `nrt-tracectl import`. */
+static inline bool producer_same_import(const struct producer *first, const struct producer *second) {
+    const struct ledger *a = first->ledger, *b = second->ledger;
+
+    return a->hello.source == SOURCE_IMPORT && b->hello.source == SOURCE_IMPORT && a->pid == b->pid &&
+           a->uid == b->uid;
+}
+
 static inline uint32_t producer_core_count(const struct producer *producer) {
     return producer->ledger->hello.geometry.core_count;
 }

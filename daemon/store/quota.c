@@ -76,6 +76,8 @@ static int survey(struct store *store, const struct demand *demand, struct holdi
         struct holding *user = hold(holdings, producer->ledger->uid, demand->weigh(producer));
         if (!user)
             return -ENOMEM;
+        if (demand->self && producer_same_import(producer, demand->self))
+            continue;
         if (producer_is_gone(producer) && exited_before(producer, user->oldest_exited))
             user->oldest_exited = producer;
     }

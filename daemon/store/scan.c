@@ -5,6 +5,9 @@
 
 #include <errno.h>
 
+/* A busy ring loses its oldest slots while they are looked at. */
+#define OLDEST_LOOKS 64U
+
 void scan_end(struct scan *scan) {
     for (size_t i = 0; i < scan->count; i++)
         producer_unref(scan->rings[i].producer);
@@ -24,7 +27,19 @@ static void skip_to(struct scan_ring *ring, uint64_t ticket) {
     ring->next = ticket;
 }
 
-static int add_ring(struct scan *scan, struct producer *producer, uint32_t core) {
+/* Whether the ring still holds something too old for the filter, so that what it lost before is too. */
+static bool reaches_back(struct scan *scan, const struct scan_ring *ring, const struct filter *filter) {
+    struct filter_clock clock = {0};
+    struct event event = {.names = &ring->producer->names};
+
+    for (uint64_t ticket = ring->next; ticket < MIN(ring->end, ring->next + OLDEST_LOOKS); ticket++)
+        if (scan_look(scan, ring, ticket, &event) == 0 && filter_is_too_old(filter, &clock, &event))
+            return true;
+    return false;
+}
+
+static int add_ring(struct scan *scan, struct producer *producer, uint32_t core,
+                    const struct filter *filter) {
     uint64_t first = scan->cursor ? position_next(cursor_position(scan->cursor, producer, core)) : 0;
 
     if (first >= producer_head(producer, core))
@@ -43,6 +58,8 @@ static int add_ring(struct scan *scan, struct producer *producer, uint32_t core)
         .end = producer_head(producer, core),
     };
     skip_to(ring, producer_oldest(producer, core));
+    if (filter->since_ns && ring->lost > 0 && reaches_back(scan, ring, filter))
+        ring->lost_unwanted = ring->lost;
     return 0;
 }
 
@@ -63,7 +80,7 @@ int scan_begin(struct scan *scan, struct store *store, struct cursor *cursor, co
         scan->producers++;
         store_refresh_producer(store, producer, now);
         for (uint32_t core = 0; core < producer_core_count(producer); core++)
-            if (core_set_has(&filter->cores, core) && add_ring(scan, producer, core) < 0) {
+            if (core_set_has(&filter->cores, core) && add_ring(scan, producer, core, filter) < 0) {
                 scan_end(scan);
                 return -ENOMEM;
             }
@@ -170,7 +187,7 @@ void scan_checkpoint_ring(struct scan *scan, struct scan_ring *ring) {
     if (ring->next > ring->first)
         commit_ring(scan->cursor, ring);
     ring->first = ring->next;
-    ring->lost = ring->invalid = 0;
+    ring->lost = ring->lost_unwanted = ring->invalid = 0;
 }
 
 void scan_checkpoint(struct scan *scan) {
@@ -190,7 +207,7 @@ uint64_t scan_lost(const struct scan *scan) {
     uint64_t lost = scan->evicted_lost;
 
     for (size_t i = 0; i < scan->count; i++)
-        lost += scan->rings[i].lost;
+        lost += scan->rings[i].lost - scan->rings[i].lost_unwanted;
     return lost;
 }
 

@@ -20,7 +20,8 @@ struct scan_ring {
     uint64_t first; /* tickets */
     uint64_t next;
     uint64_t end;
-    uint64_t lost; /* of those from `first` to `next` */
+    uint64_t lost;          /* of those from `first` to `next` */
+    uint64_t lost_unwanted; /* of those, the ones from before the filter's since_ns */
     uint64_t invalid;
 };
 
@@ -66,6 +67,7 @@ void scan_checkpoint_ring(struct scan *scan, struct scan_ring *ring);
 /* The same, and ends the scan. */
 void scan_commit(struct scan *scan);
 
+/* For the reader's report: it leaves out what the filter would not have wanted. */
 uint64_t scan_lost(const struct scan *scan);
 uint64_t scan_invalid(const struct scan *scan);
 

@@ -38,5 +38,6 @@ def surface(daemon):
     for command in "status", "metrics", "stalls":
         yield from paths(daemon.ask(command), f"key {command}")
     yield from paths(json.loads(ctl("summary", "--format=json").stdout), "key summary")
+    yield from paths(json.loads(ctl("stalls", "--format=json").stdout), "key ctl-stalls")
     for name, labels in re.findall(r"(?m)^(nrt_trace_\w+)(\{.*\})?", ctl("metrics").stdout.decode()):
         yield " ".join(["metric", name, *re.findall(r'(\w+)="', labels)])

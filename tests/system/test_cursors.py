@@ -144,6 +144,17 @@ def test_a_span_is_served_whole_with_the_fetch_in_which_it_stops(daemon, produce
     assert len(daemon.fetch()) == 7
 
 
+def test_stops_that_were_served_early_are_not_called_unpaired(daemon, producer):
+    starts = [span_half(START, n, n) for n in range(1, 2001)]
+    producer.write(*starts, span_half(STOP, 2001, 9999), *(span_half(STOP, 2001 + n, n) for n in range(1, 2001)))
+    result = ctl("fetch", "--whole-spans")
+    assert len(json.loads(result.stdout)["events"]) == 4000 and b": 1 stops were left out" in result.stderr
+
+
+def test_a_peek_takes_no_cursor(daemon):
+    assert "does not go with 'cursor'" in json.dumps(daemon.ask("fetch", peek=True, cursor="a"))
+
+
 def assert_whole(events):
     open_spans = set()
     for event in events:

@@ -7,7 +7,7 @@ import socket
 import subprocess
 
 import pytest
-from harness import DAEMON, DATA, EMPTY, SANITIZED, Daemon, ctl, ids, record, wait_for
+from harness import DAEMON, DATA, EMPTY, SANITIZED, TYPES, Daemon, ctl, ids, record, wait_for
 
 
 def test_golden_records_give_the_expected_bytes(daemon, start_producer):
@@ -77,7 +77,7 @@ def test_loss_is_reported_once(daemon, start_producer):
 
 
 def test_a_wrong_phase_is_served_and_counted_once_and_a_wrong_type_is_invalid(daemon, start_producer):
-    start_producer().write(record("nrt_execute", id=1), record(46, id=2), record(id=3))
+    start_producer().write(record("nrt_execute", id=1), record(len(TYPES), id=2), record(id=3))
     daemon.fetch(peek=True)
     result = ctl("fetch")
     assert [(event["id"], event["data"]) for event in json.loads(result.stdout)["events"]] == [(1, {}), (3, {})]

@@ -6,7 +6,7 @@ import random
 import subprocess
 
 import pytest
-from harness import DATA, EMPTY, ctl
+from harness import DATA, EMPTY, ctl, wait_for
 
 NEWER = (DATA / "newer-runtime.json").read_bytes().strip()
 GOLDEN = (DATA / "golden/expected.json").read_bytes()
@@ -120,3 +120,31 @@ def test_a_spool_file_keeps_its_processes_apart(start_daemon, start_producer, fo
     daemon = start_daemon()
     ctl("import", *folder.glob("spool/*"))
     assert ctl("fetch").stdout == original and len(daemon.status()["producers"]) == 2
+
+
+def three_processes():
+    return document([{**EVENTS[3], "pid": pid} for pid in (11, 12, 13)])
+
+
+def test_an_import_does_not_evict_its_own_processes(start_daemon):
+    daemon = start_daemon(ExitedMemoryMax=0)
+    ctl("import", "-", input=three_processes())
+    wait_for(lambda: set(daemon.states()) == {"exited"})
+    assert len(daemon.fetch()) == 3
+
+
+@pytest.mark.parametrize("limit", ["ProducersMax", "ProducersMaxPerUser"])
+def test_a_refused_import_evicts_nothing(start_daemon, start_producer, limit):
+    daemon = start_daemon(**{limit: 3})
+    live, exited = start_producer(), start_producer()
+    live.emit(1), exited.emit(4), exited.exit()
+    wait_for(lambda: daemon.states() == ["live", "exited"])
+    assert f"{limit} (3)".encode() in ctl("import", "-", input=three_processes(), status=1).stderr
+    assert daemon.states() == ["live", "exited"] and len(daemon.fetch()) == 5
+
+
+def test_an_imported_hang_is_as_old_as_the_trace_goes_on(daemon):
+    hung = {**EVENTS[3], "event_type": "nrt_execute", "phase": "start", "data": {}, "timestamp_ns": 1000, "pid": 11}
+    ctl("import", "-", input=document([hung, {**hung, "timestamp_ns": 8000, "pid": 12}]))
+    wait_for(lambda: daemon.states() == ["exited"] * 2)
+    assert [span["age_ns"] for span in json.loads(ctl("stalls", "--format=json").stdout)["spans"]] == [7000, 0]

@@ -192,3 +192,10 @@ def test_evidence_is_saved_at_a_limited_rate_and_a_clean_exit_is_no_crash(start_
     assert (daemon.counter("evidence_suppressed"), daemon.counter("crashes")) == (2, 0)
     daemon.stop()
     assert len(list(folder.glob("spool/*"))) == 1
+
+
+def test_starts_that_are_given_up_are_counted(daemon, start_producer):
+    count = 1 << 19
+    start_producer(events=count).write(*(record("nrt_execute", START, id=n + 1) for n in range(count)))
+    (core,) = daemon.ask("stalls")["processes"][0]["cores"]
+    assert 0 < daemon.counter("events_unmetered") == count - core["open"]

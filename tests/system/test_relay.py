@@ -84,6 +84,7 @@ def test_it_drains_before_nrt_close_and_at_exit(daemon, start_job, close):
         job("close")
         assert len(daemon.fetch(peek=True)) == 20
     assert job.end() == "" and len(daemon.fetch()) == 20
+    wait_for(lambda: relay(daemon) == "closed")
 
 
 def test_a_newer_runtime_passes_through_unchanged(daemon, start_job):

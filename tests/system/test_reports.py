@@ -3,9 +3,10 @@
 
 import json
 from decimal import Decimal
+import time
 
 import pytest
-from harness import DATA, START, STOP, ctl
+from harness import DATA, START, STOP, ctl, record
 from script import Script, one_step
 
 
@@ -104,3 +105,60 @@ def test_export_keeps_nanoseconds_in_a_double_and_separates_spans_that_cross(dae
         86400 * 10**9 + 5,
     ]
     assert generic["ts"] < 2**53 / 1000 and load["tid"] != generic["tid"]
+
+
+def test_an_import_keeps_the_processes_apart_and_so_does_saving_it_again(source, daemon, start_daemon, folder):
+    expected = [(core["worker_gid"], core["busy_ns"]) for core in summary(*source)["cores"]]
+    saved = source[0].read_bytes() if source else ctl("fetch", "--with-pid").stdout
+    daemon.stop()
+    start_daemon()
+    ctl("import", "-", input=saved)
+    ctl("fetch", "--with-pid", "-o", folder / "again.json")
+    for operands in [], [folder / "again.json"]:
+        assert [(core["worker_gid"], core["busy_ns"]) for core in summary(*operands)["cores"]] == expected
+
+
+@pytest.mark.parametrize("types", ["hardware,software", "hardware"])
+def test_since_judges_a_device_time_by_the_hosts(daemon, start_daemon, start_producer, folder, types):
+    hour = 3600 * 10**9
+    script = Script(base=time.time_ns() - 3 * hour)
+    for exec_id, start in enumerate((0, hour, 3 * hour - 10**9)):
+        script.host("nrt_execute", start, start + 10)
+        script.execution(exec_id, 0, start + 100, start + 200, start + 300)
+        script.sync(exec_id, start + 400)
+    script.write(start_producer())
+    ctl("fetch", "--types", types, "-o", folder / "trace.json")
+    daemon.stop()
+    start_daemon()
+    ctl("import", folder / "trace.json")
+    # Nothing tells the age of a device event that is the first of its core.
+    unknown = types == "hardware"
+    for since, count in ("4h", 3), ("150min", 2 + unknown), ("10min", 1 + unknown):
+        assert summary("--since", since, folder / "trace.json")["cores"][0]["executions"] == count
+        for flags in [], ["--whole-spans"]:
+            assert ctl("fetch", "--peek", "--since", since, *flags).stdout.count(b"nc_exec_running") == 2 * count
+
+
+def test_loss_from_before_the_window_is_not_reported(daemon, start_producer, folder):
+    now, producer = time.time_ns(), start_producer()
+    producer.write(*(record(id=n) for n in range(1, 3000)), record(id=4000, time_ns=now), record(id=4001, time_ns=now))
+    ctl("fetch", "--peek", "-o", folder / "trace.json")
+    assert [summary(*operands)["lost"] for operands in ([], [folder / "trace.json"])] == [3001 - 1024, 1000]
+    assert [summary("--since=1h", *operands)["lost"] for operands in ([], [folder / "trace.json"])] == [0, 0]
+    assert b"lost" not in ctl("fetch", "--since=1h", "--cursor=a").stderr
+    producer.write(*(record(id=n, time_ns=now) for n in range(5000, 7000)))
+    assert summary("--since=1h")["lost"] == 5001 - 1024
+
+
+def test_since_does_not_hide_a_silent_process(daemon, start_producer):
+    start_producer().write(record("nrt_execute", START))
+    start_producer().write(record(time_ns=time.time_ns()))
+    result = ctl("summary", "--since=1h")
+    assert b"may be hung: 1;" in result.stderr and b"opened earlier" in result.stdout
+    assert b"may be hung" not in ctl("summary").stderr
+
+
+def test_what_a_producer_dropped_is_shown(daemon, start_producer):
+    start_producer().write(record(), *[record(nc=5)] * 7)
+    assert [b"bad_core", b"7"] in map(bytes.split, ctl("status").stdout.splitlines())
+    assert b"7 events were dropped" in ctl("summary").stderr

@@ -3,12 +3,13 @@
 
 import re
 import signal
+import socket
 import stat
 import subprocess
 import time
 
 import pytest
-from harness import BUILD, DAEMON, SOURCE, Daemon, ids, wait_for
+from harness import BUILD, DAEMON, SOURCE, Daemon, free_port, ids, wait_for
 from supervisor import Supervised
 
 
@@ -135,6 +136,22 @@ def test_a_reload_takes_a_good_file_and_changes_nothing_for_a_bad_one(start_daem
     path.write_text("")
     daemon.process.send_signal(signal.SIGHUP)
     wait_for(lambda: "@spool" not in [cursor["name"] for cursor in daemon.status()["cursors"]])
+
+
+def test_a_reload_moves_the_metrics_listener_or_keeps_it(start_daemon, folder):
+    port, path = free_port(), folder / "conf"
+    path.write_text(f"MetricsListen={port}")
+    daemon = start_daemon(config=path)
+    path.write_text(f"MetricsListen=127.0.0.1:{port}")
+    daemon.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: daemon.status()["settings"]["MetricsListen"] == f"127.0.0.1:{port}")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        path.write_text(f"MetricsListen={taken.getsockname()[1]}")
+        daemon.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: "cannot listen" in daemon.log())
+    with socket.create_connection(("127.0.0.1", port)) as scraper:
+        scraper.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
+        assert b" 200 " in scraper.recv(100)
 
 
 def test_a_file_as_people_save_it(start_daemon, folder):

@@ -169,7 +169,8 @@ static const struct verb top = {
     .summary = "Watch each process and core",
     .details =
         "BUSY, EXEC/S and the mean LATENCY are those of the last interval. OPEN is the age of the oldest open\n"
-        "span, from a second on. Where stdout is not a terminal, it prints one frame.\n\n"
+        "span, from a second on. CORE is as the host counts them, and MEMORY is device memory.\n"
+        "Where stdout is not a terminal, it prints one frame.\n\n"
         "Examples:\n"
         "  nrt-tracectl top\n"
         "  nrt-tracectl top --interval 10s | tee load.txt\n",

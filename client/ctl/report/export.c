@@ -4,7 +4,9 @@
 #include "client/ctl/selection.h"
 #include "client/ctl/table.h"
 
+/* Both in the same order. */
 static struct choice format = {.list = "perfetto"};
+static int (*const writers[])(struct timeline *, struct output *, struct error *) = {timeline_write_perfetto};
 
 static int run_export(char **operands, struct error *error) {
     CLEANUP(output_release) struct output output = OUTPUT_INIT;
@@ -14,7 +16,7 @@ static int run_export(char **operands, struct error *error) {
     if (r >= 0)
         r = timeline_read(&timeline, operands[0], error);
     if (r >= 0)
-        r = timeline_write_perfetto(&timeline, &output, error);
+        r = writers[format.index](&timeline, &output, error);
     if (r < 0)
         return r;
     if (timeline.input.lost > 0)

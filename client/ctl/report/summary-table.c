@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The summary for people. What matters most comes last, where a terminal leaves it in sight. */
 #include "client/ctl/report/slowest.h"
+#include "client/ctl/selection.h"
 #include "client/ctl/table.h"
 
 #include <inttypes.h>
@@ -44,7 +45,7 @@ static void add_core(struct table *table, const struct traced_core *core) {
 
 static int print_cores(const struct summary *summary) {
     CLEANUP(table_release)
-    struct table table = {.headings = "PROCESS\t>CORE\t>RANK\t>EXECS\t>TRACED\t>BUSY\t"
+    struct table table = {.headings = "PROCESS\t>NC\t>RANK\t>EXECS\t>TRACED\t>BUSY\t"
                                       ">COPIES\t>ALLOC\t>WAITS\t>SUBMIT\t>OTHER\t>UNTRACED"};
     bool causes_known = true;
 
@@ -89,6 +90,8 @@ static void print_findings(const struct summary *summary) {
         printf("  %s\n", summary->findings[i].message);
     if (summary->finding_count > FINDINGS_SHOWN)
         printf("  ... and %zu more, which --format json lists.\n", summary->finding_count - FINDINGS_SHOWN);
+    if (selection()->since_ns)
+        puts("With --since, a span that opened earlier is not judged, even if it hangs.");
 }
 
 int summary_print_table(struct summary *summary) {

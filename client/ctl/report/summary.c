@@ -4,6 +4,7 @@
 
 #include "client/ctl/reply.h"
 #include "client/ctl/selection.h"
+#include "client/ctl/table.h"
 #include "common/base/clock.h"
 
 /* An import has no process to judge, and a detached producer may be writing somewhere else. */
@@ -17,16 +18,31 @@ static enum fate fate_of(yajl_val producer) {
     return streq(state, "live") ? FATE_RUNNING : streq(state, "exited") ? FATE_DIED : FATE_UNKNOWN;
 }
 
+/* Returns whether any of its events were read. */
+static bool note_fate(struct summary *summary, yajl_val producer) {
+    uint64_t id = reply_u64(producer, "id");
+    bool seen = false;
+
+    for (struct traced_core *core = summary->cores.first; core; core = core->hh.next)
+        if (core->key.producer == id) {
+            tally_of(core)->fate = fate_of(producer);
+            seen = true;
+        }
+    return seen;
+}
+
 static void note_fates(struct summary *summary, yajl_val status) {
+    const struct filter *filter = selection();
+    uint64_t silent = 0;
     yajl_val producer;
 
-    REPLY_FOREACH(producer, status, "producers") {
-        uint64_t id = reply_u64(producer, "id");
-
-        for (struct traced_core *core = summary->cores.first; core; core = core->hh.next)
-            if (core->key.producer == id)
-                tally_of(core)->fate = fate_of(producer);
-    }
+    REPLY_FOREACH(producer, status, "producers")
+        silent += !note_fate(summary, producer) && fate_of(producer) == FATE_RUNNING &&
+                  (!filter->pid || filter->pid == reply_u64(producer, "pid"));
+    if (silent > 0 && filter->since_ns)
+        notice(
+            "running processes with no event in that time, which may be hung: %s; see 'nrt-tracectl stalls'",
+            SHOW_COUNT(silent));
 }
 
 /* The status comes first: a process that ends after its events were read has not died with spans open. */

@@ -33,11 +33,12 @@ struct json reading_request(struct buffer *out, const char *command) {
     return request;
 }
 
-void reading_report(yajl_val report) {
+void reading_report(yajl_val report, bool peek) {
     if (reply_u64(report, "lost") > 0)
-        notice(
-            "%s events were lost: overwritten, or never finished. Read more often, or give the job larger rings",
-            SHOW_COUNT(reply_u64(report, "lost")));
+        notice("%s events were lost: overwritten, or never finished. %s",
+               SHOW_COUNT(reply_u64(report, "lost")),
+               peek ? "For longer history, give the job larger rings, or turn on the spool"
+                    : "Read more often, or give the job larger rings");
     if (reply_u64(report, "invalid") > 0)
         notice("%s records were invalid and left out; 'nrt-tracectl status --format json' shows whose",
                SHOW_COUNT(reply_u64(report, "invalid")));

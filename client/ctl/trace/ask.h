@@ -15,4 +15,4 @@ bool reading_is_partial(void);
 struct json reading_request(struct buffer *out, const char *command);
 
 /* Tells of whatever such a report says is missing. */
-void reading_report(yajl_val report);
+void reading_report(yajl_val report, bool peek);

@@ -49,7 +49,7 @@ static int commit(struct connection *connection, struct error *error) {
 static void explain(yajl_val report) {
     uint64_t producers = reply_u64(report, "producers");
 
-    reading_report(report);
+    reading_report(report, peek);
     if (reply_u64(report, "sent") > 0) {
         if (!peek && !cursor && reading_is_partial())
             notice(

@@ -93,7 +93,7 @@ static int run_follow(char **operands, struct error *error) {
         if (r == 0)
             r = reply_receive(&connection, &report, error);
         if (r == 0)
-            reading_report(report.root);
+            reading_report(report.root, false);
     }
     return r;
 }

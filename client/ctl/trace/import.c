@@ -29,35 +29,73 @@ static int find_daemon(struct error *error) {
     return connection_open(&connection, error);
 }
 
-static uint64_t setting(const char *name) {
-    CLEANUP(reply_release) struct reply status = {0};
-    struct error ignored;
+struct usage {
+    uint64_t producers;
+    uint64_t bytes;
+};
 
-    reply_ask_command("status", &status, &ignored);
-    return reply_u64(reply_member(status.root, "settings"), name);
-}
-
-static int explain_refusal(int r, const struct stage *stage, struct error *error) {
-    const char *limit = r == -EDQUOT ? "MemoryMaxPerUser" : "MemoryMax";
-    uint64_t bytes = 0;
+static struct usage usage_of(const struct stage *stage) {
+    struct usage usage = {.producers = stage->process_count};
 
     for (size_t i = 0; i < stage->process_count; i++) {
         const struct geometry geometry = stage_geometry(&stage->processes[i]);
 
-        bytes += geometry_bytes(&geometry);
+        usage.bytes += geometry_bytes(&geometry);
     }
-    if (r == -EDQUOT || r == -ENOSPC)
+    return usage;
+}
+
+/* What cannot be evicted, of this user or of all. */
+static struct usage usage_of_running(yajl_val status, bool own) {
+    struct usage usage = {0};
+    yajl_val producer;
+
+    REPLY_FOREACH(producer, status, "producers")
+        if (!streq(reply_string(producer, "state"), "exited") &&
+            (!own || reply_u64(producer, "uid") == geteuid())) {
+            usage.producers++;
+            usage.bytes += reply_u64(producer, "memory_bytes");
+        }
+    return usage;
+}
+
+static int check_limits(struct usage needed, yajl_val status, bool own, struct error *error) {
+    const char *count_name = own ? "ProducersMaxPerUser" : "ProducersMax";
+    const char *bytes_name = own ? "MemoryMaxPerUser" : "MemoryMax";
+    yajl_val settings = reply_member(status, "settings");
+    struct usage used = usage_of_running(status, own);
+
+    if (used.producers + needed.producers > reply_u64(settings, count_name))
         return error_set(
-            error, r,
+            error, -EUSERS,
+            "the trace has %s processes, and the daemon's limit %s (%s) leaves no room for them. "
+            "Raise the limit, or import one at a time with --pid",
+            SHOW_COUNT(needed.producers), count_name, SHOW_COUNT(reply_u64(settings, count_name)));
+    if (used.bytes + needed.bytes > reply_u64(settings, bytes_name))
+        return error_set(
+            error, -ENOSPC,
             "the trace needs %s of rings, and the daemon's limit %s (%s) leaves no room for that. "
             "Raise the limit, or import fewer events with --pid, --nc or --types",
-            SHOW_BYTES(bytes), limit, SHOW_BYTES(setting(limit)));
-    if (r == -EUSERS)
+            SHOW_BYTES(needed.bytes), bytes_name, SHOW_BYTES(reply_u64(settings, bytes_name)));
+    return 0;
+}
+
+/* Each ring that is granted may evict an exited producer, so an import that cannot fit asks for none. */
+static int check_room(const struct stage *stage, struct error *error) {
+    CLEANUP(reply_release) struct reply status = {0};
+    int r = reply_ask_command("status", &status, error);
+
+    if (r == 0)
+        r = check_limits(usage_of(stage), status.root, true, error);
+    return r < 0 ? r : check_limits(usage_of(stage), status.root, false, error);
+}
+
+static int explain_refusal(int r, struct error *error) {
+    if (r == -EDQUOT || r == -ENOSPC || r == -EUSERS)
         return error_set(
             error, r,
-            "the trace has %zu processes, and the daemon's limit on producers leaves no room for "
-            "them. Raise the limit that its log names, or import one at a time with --pid",
-            stage->process_count);
+            "other producers leave the daemon no room for the trace. Raise the limit that its log "
+            "names, or import fewer events with --pid, --nc or --types");
     return error_set(error, r, "cannot attach to the daemon as a producer: %s", strerror(-r));
 }
 
@@ -130,7 +168,7 @@ static int import_staged(struct stage *stage, const char *path, uint64_t count, 
     for (size_t i = 0; r == 0 && i < stage->process_count; i++)
         r = open_producer(&producers, &stage->processes[i], path);
     if (r < 0)
-        return explain_refusal(r, stage, error);
+        return explain_refusal(r, error);
 
     r = write_events(stage, &producers, count, error);
     for (size_t i = 0; r == 0 && i < producers.count; i++)
@@ -151,6 +189,8 @@ static int run_import(char **operands, struct error *error) {
         r = input_read(operands[0], stage_add, stage, &totals, error);
     if (r == 0)
         r = stage_rewind(stage, error);
+    if (r == 0 && totals.events > 0)
+        r = check_room(stage, error);
     if (r == 0)
         r = import_staged(stage, operands[0], totals.events, error);
     if (r == 0 && totals.events > 0)

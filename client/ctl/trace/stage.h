@@ -8,6 +8,7 @@
 #include "common/base/error.h"
 #include "common/json/writer.h"
 #include "common/shm/layout.h"
+#include "common/span/cores.h"
 
 #include <stdio.h>
 
@@ -27,6 +28,8 @@ struct staged_process {
 struct stage {
     FILE *file;
     const char *folder;
+    struct traced_cores cores; /* tells the processes apart, as the reports do */
+    bool out_of_order;
     size_t process_count;
     size_t latest; /* the process of the last event */
     struct staged_process processes[STAGE_PROCESSES_MAX];
