@@ -21,6 +21,17 @@ def source(request, daemon, start_producer, folder):
     return [folder / "trace.json"]
 
 
+@pytest.fixture
+def switch_daemon(start_daemon, folder, monkeypatch):
+    """Gives later commands an empty daemon, in a folder where live producers do not find it."""
+
+    def switch():
+        monkeypatch.setenv("NRT_TRACE_DIR", str(folder / "second"))
+        start_daemon(folder / "second")
+
+    return switch
+
+
 def summary(*arguments):
     return json.loads(ctl("summary", "--format", "json", *arguments).stdout)
 
@@ -107,11 +118,10 @@ def test_export_keeps_nanoseconds_in_a_double_and_separates_spans_that_cross(dae
     assert generic["ts"] < 2**53 / 1000 and load["tid"] != generic["tid"]
 
 
-def test_an_import_keeps_the_processes_apart_and_so_does_saving_it_again(source, daemon, start_daemon, folder):
+def test_an_import_keeps_the_processes_apart_and_so_does_saving_it_again(source, switch_daemon, folder):
     expected = [(core["worker_gid"], core["busy_ns"]) for core in summary(*source)["cores"]]
     saved = source[0].read_bytes() if source else ctl("fetch", "--with-pid").stdout
-    daemon.stop()
-    start_daemon()
+    switch_daemon()
     ctl("import", "-", input=saved)
     ctl("fetch", "--with-pid", "-o", folder / "again.json")
     for operands in [], [folder / "again.json"]:
@@ -119,7 +129,7 @@ def test_an_import_keeps_the_processes_apart_and_so_does_saving_it_again(source,
 
 
 @pytest.mark.parametrize("types", ["hardware,software", "hardware"])
-def test_since_judges_a_device_time_by_the_hosts(daemon, start_daemon, start_producer, folder, types):
+def test_since_judges_a_device_time_by_the_hosts(daemon, switch_daemon, start_producer, folder, types):
     hour = 3600 * 10**9
     script = Script(base=time.time_ns() - 3 * hour)
     for exec_id, start in enumerate((0, hour, 3 * hour - 10**9)):
@@ -128,8 +138,7 @@ def test_since_judges_a_device_time_by_the_hosts(daemon, start_daemon, start_pro
         script.sync(exec_id, start + 400)
     script.write(start_producer())
     ctl("fetch", "--types", types, "-o", folder / "trace.json")
-    daemon.stop()
-    start_daemon()
+    switch_daemon()
     ctl("import", folder / "trace.json")
     # Nothing tells the age of a device event that is the first of its core.
     unknown = types == "hardware"
