@@ -26,6 +26,7 @@ def switch_daemon(start_daemon, folder, monkeypatch):
     """Gives later commands an empty daemon, in a folder where live producers do not find it."""
 
     def switch():
+        (folder / "second").mkdir()
         monkeypatch.setenv("NRT_TRACE_DIR", str(folder / "second"))
         start_daemon(folder / "second")
 
