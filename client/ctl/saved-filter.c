@@ -15,6 +15,10 @@ struct core_key {
 struct saved_core {
     struct core_key key;
     struct filter_clock clock;
+    /* Of the clock's last event. */
+    uint64_t last_id;
+    int32_t worker_gid;
+
     uint64_t lowest;
     uint64_t highest;
     uint64_t count;
@@ -65,6 +69,15 @@ static void count(struct saved_core *core, uint64_t id) {
     core->count++;
 }
 
+/* Where a file names no producers, several share a key, and each has a device clock of its own. */
+static bool is_too_old(const struct filter *filter, struct saved_core *core, const struct event *event) {
+    if (event->record.nc_local_id < core->last_id || event->worker_gid != core->worker_gid)
+        core->clock = (struct filter_clock){0};
+    core->last_id = event->record.nc_local_id;
+    core->worker_gid = event->worker_gid;
+    return filter_is_too_old(filter, &core->clock, event);
+}
+
 int saved_filter_take(struct saved_filter *saved, const struct event *event) {
     const struct core_key key = {event->producer, event->pid, event->record.nc_idx};
     const struct filter *filter = saved->filter;
@@ -78,7 +91,7 @@ int saved_filter_take(struct saved_filter *saved, const struct event *event) {
     if (!core)
         return -ENOMEM;
 
-    bool too_old = filter->since_ns && filter_is_too_old(filter, &core->clock, event);
+    bool too_old = filter->since_ns && is_too_old(filter, core, event);
     /* Gaps count from the first event that is recent enough. */
     if (event->record.nc_local_id != 0 && (!too_old || core->count > 0))
         count(core, event->record.nc_local_id);

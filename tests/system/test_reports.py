@@ -2,8 +2,8 @@
 """summary and export, live and from a file, against figures worked out on paper."""
 
 import json
-from decimal import Decimal
 import time
+from decimal import Decimal
 
 import pytest
 from harness import DATA, START, STOP, ctl, record
@@ -147,6 +147,18 @@ def test_since_judges_a_device_time_by_the_hosts(daemon, switch_daemon, start_pr
         assert summary("--since", since, folder / "trace.json")["cores"][0]["executions"] == count
         for flags in [], ["--whole-spans"]:
             assert ctl("fetch", "--peek", "--since", since, *flags).stdout.count(b"nc_exec_running") == 2 * count
+
+
+@pytest.mark.parametrize("gids", [(0, 1), (-1, -1)])
+def test_since_does_not_judge_a_process_by_the_device_clock_of_another(daemon, start_producer, folder, gids):
+    for gid, uptime in zip(gids, (100 * 3600 * 10**9, 0)):
+        script = Script(base=time.time_ns() - uptime)
+        script.host("nrt_execute", uptime, uptime + 10)
+        script.execution(0, 0, uptime + 100, uptime + 200, uptime + 300)
+        script.sync(0, uptime + 400)
+        script.write(start_producer()).call("gid", 0, gid)
+    ctl("fetch", "-o", folder / "trace.json")
+    assert [core["executions"] for core in summary("--since=1h", folder / "trace.json")["cores"]] == [1, 1]
 
 
 def test_loss_from_before_the_window_is_not_reported(daemon, start_producer, folder):
