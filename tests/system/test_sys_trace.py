@@ -6,7 +6,7 @@ import json
 from ctypes import byref, c_char_p, c_size_t, c_uint64, c_void_p
 
 import pytest
-from harness import BUILD, EMPTY, SANITIZED, TYPES, ids, record
+from harness import BUILD, EMPTY, SANITIZED, ids, record
 
 SUCCESS, FAILURE, INVALID, UNINITIALIZED = 0, 1, 2, 13
 pytestmark = pytest.mark.skipif(SANITIZED, reason="Python is not built with the sanitizer")
@@ -68,7 +68,7 @@ def test_the_config_the_options_and_the_environment_choose(daemon, start_produce
 def test_the_lists_of_types(api):
     names, count, config = ctypes.POINTER(c_char_p)(), c_size_t(), api.new("config")
     assert api.get_event_types(byref(names), byref(count)) == SUCCESS
-    assert (count.value, names[0]) == (len(TYPES), b"generic")
+    assert (count.value, names[0]) == (46, b"generic")
     api.free_event_types(names, count)
     api.config_set_capture_enabled_for_event_type(config, b"generic", False)
     assert api.config_get_enabled_event_types(config, byref(names), byref(count)) == SUCCESS

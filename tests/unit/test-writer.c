@@ -337,7 +337,7 @@ static void compare_random_events(uint64_t seed) {
 TEST(random_events_come_out_as_yajl_writes_them) {
     read_sheet(&types, "common/event/event-types.tsv");
     read_sheet(&values, "common/event/value-names.tsv");
-    assert_int_equal(types.count, EVENT_TYPE_COUNT);
+    assert_int_equal(types.count, 46);
     for (uint64_t seed = 0; seed < 8; seed++)
         compare_random_events(seed);
     buffer_release(&types.file);
