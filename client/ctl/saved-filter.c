@@ -1,16 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/saved-filter.h"
 
+#include "common/span/cores.h"
+
 #include <errno.h>
 
 /* Past this many cores the table starts afresh, so that memory does not grow with the file. */
 #define SAVED_CORES_MAX 16384U
-
-struct core_key {
-    uint64_t producer;
-    uint32_t pid;
-    uint32_t nc_idx;
-};
 
 struct saved_core {
     struct core_key key;

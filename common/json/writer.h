@@ -10,7 +10,7 @@
 #include "common/json/digits.h"
 
 #define DOCUMENT_HEAD "{\"events\":["
-#define DOCUMENT_TAIL "],\"data_version\":2}"
+#define DOCUMENT_TAIL "],\"data_version\":" STRINGIFY(DATA_VERSION) "}"
 
 #define WRITER_ROOM (VERBATIM_SIZE_MAX + 1024)
 

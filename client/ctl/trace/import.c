@@ -83,11 +83,12 @@ static int check_limits(struct usage needed, yajl_val status, bool own, struct e
 /* Each ring that is granted may evict an exited producer, so an import that cannot fit asks for none. */
 static int check_room(const struct stage *stage, struct error *error) {
     CLEANUP(reply_release) struct reply status = {0};
+    const struct usage needed = usage_of(stage);
     int r = reply_ask_command("status", &status, error);
 
     if (r == 0)
-        r = check_limits(usage_of(stage), status.root, true, error);
-    return r < 0 ? r : check_limits(usage_of(stage), status.root, false, error);
+        r = check_limits(needed, status.root, true, error);
+    return r < 0 ? r : check_limits(needed, status.root, false, error);
 }
 
 static int explain_refusal(int r, struct error *error) {
