@@ -24,7 +24,7 @@ pkgconfig_DATA =
 pkginclude_HEADERS =
 pkglib_LTLIBRARIES =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md debian deploy/helm deploy/image dev docs rpm tools
+EXTRA_DIST = LICENSE NEWS.md README.md debian deploy/helm deploy/image dev docs rpm tools
 EXTRA_PROGRAMS =
 TESTS =
 

@@ -13,8 +13,8 @@ libstore_la_SOURCES = \
 	daemon/feed/feed.h \
 	daemon/feed/host-time.c \
 	daemon/feed/host-time.h \
-	daemon/feed/survey.c \
-	daemon/feed/survey.h \
+	daemon/feed/span-finder.c \
+	daemon/feed/span-finder.h \
 	daemon/server/request.c \
 	daemon/server/request.h \
 	daemon/store/admit.c \
@@ -67,8 +67,8 @@ nrt_traced_SOURCES = \
 	daemon/loop/watch.h \
 	daemon/history/recorder.c \
 	daemon/history/recorder.h \
-	daemon/history/shelf.c \
-	daemon/history/shelf.h \
+	daemon/history/history-dir.c \
+	daemon/history/history-dir.h \
 	daemon/history/stops.c \
 	daemon/history/stops.h \
 	daemon/main.c \

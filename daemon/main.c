@@ -110,13 +110,14 @@ static int move_listener(struct daemon *daemon, const char *address, struct erro
 
 int daemon_configure(struct daemon *daemon, const struct config *config, struct error *error) {
     CLEANUP(folder_unrefp) struct folder *folder = NULL;
-    CLEANUP(shelf_freep) struct shelf *fresh = NULL;
+    CLEANUP(history_dir_freep) struct history_dir *fresh = NULL;
     struct recorder *recorder = &daemon->monitor.recorder;
-    bool keeps_shelf = recorder->shelf && streq(recorder->shelf->path, config->history_directory);
+    bool keeps_history_dir =
+        recorder->history_dir && streq(recorder->history_dir->path, config->history_directory);
     int r = folder_open(&folder, config->spool_directory, daemon->spool.folder, error);
 
-    if (r == 0 && !keeps_shelf && config->history_directory[0])
-        r = shelf_open(&fresh, config->history_directory, error);
+    if (r == 0 && !keeps_history_dir && config->history_directory[0])
+        r = history_dir_open(&fresh, config->history_directory, error);
     if (r == 0)
         r = move_listener(daemon, config->metrics_listen, error);
     if (r < 0)
@@ -124,7 +125,7 @@ int daemon_configure(struct daemon *daemon, const struct config *config, struct 
 
     daemon->config = *config;
     spool_configure(&daemon->spool, folder);
-    recorder_configure(recorder, keeps_shelf ? recorder->shelf : TAKE_PTR(fresh));
+    recorder_configure(recorder, keeps_history_dir ? recorder->history_dir : TAKE_PTR(fresh));
     timer_restart(&daemon->timer);
     return 0;
 }

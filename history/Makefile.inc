@@ -3,13 +3,13 @@
 libcommon_la_SOURCES += \
 	history/batch.c \
 	history/batch.h \
-	history/frames.c \
-	history/frames.h \
+	history/zstd-file.c \
+	history/zstd-file.h \
 	history/layout.c \
 	history/layout.h \
 	history/notes.c \
 	history/notes.h \
 	history/rows.c \
 	history/rows.h \
-	history/tidy.c \
-	history/tidy.h
+	history/upkeep.c \
+	history/upkeep.h

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "history/batch.h"
 
-#include "history/frames.h"
+#include "history/zstd-file.h"
 
 #include <stdio.h>
 
@@ -143,7 +143,7 @@ static ssize_t write_file(struct batch_file *file, const char *root) {
     rollups_put(&file->lines, file->rollups);
     snprintf(path, sizeof(path), "%s/%s", root, file->path);
     return file->lines.failed ? -ENOMEM
-                              : frames_append(path, rows_heading(file->table), buffer_text(&file->lines));
+                              : zstd_file_append(path, rows_heading(file->table), buffer_text(&file->lines));
 }
 
 int batch_write(struct batch *batch, const char *root, uint64_t *written) {

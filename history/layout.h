@@ -3,7 +3,7 @@
  * has the format, which later releases must go on reading. Files with other names are never touched. */
 #pragma once
 
-#include "analysis/measure.h"
+#include "analysis/model/measure.h"
 
 #include <limits.h>
 #include <stdbool.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "history/notes.h"
 
-#include "analysis/snapshot.h"
+#include "analysis/read/snapshot.h"
 #include "common/base/parse.h"
 #include "common/json/members.h"
 #include "history/rows.h"

@@ -2,7 +2,7 @@
 /* The JSON rows of processes, incidents and snapshots. An incident is a verdict, or a gap in the history. */
 #pragma once
 
-#include "analysis/judge.h"
+#include "analysis/judge/judge.h"
 #include "common/base/error.h"
 
 #define INCIDENT_GAP "gap"

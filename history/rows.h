@@ -3,8 +3,8 @@
  * A later release may add columns at the end, and changes none. */
 #pragma once
 
-#include "analysis/core.h"
-#include "analysis/rollup.h"
+#include "analysis/model/rollup.h"
+#include "analysis/trace/core.h"
 #include "history/layout.h"
 
 struct row_label {

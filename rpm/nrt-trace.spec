@@ -84,7 +84,7 @@ systemd-sysusers nrt-trace.conf
 
 %files
 %license LICENSE
-%doc README.md docs
+%doc NEWS.md README.md docs
 %dir %{_sysconfdir}/nrt-trace
 %config(noreplace) %{_sysconfdir}/nrt-trace/nrt-traced.conf
 %{_bindir}/nrt-slurm-diagnose

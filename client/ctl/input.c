@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/input.h"
 
-#include "analysis/records.h"
-#include "analysis/source-history.h"
+#include "analysis/read/records.h"
+#include "analysis/read/source-history.h"
 #include "client/connection/connection.h"
 #include "client/ctl/file.h"
 #include "client/ctl/history/live.h"
@@ -52,7 +52,7 @@ static int ask_for_records(struct connection *connection, bool brief, struct err
 
 static int read_preface(struct trace_source *source, struct connection *connection, struct error *error) {
     source_begin(source, NULL);
-    source_expect_frames(source);
+    source_expect_packets(source);
     for (int more = 1; more;) {
         struct text part;
 
@@ -73,7 +73,7 @@ static int read_daemon(struct trace_source *source, bool brief, struct progress 
     if (r == 0)
         r = read_preface(source, &connection, error);
     for (struct text bytes = connection_unread(&connection);
-         r == 0 && (r = source_feed_frames(source, &bytes, error)) == 0;) {
+         r == 0 && (r = source_feed_packets(source, &bytes, error)) == 0;) {
         progress_update(progress, source_totals(source)->read, 0, 0);
         r = connection_read_more(&connection, &bytes, error);
     }

@@ -3,7 +3,7 @@
  * without consuming anything. The flags of selection.h apply to both. */
 #pragma once
 
-#include "analysis/source.h"
+#include "analysis/read/source.h"
 #include "client/ctl/history/sink.h"
 
 #include <limits.h>

@@ -2,7 +2,7 @@
 /* The flags that choose events: --pid, --nc, --types, --since, --until and --job. */
 #pragma once
 
-#include "analysis/source.h"
+#include "analysis/read/source.h"
 #include "client/ctl/verb.h"
 #include "common/json/build.h"
 

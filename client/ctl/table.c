@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/table.h"
 
-#include "analysis/wording.h"
+#include "analysis/explain/wording.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -228,7 +228,7 @@ static void *keep_descriptors(void *argument) {
 
 int link_start(struct nrtt_producer *producer) {
     struct link *link = &producer->link;
-    int r = link->running_in ? 0 : thread_start(&link->keeper, keep_descriptors, producer);
+    int r = link->running_in ? 0 : thread_start(&link->thread, keep_descriptors, producer);
 
     if (r == 0 && !link->running_in)
         link->running_in = getpid();
@@ -248,9 +248,9 @@ int link_ask(struct link *link) {
 void link_stop(struct link *link) {
     link->stopping = true;
     bell_ring(&link->bell);
-    /* An exit handler may be running on the keeper itself, which cannot be joined and need not be. */
-    if (link->running_in == getpid() && !pthread_equal(link->keeper, pthread_self()))
-        pthread_join(link->keeper, NULL);
+    /* An exit handler may be running on that thread itself, which cannot be joined and need not be. */
+    if (link->running_in == getpid() && !pthread_equal(link->thread, pthread_self()))
+        pthread_join(link->thread, NULL);
 }
 
 void link_init(struct link *link) {

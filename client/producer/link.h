@@ -22,7 +22,7 @@ struct owned_fd {
 
 struct link {
     struct sockaddr_un address;
-    pthread_t keeper;
+    pthread_t thread;
     pid_t running_in; /* 0 if there is no thread; under producers_lock */
 
     struct bell bell;

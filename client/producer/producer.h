@@ -3,7 +3,7 @@
  * library statically, so none of this is exported. */
 #pragma once
 
-#include "analysis/origin.h"
+#include "analysis/model/origin.h"
 #include "client/producer/environment.h"
 #include "client/producer/link.h"
 #include "common/shm/region.h"

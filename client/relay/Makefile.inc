@@ -24,8 +24,8 @@ libnrt_trace_relay_la_SOURCES = \
 	client/relay/guard.c \
 	client/relay/guard.h \
 	client/relay/hooks.c \
-	client/relay/keeper.c \
-	client/relay/keeper.h \
+	client/relay/arbiter.c \
+	client/relay/arbiter.h \
 	client/relay/libc-hooks.c \
 	client/relay/libnrt.c \
 	client/relay/libnrt.h \

@@ -3,7 +3,7 @@
  * thread at a time. */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/trace/filter.h"
 #include "client/producer/producer.h"
 #include "client/relay/gaps.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The relay's thread, and how a hook asks it to act.
  *
- * Whoever sets `busy` may call the keeper. The relay's thread has it for as long as there is a session. When
+ * Whoever sets `busy` may call the arbiter. The relay's thread has it for as long as there is a session. When
  * there is none, a hook takes it and does the little that there is to do, such as to open one. No hook ever
  * waits for `busy` without a deadline, and none holds it where a signal handler could run. */
 #include "client/relay/relay.h"
@@ -33,9 +33,9 @@ static void at_exit(void);
 static void serve(void) {
     uint64_t asked = relay.asked;
 
-    keeper_settle();
+    arbiter_settle();
     /* What libnrt builds for its first fetch is destroyed at exit, and must outlive our handler. */
-    if (keeper_take_first_fetch())
+    if (arbiter_take_first_fetch())
         atexit(at_exit);
     if (atomic_exchange(&relay.answered, asked) != asked)
         bell_ring(&relay.answer);
@@ -51,7 +51,7 @@ static void *keep_serving(void *unused) {
     relay_inside = is_serving = true;
     pthread_detach(pthread_self());
     thread_begin(THREAD_NAME_RELAY);
-    for (uint64_t due = deadline_in(keeper_poll_ns()); keeper_has_session();) {
+    for (uint64_t due = deadline_in(arbiter_poll_ns()); arbiter_has_session();) {
         uint32_t read = bell_read(&relay.question);
         uint64_t began = clock_ns(CLOCK_MONOTONIC);
         bool last = job_has_ended();
@@ -61,11 +61,11 @@ static void *keep_serving(void *unused) {
         if (began >= due)
             facts.chores |= CHORE_DRAIN;
         serve();
-        keeper_set_cpu_time(clock_ns(CLOCK_THREAD_CPUTIME_ID));
-        if (last || !keeper_has_session())
+        arbiter_set_cpu_time(clock_ns(CLOCK_THREAD_CPUTIME_ID));
+        if (last || !arbiter_has_session())
             break;
         if (began >= due)
-            due = MAX(began + keeper_poll_ns(), deadline_in(PAUSE_MIN_NS));
+            due = MAX(began + arbiter_poll_ns(), deadline_in(PAUSE_MIN_NS));
         bell_wait(&relay.question, read, MIN(due, deadline_in(THREAD_TICK_NS)));
     }
     /* If this is the process's last thread, the workload's exit handlers run on it. */
@@ -84,9 +84,9 @@ static void serve_here(void) {
     is_serving = true;
     serve();
 
-    bool needs_thread = keeper_has_session() && !job_has_ended();
+    bool needs_thread = arbiter_has_session() && !job_has_ended();
     if (needs_thread && (r = thread_start(&thread, keep_serving, NULL)) < 0)
-        keeper_give_up(r);
+        arbiter_give_up(r);
     if (needs_thread && r == 0)
         is_serving = false;
     else
@@ -138,7 +138,7 @@ static void at_quick(void) {
 }
 
 static void in_child(void) {
-    keeper_forget_session();
+    arbiter_forget_session();
     facts.libnrt = NULL;
     facts.errand = NULL;
     facts.chores = facts.leaving = facts.locking = 0;

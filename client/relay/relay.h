@@ -5,7 +5,7 @@
  * relay_begin() are safe in a signal handler. Nothing here can fail, as far as the workload can tell. */
 #pragma once
 
-#include "client/relay/keeper.h"
+#include "client/relay/arbiter.h"
 
 /* Whether this thread is within a hook or is the relay's own. libnrt calls its own exported functions,
  * and those calls must pass straight through. */

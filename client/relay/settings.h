@@ -3,7 +3,7 @@
  * same parsers. */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/trace/filter.h"
 
 struct relay_settings {
     struct filter filter;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/tree/device.h"
 
-#include "analysis/clock.h"
+#include "analysis/trace/clock.h"
 
 #define WINDOW_SPANS 256U
 #define EXTRA_SPANS_MAX (1024U * 1024U)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/tree/spans.h"
 
-#include "analysis/wording.h"
+#include "analysis/explain/wording.h"
 
 #include <utlist.h>
 

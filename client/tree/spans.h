@@ -5,7 +5,7 @@
  * go under a frame for their core, and device.h nests them. */
 #pragma once
 
-#include "analysis/source.h"
+#include "analysis/read/source.h"
 #include "client/tree/device.h"
 
 /* It must not move once it is in use. */

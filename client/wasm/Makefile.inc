@@ -28,7 +28,7 @@ libwasm_la_SOURCES = \
 	client/wasm/rewrite-inlines.c \
 	client/wasm/rewrite-leaves.c \
 	client/wasm/rewrite.h \
-	client/wasm/survey.c \
+	client/wasm/first-pass.c \
 	client/wasm/symbols.c \
 	client/wasm/symbols.h \
 	client/wasm/writer.c \

@@ -112,7 +112,7 @@ static void rewrite_functions(struct rewrite *rewrite, struct wasm_reader *reade
     for (uint32_t i = 0; i < module->function_count; i++)
         if (module->functions[i].type >= rewrite->type_count)
             wasm_damaged(reader, "a function's type is missing");
-    if (rewrite_survey(rewrite) < 0)
+    if (rewrite_first_pass(rewrite) < 0)
         rewrite->out->failed = true;
     copy_count(rewrite, reader,
                1 + module->imported_functions + LEAF_HELPERS + rewrite->inlines.holder_count);

@@ -140,7 +140,7 @@ static inline void end_event(struct rewrite *rewrite) {
 
 /* Reads all the code once the types are known, for `catches`, `is_leaf` and `inlines`. Fails only for
  * lack of memory. */
-int rewrite_survey(struct rewrite *rewrite);
+int rewrite_first_pass(struct rewrite *rewrite);
 void inline_plan_release(struct inline_plan *plan);
 
 /* NULL unless the function is one, and they are wanted. */

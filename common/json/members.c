@@ -3,7 +3,7 @@
 
 #include "common/base/parse.h"
 #include "common/json/scan.h"
-#include "common/trace/tidy.h"
+#include "common/trace/normalise.h"
 
 #include <errno.h>
 #include <stdio.h>

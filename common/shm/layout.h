@@ -69,8 +69,8 @@ enum closed {
     CLOSED_BY_EXIT, /* the process is ending in good order, and may write until it has */
 };
 
-/* Whose events these are, as the process knew it when it opened its producer. analysis/origin.h explains the
- * members. */
+/* Whose events these are, as the process knew it when it opened its producer. analysis/model/origin.h
+ * explains the members. */
 struct identity {
     char job_id[128];
     char step[32];

@@ -10,5 +10,5 @@ libreader_la_SOURCES = \
 	common/trace/pattern.h \
 	common/trace/reader.c \
 	common/trace/reader.h \
-	common/trace/tidy.c \
-	common/trace/tidy.h
+	common/trace/normalise.c \
+	common/trace/normalise.h

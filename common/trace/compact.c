@@ -2,7 +2,7 @@
 #include "common/trace/compact.h"
 
 #include "common/json/scan.h"
-#include "common/trace/tidy.h"
+#include "common/trace/normalise.h"
 
 #define BYTES(byte) (UINT64_C(0x0101010101010101) * (byte))
 
@@ -19,7 +19,7 @@
 struct scan {
     const char *at;
     const char *end;
-    bool tidy;
+    bool normalised;
 };
 
 static ALWAYS_INLINE size_t left(const struct scan *scan) {
@@ -170,7 +170,7 @@ static bool take_scalar(struct scan *scan, struct text *ret) {
         return false;
     *ret = text_between(scan->at, end);
     scan->at = end;
-    return scan->tidy || ret->data[0] != '"' || !memchr(ret->data, '\\', ret->size);
+    return scan->normalised || ret->data[0] != '"' || !memchr(ret->data, '\\', ret->size);
 }
 
 static bool take_string(struct scan *scan, struct text *ret) {
@@ -512,8 +512,8 @@ static NOINLINE const char *read_rest(struct compact *compact, const char *start
     return scan.at;
 }
 
-const char *compact_read(struct compact *compact, struct text text, bool tidy, struct event *ret) {
-    struct scan scan = {text.data, text.data + text.size, tidy};
+const char *compact_read(struct compact *compact, struct text text, bool normalised, struct event *ret) {
+    struct scan scan = {text.data, text.data + text.size, normalised};
 
     /* Only the padding, and what may be absent: clearing a whole record takes a tenth of the time. */
     ret->words[0] = ret->words[EVENT_WORDS - 1] = ret->record.nrta_seq_id = ret->producer = ret->pid = 0;

@@ -61,5 +61,5 @@ struct compact {
 };
 
 /* Returns the end of the event that `text` starts with, or NULL. Strings with escapes are taken only from
- * a text that is `tidy`, where they are known to be libnrt's. */
-const char *compact_read(struct compact *compact, struct text text, bool tidy, struct event *ret);
+ * a text that is `normalised`, where they are known to be libnrt's. */
+const char *compact_read(struct compact *compact, struct text text, bool normalised, struct event *ret);

@@ -4,7 +4,7 @@
 
 #include "common/trace/compact.h"
 #include "common/trace/lexer.h"
-#include "common/trace/tidy.h"
+#include "common/trace/normalise.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -53,7 +53,7 @@ struct reader {
     struct event event;
     struct compact compact;
     struct lexer_buffers buffers;
-    char tidied[LEXER_TEXT_MAX + COMPACT_PADDING];
+    char normalised[LEXER_TEXT_MAX + COMPACT_PADDING];
 };
 
 struct reader *reader_new(reader_handler handler, void *context) {
@@ -124,23 +124,23 @@ static int bad_event(struct reader *reader, int code, const struct error *cause,
 
 static int read_collected(struct reader *reader, struct error *error) {
     struct verbatim_storage *storage = &reader->compact.storage;
-    struct tidied tidied;
+    struct normalised normalised;
     struct error cause;
-    int r = tidy_event(lexer_text(&reader->state.lexer), reader->tidied, &tidied, &cause);
+    int r = normalise_event(lexer_text(&reader->state.lexer), reader->normalised, &normalised, &cause);
 
     if (r < 0)
         return bad_event(reader, r, &cause, error);
-    if (tidied.size > VERBATIM_SIZE_MAX)
+    if (normalised.size > VERBATIM_SIZE_MAX)
         return too_large(&reader->state, error);
 
-    if (!compact_read(&reader->compact, (struct text){reader->tidied, tidied.size + COMPACT_PADDING}, true,
-                      &reader->event)) {
-        memcpy(storage->json, reader->tidied, tidied.size);
-        if (event_parse_verbatim(&reader->event, storage, tidied.size) < 0)
+    if (!compact_read(&reader->compact, (struct text){reader->normalised, normalised.size + COMPACT_PADDING},
+                      true, &reader->event)) {
+        memcpy(storage->json, reader->normalised, normalised.size);
+        if (event_parse_verbatim(&reader->event, storage, normalised.size) < 0)
             return error_at(error, reader->state.object_place, "not a Neuron event");
     }
-    reader->event.pid = tidied.pid;
-    reader->event.producer = tidied.producer;
+    reader->event.pid = normalised.pid;
+    reader->event.producer = normalised.producer;
     return deliver(reader, error);
 }
 

@@ -2,7 +2,7 @@
 /* The daemon's log: the journal, with fields, when stderr leads there, and stderr otherwise. */
 #pragma once
 
-#include "analysis/origin.h"
+#include "analysis/model/origin.h"
 
 #include <sys/socket.h>
 #include <syslog.h>

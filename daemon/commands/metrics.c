@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* metrics and stalls. Both answer once the monitor has read every event that came before the request. */
-#include "analysis/snapshot.h"
+#include "analysis/read/snapshot.h"
 #include "daemon/monitor/figures.h"
 #include "daemon/server/command.h"
 #include "daemon/store/describe.h"

@@ -1,46 +1,46 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/commands/records.h"
 
-#include "analysis/records.h"
+#include "analysis/read/records.h"
 
 #define EVENTS_PER_FRAME 1024U
 
-static void put_frame(struct buffer *out, enum frame_kind kind, const void *body, size_t size) {
-    const struct frame frame = {kind, (uint32_t)size};
+static void put_packet(struct buffer *out, enum packet_kind kind, const void *body, size_t size) {
+    const struct packet packet = {kind, (uint32_t)size};
 
-    buffer_append(out, (struct text){(const char *)&frame, sizeof(frame)});
+    buffer_append(out, (struct text){(const char *)&packet, sizeof(packet)});
     buffer_append(out, (struct text){body, size});
 }
 
 static void begin_ring(struct framer *framer, const struct scan_ring *ring, const struct event *event,
                        struct buffer *out) {
-    put_frame(out, FRAME_RING, &(struct frame_ring){event->producer, event->pid, ring->worker_gid},
-              sizeof(struct frame_ring));
+    put_packet(out, PACKET_RING, &(struct packet_ring){event->producer, event->pid, ring->worker_gid},
+               sizeof(struct packet_ring));
     if (TAKE(framer->named_producer, event->producer) != event->producer)
         for (const struct name *name = event->names->by_id; name; name = name->hh.next)
-            put_frame(out, FRAME_NAME, name->data, name->size);
+            put_packet(out, PACKET_NAME, name->data, name->size);
 }
 
-/* Frames a run of records, and what ends it. Returns false at the end of the ring. */
+/* Packs a run of records, and what ends it. Returns false at the end of the ring. */
 static bool put_run(struct scan *scan, struct scan_ring *ring, struct event *event, struct buffer *out) {
-    char *begin = buffer_reserve(out, sizeof(struct frame) + EVENTS_PER_FRAME * sizeof(event->record));
-    struct frame frame = {FRAME_EVENTS, 0};
+    char *begin = buffer_reserve(out, sizeof(struct packet) + EVENTS_PER_FRAME * sizeof(event->record));
+    struct packet packet = {PACKET_EVENTS, 0};
     enum scan_step step = SCAN_END;
 
-    for (size_t i = 0; begin && i < EVENTS_PER_FRAME; i++, frame.size += sizeof(event->record)) {
-        char *at = begin + sizeof(frame) + frame.size;
+    for (size_t i = 0; begin && i < EVENTS_PER_FRAME; i++, packet.size += sizeof(event->record)) {
+        char *at = begin + sizeof(packet) + packet.size;
 
         if ((step = scan_read(scan, ring, event)) != SCAN_EVENT || event->is_verbatim)
             break;
         memcpy(at, &event->record, sizeof(event->record));
         at[RECORD_HIDES_NAME] = (char)event->hide_model_name;
     }
-    if (frame.size > 0)
-        buffer_commit(out, (char *)mempcpy(begin, &frame, sizeof(frame)) + frame.size);
+    if (packet.size > 0)
+        buffer_commit(out, (char *)mempcpy(begin, &packet, sizeof(packet)) + packet.size);
     if (step == SCAN_GAP)
-        put_frame(out, FRAME_GAP, "", 0);
+        put_packet(out, PACKET_GAP, "", 0);
     else if (step == SCAN_EVENT && event->is_verbatim)
-        put_frame(out, FRAME_VERBATIM, event->verbatim.json.data, event->verbatim.json.size);
+        put_packet(out, PACKET_VERBATIM, event->verbatim.json.data, event->verbatim.json.size);
     return step != SCAN_END;
 }
 
@@ -55,7 +55,7 @@ bool framer_fill(struct framer *framer, struct scan *scan, struct buffer *out, s
             if (out->size >= size)
                 return true;
     }
-    put_frame(out, FRAME_END, &(struct frame_end){scan_lost(scan), scan_invalid(scan)},
-              sizeof(struct frame_end));
+    put_packet(out, PACKET_END, &(struct packet_end){scan_lost(scan), scan_invalid(scan)},
+               sizeof(struct packet_end));
     return false;
 }

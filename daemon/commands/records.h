@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Turns a scan into the frames of analysis/records.h, a piece at a time. Zeroed, it is ready. */
+/* Turns a scan into the packets of analysis/read/records.h, a piece at a time. Zeroed, it is ready. */
 #pragma once
 
 #include "daemon/store/scan.h"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* snapshot, and records, which is the same for nrt-tracectl's own reports: see analysis/records.h. */
+/* snapshot, and records, which is the same for nrt-tracectl's own reports: see analysis/read/records.h. */
 #include "daemon/monitor/snapshot.h"
 
-#include "analysis/records.h"
+#include "analysis/read/records.h"
 #include "daemon/commands/reading.h"
 #include "daemon/commands/records.h"
 

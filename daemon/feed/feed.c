@@ -20,10 +20,10 @@ static bool has_room(struct piece *piece) {
 
 static void leave_ring(struct feed *feed) {
     host_time_release(&feed->host_time);
-    survey_release(&feed->survey);
+    span_finder_release(&feed->span_finder);
     while (feed->held_count > 0)
         free(feed->held[--feed->held_count].json);
-    feed->surveyed = false;
+    feed->spans_found = false;
     feed->filter_clock = (struct filter_clock){0};
     feed->ring_sent = feed->early_stops = 0;
 }
@@ -151,7 +151,7 @@ static void pass_stop(struct feed *feed, uint64_t ticket) {
 
 static int put_next_whole(struct feed *feed, struct scan_ring *ring, struct event *event,
                           struct piece *piece) {
-    uint64_t ticket = ring->next - 1, stop = survey_stop_of(&feed->survey, ticket);
+    uint64_t ticket = ring->next - 1, stop = span_finder_stop_of(&feed->span_finder, ticket);
     bool wanted = filter_wants(&feed->options.filter, &feed->filter_clock, event);
 
     if (event->record.phase == NRTT_PHASE_START)
@@ -170,15 +170,15 @@ static int put_next_whole(struct feed *feed, struct scan_ring *ring, struct even
 
 static int fill_whole_spans(struct feed *feed, struct scan_ring *ring, struct event *event,
                             struct piece *piece) {
-    struct survey *survey = &feed->survey;
-    int r = feed->surveyed
+    struct span_finder *span_finder = &feed->span_finder;
+    int r = feed->spans_found
                 ? 0
-                : survey_step(survey, &feed->scan, ring, &feed->options.filter, max_per_core(feed));
+                : span_finder_step(span_finder, &feed->scan, ring, &feed->options.filter, max_per_core(feed));
 
-    feed->surveyed = r == 0;
+    feed->spans_found = r == 0;
     while (r == 0 && has_room(piece))
-        if (survey->earlier_count > 0) {
-            const struct earlier_span *span = &survey->earlier[--survey->earlier_count];
+        if (span_finder->earlier_count > 0) {
+            const struct earlier_span *span = &span_finder->earlier[--span_finder->earlier_count];
 
             if (scan_look(&feed->scan, ring, span->start, event) == 0)
                 r = put_span(feed, ring, span->start, span->stop, event, piece);

@@ -6,7 +6,7 @@
 #include "common/json/build.h"
 #include "common/json/writer.h"
 #include "daemon/feed/host-time.h"
-#include "daemon/feed/survey.h"
+#include "daemon/feed/span-finder.h"
 
 struct feed_options {
     struct filter filter;
@@ -39,8 +39,8 @@ struct feed {
     uint64_t early_stops; /* served before their turn, which has not come yet */
     struct filter_clock filter_clock;
     struct host_time host_time;
-    struct survey survey;
-    bool surveyed;
+    struct span_finder span_finder;
+    bool spans_found;
     struct held_stop *held; /* the latest first */
     size_t held_count;
     size_t held_capacity;

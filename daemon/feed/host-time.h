@@ -3,7 +3,7 @@
  * in the ring, and back for the start of a stop. A zeroed one is ready for use. */
 #pragma once
 
-#include "analysis/clock.h"
+#include "analysis/trace/clock.h"
 #include "daemon/store/scan.h"
 
 struct host_time {

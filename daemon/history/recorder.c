@@ -15,10 +15,10 @@
 struct delivery {
     uv_work_t work;
     struct recorder *recorder;
-    struct shelf *shelf;
-    bool owns_shelf; /* the recorder has left it meanwhile */
+    struct history_dir *history_dir;
+    bool owns_history_dir; /* the recorder has left it meanwhile */
     struct batch batch;
-    struct shelf_state state;
+    struct history_dir_state state;
     struct history_bounds bounds;
     struct interval time;
     int result;
@@ -35,7 +35,7 @@ static void write_soon(struct recorder *recorder) {
 
 static struct buffer *lines_for(struct recorder *recorder, const char *host, enum history_table table,
                                 uint64_t time_ns) {
-    if (!recorder->shelf)
+    if (!recorder->history_dir)
         return NULL;
     write_soon(recorder);
     return batch_lines(&recorder->batch, host, table, time_ns);
@@ -65,8 +65,8 @@ static void note_gap(struct recorder *recorder, struct delivery *delivery) {
 
 /* Writing */
 
-static void take_bookmarks(const struct recorder *recorder, struct shelf_state *state) {
-    const struct shelf_state *inherited = &recorder->shelf->inherited;
+static void take_bookmarks(const struct recorder *recorder, struct history_dir_state *state) {
+    const struct history_dir_state *inherited = &recorder->history_dir->inherited;
     struct meter *meter;
 
     for (const struct watched *process = recorder->monitor->processes; process; process = process->hh.next)
@@ -85,13 +85,14 @@ static void take_bookmarks(const struct recorder *recorder, struct shelf_state *
 static void deliver(uv_work_t *work) {
     struct delivery *delivery = CONTAINER_OF(work, struct delivery, work);
 
-    delivery->result = shelf_store(delivery->shelf, &delivery->batch, &delivery->state, delivery->bounds);
+    delivery->result =
+        history_dir_store(delivery->history_dir, &delivery->batch, &delivery->state, delivery->bounds);
     batch_release(&delivery->batch);
 }
 
 static void delivery_free(struct delivery *delivery) {
-    if (delivery->owns_shelf)
-        shelf_free(delivery->shelf);
+    if (delivery->owns_history_dir)
+        history_dir_free(delivery->history_dir);
     free(delivery->state.bookmarks);
     free(delivery);
 }
@@ -105,7 +106,7 @@ static struct delivery *prepare(struct recorder *recorder) {
         return NULL;
     *delivery = (struct delivery){
         .recorder = recorder,
-        .shelf = recorder->shelf,
+        .history_dir = recorder->history_dir,
         .batch = TAKE(recorder->batch, (struct batch){0}),
         .state = {.time_ns = now_ns},
         .bounds = {config->history_max_size, config->history_max_age_ns},
@@ -141,7 +142,7 @@ static void on_delivered(uv_work_t *work, int status) {
 }
 
 uint64_t recorder_flush(struct recorder *recorder) {
-    if (!recorder->shelf || !recorder->is_open)
+    if (!recorder->history_dir || !recorder->is_open)
         return recorder->delivered;
     if (recorder->delivery) {
         recorder->is_wanted = true;
@@ -162,7 +163,7 @@ static struct recorded_core *recorded_of(struct recorder *recorder, struct core 
 
     if (recorded->generation != recorder->generation) {
         uint64_t process = process_key(&core->process->origin);
-        uint64_t resumed_ns = shelf_bookmark(recorder->shelf, process, core->nc_idx);
+        uint64_t resumed_ns = history_dir_bookmark(recorder->history_dir, process, core->nc_idx);
 
         *recorded = (struct recorded_core){recorder->generation, process, resumed_ns, resumed_ns, 0, {0}};
     }
@@ -178,7 +179,7 @@ static void note_process(struct recorder *recorder, const struct process *proces
 
 void recorder_add_execution(struct recorder *recorder, struct core *core, const struct execution *execution) {
     /* One that has no host time cannot be filed. */
-    if (!recorder->shelf || execution->unsynced)
+    if (!recorder->history_dir || execution->unsynced)
         return;
 
     struct recorded_core *recorded = recorded_of(recorder, core);
@@ -232,7 +233,7 @@ void recorder_add_finding(struct recorder *recorder, const struct finding *findi
 
 void recorder_add_errors(struct recorder *recorder, struct core *core, enum finding_kind kind,
                          const char *message) {
-    struct recorded_core *recorded = recorder->shelf ? recorded_of(recorder, core) : NULL;
+    struct recorded_core *recorded = recorder->history_dir ? recorded_of(recorder, core) : NULL;
     bool of_hardware = kind == FINDING_HARDWARE_ERROR;
 
     if (!recorded || core->process->now_ns - recorded->errors_noted_ns[of_hardware] < NS_PER_MINUTE)
@@ -257,21 +258,21 @@ void recorder_open(struct recorder *recorder, uv_loop_t *loop, struct monitor *m
     uv_timer_init(loop, &recorder->timer);
 }
 
-void recorder_configure(struct recorder *recorder, struct shelf *shelf) {
-    if (shelf != recorder->shelf) {
+void recorder_configure(struct recorder *recorder, struct history_dir *history_dir) {
+    if (history_dir != recorder->history_dir) {
         /* If a write is under way, what came since goes to the new folder. */
         recorder_flush(recorder);
-        if (recorder->delivery && recorder->delivery->shelf == recorder->shelf)
-            recorder->delivery->owns_shelf = true;
+        if (recorder->delivery && recorder->delivery->history_dir == recorder->history_dir)
+            recorder->delivery->owns_history_dir = true;
         else
-            shelf_free(recorder->shelf);
-        recorder->shelf = shelf;
+            history_dir_free(recorder->history_dir);
+        recorder->history_dir = history_dir;
         recorder->generation++;
         recorder->batch_began_ns = clock_ns(CLOCK_REALTIME);
-        if (shelf && shelf->inherited.time_ns != 0)
-            widen_gap(recorder, (struct interval){shelf->inherited.time_ns, recorder->batch_began_ns},
-                      shelf->inherited.stopped ? "the daemon was stopped"
-                                               : "the daemon was killed, or its host went down");
+        if (history_dir && history_dir->inherited.time_ns != 0)
+            widen_gap(recorder, (struct interval){history_dir->inherited.time_ns, recorder->batch_began_ns},
+                      history_dir->inherited.stopped ? "the daemon was stopped"
+                                                     : "the daemon was killed, or its host went down");
     }
     recorder_flush(recorder);
 }
@@ -280,7 +281,7 @@ void recorder_close(struct recorder *recorder) {
     if (!TAKE(recorder->is_open, false))
         return;
     uv_close((uv_handle_t *)&recorder->timer, NULL);
-    recorder->last = recorder->shelf ? prepare(recorder) : NULL;
+    recorder->last = recorder->history_dir ? prepare(recorder) : NULL;
 }
 
 void recorder_release(struct recorder *recorder) {
@@ -294,5 +295,5 @@ void recorder_release(struct recorder *recorder) {
         delivery_free(last);
     }
     batch_release(&recorder->batch);
-    shelf_free(TAKE_PTR(recorder->shelf));
+    history_dir_free(TAKE_PTR(recorder->history_dir));
 }

@@ -3,14 +3,14 @@
  * disk, so a slow or full disk costs history, which is then marked as a gap, and never capture. */
 #pragma once
 
-#include "analysis/judge.h"
-#include "daemon/history/shelf.h"
+#include "analysis/judge/judge.h"
+#include "daemon/history/history-dir.h"
 
 #include <uv.h>
 
 /* What the recorder keeps in each meter. It starts zeroed. */
 struct recorded_core {
-    uint64_t generation; /* of the shelf that the rest is about */
+    uint64_t generation; /* of the history dir that the rest is about */
     uint64_t process;
     uint64_t resumed_ns; /* an earlier daemon wrote the executions up to this one */
     uint64_t latest_ns;
@@ -22,8 +22,8 @@ struct recorder {
     struct monitor *monitor;
     uv_timer_t timer;
     bool is_open;
-    bool is_soon;        /* the timer is set for a batch, and not merely to tidy */
-    struct shelf *shelf; /* NULL for no history */
+    bool is_soon;                    /* the timer is set for a batch, and not merely for upkeep */
+    struct history_dir *history_dir; /* NULL for no history */
     uint64_t generation;
 
     struct batch batch;
@@ -43,8 +43,8 @@ void recorder_open(struct recorder *recorder, uv_loop_t *loop, struct monitor *m
 void recorder_close(struct recorder *recorder);
 void recorder_release(struct recorder *recorder);
 
-/* Takes the shelf, which may be NULL. */
-void recorder_configure(struct recorder *recorder, struct shelf *shelf);
+/* Takes the history dir, which may be NULL. */
+void recorder_configure(struct recorder *recorder, struct history_dir *history_dir);
 
 /* The cores are those of the monitor's meters. */
 void recorder_add_execution(struct recorder *recorder, struct core *core, const struct execution *execution);

@@ -2,8 +2,8 @@
 #include "daemon/history/stops.h"
 
 #include "daemon/monitor/snapshot.h"
-#include "history/frames.h"
 #include "history/notes.h"
+#include "history/zstd-file.h"
 
 /* Enough for the judge to know what is usual. */
 #define EXECUTIONS_PER_SNAPSHOT 16U
@@ -30,7 +30,7 @@ static uint64_t silent_since(const struct watched *process) {
     uint64_t progress_ns = 0;
 
     METER_FOREACH(meter, process)
-        progress_ns = MAX(progress_ns, judge_stance(&meter->core).progress_ns);
+        progress_ns = MAX(progress_ns, judge_rank_state(&meter->core).progress_ns);
     return progress_ns != 0 ? progress_ns : process->process.latest_ns;
 }
 
@@ -46,7 +46,7 @@ static bool is_silent(const struct monitor *monitor, const struct watched *proce
 /* The beginning of its last execution that finished, which may have been a timeout that only other hosts can
  * show to be one. Without any, its first event. */
 static uint64_t last_began(const struct core *core) {
-    uint64_t progress_ns = judge_stance(core).progress_ns;
+    uint64_t progress_ns = judge_rank_state(core).progress_ns;
 
     for (size_t i = core->execution_count; i-- > 0;)
         if (core->executions[i].stop_ns == progress_ns)
@@ -75,7 +75,7 @@ void stops_record(struct monitor *monitor, struct watched *process) {
     bool is_due = TAKE(process->stops.is_due, false);
 
     /* Only an id tells that ranks on two hosts are of one job. */
-    if (!monitor->recorder.shelf || !process->process.origin.job_id[0])
+    if (!monitor->recorder.history_dir || !process->process.origin.job_id[0])
         return;
     if (!is_due && (process->ended || !is_silent(monitor, process)))
         return;

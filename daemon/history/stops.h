@@ -4,7 +4,7 @@
  * also taken when a process has stopped executing for a while, and when it has ended. */
 #pragma once
 
-#include "analysis/judge.h"
+#include "analysis/judge/judge.h"
 
 struct monitor;
 struct watched;

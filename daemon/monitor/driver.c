@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/monitor/driver.h"
 
-#include "analysis/wording.h"
+#include "analysis/explain/wording.h"
 #include "daemon/base/log.h"
 #include "daemon/monitor/monitor.h"
 #include "daemon/monitor/sysfs.h"

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/monitor/incident.h"
 
-#include "analysis/wording.h"
+#include "analysis/explain/wording.h"
 #include "common/base/show.h"
 #include "daemon/base/log.h"
 #include "daemon/monitor/monitor.h"

@@ -3,8 +3,8 @@
  * one for each model. It lasts for as long as any of them holds it. */
 #pragma once
 
-#include "analysis/execution.h"
-#include "analysis/origin.h"
+#include "analysis/model/execution.h"
+#include "analysis/model/origin.h"
 
 /* Twelve a decade from 10 microseconds to 1,000 s, and one for the rest. No bound is more than 22% above the
  * one before, and so no quantile is further off. */

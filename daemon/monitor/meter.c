@@ -125,11 +125,11 @@ static const struct execution *last_execution(const struct core *core) {
     return core->execution_count > 0 ? &core->executions[core->execution_count - 1] : NULL;
 }
 
-struct stance meter_stance(struct meter *meter) {
+struct rank_state meter_rank_state(struct meter *meter) {
     const struct execution *last = last_execution(&meter->core);
 
     core_list_open(&meter->core);
-    return stance_presuming(&meter->core, last && last->finish_ns == meter->presumed_ns ? last : NULL);
+    return rank_state_presuming(&meter->core, last && last->finish_ns == meter->presumed_ns ? last : NULL);
 }
 
 /* If a hang's victim seems to wait for nothing, the judge has taken its last execution for a timeout. */
@@ -138,7 +138,7 @@ void meter_note_waiting(struct meter *meter, enum finding_kind kind) {
 
     meter->standings[kind] = STANDING_WAITING;
     if (kind <= FINDING_CRASH && last && last->finish_ns != meter->presumed_ns &&
-        execution_total(last) >= NS_PER_SEC && judge_stance(&meter->core).posture != POSTURE_WAITING) {
+        execution_total(last) >= NS_PER_SEC && judge_rank_state(&meter->core).posture != POSTURE_WAITING) {
         meter->presumed_ns = last->finish_ns;
         meter->timeouts++;
     }
@@ -151,14 +151,14 @@ const char *meter_posture(struct meter *meter) {
     };
     enum process_state state = meter->core.process->origin.state;
     uint64_t usual_ns = MIN(meter->executions.sum_ns / MAX(meter->executions.count, 1), NS_PER_DAY);
-    struct stance stance = meter_stance(meter);
+    struct rank_state rank_state = meter_rank_state(meter);
 
-    if (stance.timeout)
+    if (rank_state.timeout)
         return "timed_out";
     /* One that had stopped long before it was killed keeps the posture that it had. */
-    if (state == PROCESS_DIED && stance.age_ns < MAX(NS_PER_SEC, 3 * usual_ns))
+    if (state == PROCESS_DIED && rank_state.age_ns < MAX(NS_PER_SEC, 3 * usual_ns))
         return "dead";
-    if (state == PROCESS_LIVE && stance.posture == POSTURE_WAITING && stance.age_ns < NS_PER_SEC)
+    if (state == PROCESS_LIVE && rank_state.posture == POSTURE_WAITING && rank_state.age_ns < NS_PER_SEC)
         return names[POSTURE_RUNNING];
-    return names[stance.posture];
+    return names[rank_state.posture];
 }

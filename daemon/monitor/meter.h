@@ -2,7 +2,7 @@
 /* The figures of one core of one process, kept up from its spans. */
 #pragma once
 
-#include "analysis/judge.h"
+#include "analysis/judge/judge.h"
 #include "daemon/history/recorder.h"
 #include "daemon/monitor/latency.h"
 
@@ -81,7 +81,7 @@ uint64_t meter_oldest_open_age(struct meter *meter);
 /* The latest verdict has this core among those that wait. */
 void meter_note_waiting(struct meter *meter, enum finding_kind kind);
 
-struct stance meter_stance(struct meter *meter);
+struct rank_state meter_rank_state(struct meter *meter);
 
-/* Its stance in a word, for rules that put the hosts of a job together. */
+/* Its rank state in a word, for rules that put the hosts of a job together. */
 const char *meter_posture(struct meter *meter);

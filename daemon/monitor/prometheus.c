@@ -165,7 +165,7 @@ static void add_posture(struct page *page, struct meter *meter, const struct fig
 
 /* An age, unlike a time, can be compared between hosts whose clocks differ. */
 static void add_progress(struct page *page, struct meter *meter, const struct figure *figure) {
-    uint64_t progress_ns = meter_stance(meter).progress_ns;
+    uint64_t progress_ns = meter_rank_state(meter).progress_ns;
 
     (void)figure;
     if (progress_ns == 0)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/monitor/snapshot.h"
 
-#include "analysis/source.h"
+#include "analysis/read/source.h"
 #include "daemon/monitor/driver.h"
 #include "daemon/store/origin.h"
 

@@ -2,7 +2,7 @@
 /* Takes a snapshot: what the monitor knows of each process and core, and the events up to that very point. */
 #pragma once
 
-#include "analysis/snapshot.h"
+#include "analysis/read/snapshot.h"
 #include "daemon/feed/feed.h"
 #include "daemon/monitor/monitor.h"
 

@@ -3,7 +3,7 @@
  * firmware, so this is not for the loop's thread. */
 #pragma once
 
-#include "analysis/hardware.h"
+#include "analysis/model/hardware.h"
 
 #define DEVICES_MAX 64U
 #define DEVICE_CORES_MAX 16U

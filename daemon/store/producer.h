@@ -3,7 +3,7 @@
  * own ledger of them. */
 #pragma once
 
-#include "analysis/origin.h"
+#include "analysis/model/origin.h"
 #include "common/base/clock.h"
 #include "common/shm/region.h"
 #include "daemon/store/state.h"

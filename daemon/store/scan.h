@@ -13,7 +13,7 @@
  */
 #pragma once
 
-#include "analysis/filter.h"
+#include "analysis/trace/filter.h"
 #include "daemon/store/store.h"
 
 /* In slots: more than a page, so that the walk to the next one is over when the reader gets there. */

@@ -3,7 +3,7 @@
  * Each duration varies at random, since that decides the size. Rank 77 is slow on the device. */
 #include "history/batch.h"
 #include "history/notes.h"
-#include "history/tidy.h"
+#include "history/upkeep.h"
 
 #include <stdio.h>
 
@@ -75,7 +75,7 @@ int main(int argc, char **argv) {
 
     uint64_t start_ns = strtoull(argv[2], NULL, 10) * NS_PER_SEC;
     uint64_t steps = strtoull(argv[3], NULL, 10) * NS_PER_MINUTE / STEP_NS;
-    uint64_t tidy_ns = clock_ns(CLOCK_REALTIME) + strtoull(argv[4], NULL, 10) * NS_PER_SEC;
+    uint64_t upkeep_ns = clock_ns(CLOCK_REALTIME) + strtoull(argv[4], NULL, 10) * NS_PER_SEC;
     for (uint32_t i = 0; i < CORES; i++) {
         processes[i].origin = (struct origin){.host = "sim-node0",
                                               .job_id = "simulated-1",
@@ -89,8 +89,8 @@ int main(int argc, char **argv) {
     }
     for (uint64_t step = 0; step < steps && r == 0; step += PASSES_PER_WRITE * STEPS_PER_PASS)
         r = write_some(argv[1], cores, start_ns, step);
-    while (r >= 0 &&
-           (r = history_tidy(argv[1], (struct history_bounds){UINT64_MAX, 365 * NS_PER_DAY}, tidy_ns)) > 0)
+    while (r >= 0 && (r = history_upkeep(argv[1], (struct history_bounds){UINT64_MAX, 365 * NS_PER_DAY},
+                                         upkeep_ns)) > 0)
         continue;
     return r < 0;
 }

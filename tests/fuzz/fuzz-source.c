@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A whole source, and then the judge. Form feeds part the inputs, and where each is cut makes no difference.
  */
-#include "analysis/judge.h"
-#include "analysis/source.h"
+#include "analysis/judge/judge.h"
+#include "analysis/read/source.h"
 #include "tests/fuzz/fuzz.h"
 
 static int read_input(struct trace_source *source, struct text input, size_t chunk_size) {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The small pieces under the reports: times as people write them, the clock rule, coverage and selection. */
-#include "analysis/clock.h"
-#include "analysis/coverage.h"
-#include "analysis/measure.h"
+#include "analysis/model/measure.h"
+#include "analysis/trace/clock.h"
+#include "analysis/trace/coverage.h"
 #include "common/base/clock.h"
 #include "common/base/timestamp.h"
 #include "tests/unit/unit.h"

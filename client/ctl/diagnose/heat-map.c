@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The share of each step that each rank spent waiting, as an SVG whose size does not grow with the job. Ranks
  * and steps are put together in bands, but a culprit keeps a row of its own. */
-#include "analysis/wording.h"
+#include "analysis/explain/wording.h"
 #include "client/ctl/diagnose/page.h"
 #include "client/ctl/html.h"
 #include "common/base/show.h"
@@ -129,15 +129,16 @@ static void put_label(struct buffer *out, const struct map *map, const struct ro
 
 /* What the rank was doing when the input ended, if the job had stopped. */
 static const char *ending_of(const struct member *member, bool is_culprit) {
-    const struct stance *stance = &member->stance;
+    const struct rank_state *rank_state = &member->rank_state;
 
     if (member->core->process->origin.state == PROCESS_DIED)
         return "died";
-    if (stance->timeout)
+    if (rank_state->timeout)
         return "timed out";
-    if (stance->age_ns >= NS_PER_SEC && stance->posture == POSTURE_WAITING)
+    if (rank_state->age_ns >= NS_PER_SEC && rank_state->posture == POSTURE_WAITING)
         return "waiting";
-    return is_culprit && stance->posture == POSTURE_ABSENT && stance->age_ns >= NS_PER_SEC ? "absent" : "";
+    return is_culprit && rank_state->posture == POSTURE_ABSENT && rank_state->age_ns >= NS_PER_SEC ? "absent"
+                                                                                                   : "";
 }
 
 static void put_row(struct buffer *out, const struct map *map, const struct row *row, bool is_culprit) {

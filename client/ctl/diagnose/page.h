@@ -2,8 +2,8 @@
 /* A verdict as one HTML page. For each job it has the findings, a heat map, and the usual step. */
 #pragma once
 
-#include "analysis/job.h"
-#include "analysis/source.h"
+#include "analysis/judge/job.h"
+#include "analysis/read/source.h"
 
 int page_print(const struct verdict *verdict, const struct trace_source *source);
 

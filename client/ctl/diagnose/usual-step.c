@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The mean step of the first culprits beside that of their peers, part by part. */
-#include "analysis/wording.h"
+#include "analysis/explain/wording.h"
 #include "client/ctl/diagnose/page.h"
 #include "client/ctl/html.h"
 #include "common/base/show.h"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/diagnose/verdict.h"
 
-#include "analysis/source-history.h"
-#include "analysis/wording.h"
+#include "analysis/explain/wording.h"
+#include "analysis/read/source-history.h"
 #include "client/ctl/table.h"
 
 #include <inttypes.h>
@@ -20,7 +20,8 @@ int verdict_of(const struct trace_source *source, struct verdict *verdict, struc
 
 const char *finding_heading(char *out, const struct finding *finding) {
     static const char *const headings[FINDING_KIND_COUNT] = {
-        "Hang", "Crash", "Straggler", "Numerical errors", "Unfinished", "Pause", "Uneven", "Hardware errors"};
+        "Hang",  "Crash",  "Straggler",       "Slowdown",  "Numerical errors", "Unfinished",
+        "Pause", "Uneven", "Hardware errors", "Imbalance", "Undecided"};
     const struct origin *origin = &finding->subject->process->origin;
     char *end = stpcpy(out, headings[finding->kind]);
 

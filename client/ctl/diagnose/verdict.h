@@ -2,8 +2,8 @@
 /* The judge's verdict on a source, for people and for scripts. `diagnose` and `summary` both show it. */
 #pragma once
 
-#include "analysis/judge.h"
-#include "analysis/source.h"
+#include "analysis/judge/judge.h"
+#include "analysis/read/source.h"
 
 int verdict_of(const struct trace_source *source, struct verdict *verdict, struct error *error);
 

@@ -6,8 +6,8 @@ nrt_tracectl_SOURCES += \
 	client/ctl/history/columns.c \
 	client/ctl/history/columns.h \
 	client/ctl/history/compare.c \
-	client/ctl/history/course.c \
-	client/ctl/history/course.h \
+	client/ctl/history/step-series.c \
+	client/ctl/history/step-series.h \
 	client/ctl/history/executions.c \
 	client/ctl/history/history.c \
 	client/ctl/history/lines.c \

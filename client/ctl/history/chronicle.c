@@ -24,7 +24,7 @@
 /* Words and columns, for every format */
 
 static const char *describe_job(char *out, const struct chronicle_job *job) {
-    struct bin all = course_sum(&job->course, 0, job->course.count);
+    struct bin all = step_series_sum(&job->step_series, 0, job->step_series.count);
 
     snprintf(out, SENTENCE_MAX, "%s core%s, %s to %s: %s executions, %s a step, %.0f%% of it waiting",
              SHOW_COUNT(job->cores), PLURAL(job->cores), SHOW_TIME(job->time.start_ns),
@@ -55,14 +55,14 @@ struct chart {
 };
 
 /* A few tall columns are cut off, so that a pause does not flatten the rest. */
-static void draw(const struct course *course, size_t columns, struct chart *chart) {
+static void draw(const struct step_series *step_series, size_t columns, struct chart *chart) {
     uint64_t heights[CHART_COLUMNS];
     size_t count = 0;
 
-    *chart = (struct chart){.columns = MIN(columns, course->count), .top_ns = 1};
+    *chart = (struct chart){.columns = MIN(columns, step_series->count), .top_ns = 1};
     for (size_t i = 0; i < chart->columns; i++) {
-        struct bin sum =
-            course_sum(course, i * course->count / chart->columns, (i + 1) * course->count / chart->columns);
+        struct bin sum = step_series_sum(step_series, i * step_series->count / chart->columns,
+                                         (i + 1) * step_series->count / chart->columns);
 
         chart->step_ns[i] = bin_mean(&sum, PART_COUNT);
         chart->wait_ns[i] = bin_wait(&sum);
@@ -90,15 +90,17 @@ static void put_bars(struct buffer *out, const char *label, const struct chart *
     buffer_printf(out, "  up to %s\n", DURATION(most));
 }
 
-static void put_marks(struct buffer *out, const struct course *course, size_t columns) {
+static void put_marks(struct buffer *out, const struct step_series *step_series, size_t columns) {
     size_t column = 0;
 
-    for (const struct change *change = course->changes; change < course->changes + course->change_count;
-         change++) {
-        size_t from = (change->time.start_ns / course->width_ns - course->first) * columns / course->count;
-        size_t last = (change->time.stop_ns / course->width_ns - course->first - 1) * columns / course->count;
+    for (const struct change *change = step_series->changes;
+         change < step_series->changes + step_series->change_count; change++) {
+        size_t from = (change->time.start_ns / step_series->width_ns - step_series->first) * columns /
+                      step_series->count;
+        size_t last = (change->time.stop_ns / step_series->width_ns - step_series->first - 1) * columns /
+                      step_series->count;
 
-        for (buffer_printf(out, "%s", change == course->changes ? "  changed " : ""); column <= last;
+        for (buffer_printf(out, "%s", change == step_series->changes ? "  changed " : ""); column <= last;
              column++)
             buffer_append_char(out, column >= from ? '^' : ' ');
     }
@@ -110,14 +112,14 @@ void chronicle_put_text(struct buffer *out, const struct chronicle *chronicle) {
     struct chart chart;
 
     JOBS_FOREACH(job, chronicle) {
-        draw(&job->course, TEXT_COLUMNS, &chart);
+        draw(&job->step_series, TEXT_COLUMNS, &chart);
         buffer_printf(out, "%sJob %s\n  %s\n", out->size > 0 ? "\n" : "", PRINTABLE(text_of(job_name(job))),
                       describe_job(sentence, job));
         put_bars(out, "step", &chart, chart.step_ns);
         put_bars(out, "waiting", &chart, chart.wait_ns);
-        put_marks(out, &job->course, chart.columns);
-        for (size_t i = 0; i < job->course.change_count; i++)
-            buffer_printf(out, "  %s\n", describe_change(sentence, &job->course.changes[i]));
+        put_marks(out, &job->step_series, chart.columns);
+        for (size_t i = 0; i < job->step_series.change_count; i++)
+            buffer_printf(out, "  %s\n", describe_change(sentence, &job->step_series.changes[i]));
     }
     for (size_t i = 0; i < chronicle->verdict.count; i++)
         buffer_printf(out, "\n%s\n  %s\n", FINDING_HEADING(&chronicle->verdict.findings[i]),
@@ -152,8 +154,8 @@ static void put_change(struct json *json, const struct change *change) {
 }
 
 static void put_job(struct json *json, const struct chronicle_job *job) {
-    const struct course *course = &job->course;
-    struct bin all = course_sum(course, 0, course->count);
+    const struct step_series *step_series = &job->step_series;
+    struct bin all = step_series_sum(step_series, 0, step_series->count);
 
     json_object(json, NULL);
     json_string(json, "job_id", job->id[0] ? job->id : NULL);
@@ -161,15 +163,16 @@ static void put_job(struct json *json, const struct chronicle_job *job) {
     put_time(json, job->time);
     put_steps(json, &all);
     json_array(json, "changes");
-    for (size_t i = 0; i < course->change_count; i++)
-        put_change(json, &course->changes[i]);
+    for (size_t i = 0; i < step_series->change_count; i++)
+        put_change(json, &step_series->changes[i]);
     json_end_array(json);
     json_array(json, "series");
-    for (size_t i = 0; i < course->count; i++)
-        if (course->bins[i].count > 0) {
+    for (size_t i = 0; i < step_series->count; i++)
+        if (step_series->bins[i].count > 0) {
             json_object(json, NULL);
-            put_time(json, (struct interval){course_time(course, i), course_time(course, i + 1)});
-            put_steps(json, &course->bins[i]);
+            put_time(json, (struct interval){step_series_time(step_series, i),
+                                             step_series_time(step_series, i + 1)});
+            put_steps(json, &step_series->bins[i]);
             json_end_object(json);
         }
     json_end_array(json);
@@ -217,10 +220,10 @@ static void put_area(struct buffer *out, const char *class, const struct chart *
     buffer_printf(out, "V%gZ\"/>\n", CHART_HEIGHT);
 }
 
-static void put_band(struct buffer *out, const char *class, const struct course *course, struct interval time,
-                     const char *title) {
-    double first = (double)course_time(course, 0),
-           scale = CHART_WIDTH / (double)(course->count * course->width_ns);
+static void put_band(struct buffer *out, const char *class, const struct step_series *step_series,
+                     struct interval time, const char *title) {
+    double first = (double)step_series_time(step_series, 0),
+           scale = CHART_WIDTH / (double)(step_series->count * step_series->width_ns);
 
     buffer_printf(out, "<rect class=\"%s\" x=\"%.1f\" width=\"%.1f\" height=\"%g\">", class,
                   fmin(fmax(((double)time.start_ns - first) * scale, 0), CHART_WIDTH - 3),
@@ -245,14 +248,14 @@ static void put_legend(struct buffer *out, const struct chart *chart, uint64_t s
 }
 
 /* A short job's labels have milliseconds in place of the date. */
-static void put_axis(struct buffer *out, const struct course *course) {
+static void put_axis(struct buffer *out, const struct step_series *step_series) {
     static const char *const anchors[] = {"start", "middle", "middle", "middle", "end"};
     const size_t parts = ELEMENTSOF(anchors) - 1;
-    uint64_t length_ns = course->count * course->width_ns;
+    uint64_t length_ns = step_series->count * step_series->width_ns;
 
     for (size_t i = 0; i <= parts; i++) {
         double x = CHART_WIDTH * (double)i / (double)parts;
-        const char *time = SHOW_TIME(course_time(course, 0) + length_ns / parts * i);
+        const char *time = SHOW_TIME(step_series_time(step_series, 0) + length_ns / parts * i);
 
         buffer_printf(out, "<path class=\"tick\" d=\"M%g %gv4\"/>", x, CHART_HEIGHT);
         buffer_printf(out, "<text x=\"%g\" y=\"%g\" text-anchor=\"%s\">%.19s</text>\n", x, CHART_HEIGHT + 17,
@@ -262,27 +265,27 @@ static void put_axis(struct buffer *out, const struct course *course) {
 
 static void put_figure(struct buffer *out, const struct chronicle *chronicle,
                        const struct chronicle_job *job) {
-    const struct course *course = &job->course;
+    const struct step_series *step_series = &job->step_series;
     char sentence[SENTENCE_MAX];
     struct chart chart;
 
-    draw(course, CHART_COLUMNS, &chart);
+    draw(step_series, CHART_COLUMNS, &chart);
     put_legend(out, &chart, job->time.start_ns);
     buffer_printf(out, "<svg viewBox=\"0 0 %g %g\" role=\"img\" aria-label=\"step time and waiting\">\n",
                   CHART_WIDTH, CHART_HEIGHT + 20);
     put_area(out, "step", &chart, chart.step_ns);
     put_area(out, "wait", &chart, chart.wait_ns);
-    for (size_t i = 0; i < course->change_count; i++)
-        put_band(out, "change", course, course->changes[i].time,
-                 describe_change(sentence, &course->changes[i]));
+    for (size_t i = 0; i < step_series->change_count; i++)
+        put_band(out, "change", step_series, step_series->changes[i].time,
+                 describe_change(sentence, &step_series->changes[i]));
     for (size_t i = 0; i < chronicle->verdict.count; i++) {
         const struct finding *finding = &chronicle->verdict.findings[i];
 
         if (streq(finding->subject->process->origin.job_id, job->id) && finding_is_fault(finding))
-            put_band(out, "incident", course, (struct interval){finding->since_ns, finding->since_ns},
+            put_band(out, "incident", step_series, (struct interval){finding->since_ns, finding->since_ns},
                      finding->message.data);
     }
-    put_axis(out, course);
+    put_axis(out, step_series);
     buffer_printf(out, "</svg>\n");
 }
 
@@ -305,8 +308,8 @@ void chronicle_put_html(struct buffer *out, const struct chronicle *chronicle) {
         html_element(out, "h2", "Job %s", PRINTABLE(text_of(job_name(job))));
         html_element(out, "p", "%s", describe_job(sentence, job));
         put_figure(out, chronicle, job);
-        for (size_t i = 0; i < job->course.change_count; i++)
-            html_element(out, "p", "%s", describe_change(sentence, &job->course.changes[i]));
+        for (size_t i = 0; i < job->step_series.change_count; i++)
+            html_element(out, "p", "%s", describe_change(sentence, &job->step_series.changes[i]));
     }
     if (!chronicle->jobs)
         html_element(out, "p", "No execution began in this window.");

@@ -2,14 +2,14 @@
 /* What `history` shows: the jobs, incidents and gaps of a window. */
 #pragma once
 
-#include "analysis/judge.h"
-#include "client/ctl/history/course.h"
+#include "analysis/judge/judge.h"
+#include "client/ctl/history/step-series.h"
 
 struct chronicle_job {
     const char *id; /* empty for the processes that have none */
     size_t cores;
     struct interval time;
-    struct course course;
+    struct step_series step_series;
     struct chronicle_job *next;
 };
 

@@ -2,7 +2,7 @@
 /* The durations of an execution, by the names that CSV, JSON and --by give them. */
 #pragma once
 
-#include "analysis/execution.h"
+#include "analysis/model/execution.h"
 
 enum duration {
     /* The parts of a step come first. */

@@ -18,7 +18,7 @@ struct collector {
 static void collector_release(struct collector *collector) {
     for (struct chronicle_job *job; (job = collector->chronicle.jobs); free(job)) {
         collector->chronicle.jobs = job->next;
-        course_release(&job->course);
+        step_series_release(&job->step_series);
     }
     verdict_release(&collector->chronicle.verdict);
     free(collector->chronicle.gaps);
@@ -51,7 +51,7 @@ static int add_steps(struct sink *sink, const struct core *core, struct interval
     if (!job)
         return -ENOMEM;
     interval_widen(&job->time, time);
-    return course_add(&job->course, time, count, parts_ns);
+    return step_series_add(&job->step_series, time, count, parts_ns);
 }
 
 static int take_execution(struct sink *sink, const struct core *core, const struct execution *execution) {
@@ -96,7 +96,7 @@ static int run_history(char **operands, struct error *error) {
     if (r == 0)
         r = verdict_of(source, &collector.chronicle.verdict, error);
     for (struct chronicle_job *job = collector.chronicle.jobs; job && r == 0; job = job->next)
-        r = course_find_changes(&job->course);
+        r = step_series_find_changes(&job->step_series);
     if (r < 0)
         return r;
     writers[format.index](&out, &collector.chronicle);

@@ -3,7 +3,7 @@
 
 #include "client/ctl/verb.h"
 #include "common/base/show.h"
-#include "history/frames.h"
+#include "history/zstd-file.h"
 
 #include <fcntl.h>
 
@@ -21,7 +21,7 @@ int lines_read(const struct history_file *file, int (*take)(void *context, struc
         return errno == ENOENT ? 0
                                : error_set(error, -errno, "%s: cannot read it: %s", name, strerror(errno));
 
-    int r = frames_read(fd, take, context, &whole);
+    int r = zstd_file_read(fd, take, context, &whole);
     if (r == -EBADMSG)
         notice("%s is damaged, and the rest of it is left out", name);
     else if (r == -ENODATA)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/history/listing.h"
 
-#include "analysis/wording.h"
+#include "analysis/explain/wording.h"
 #include "client/ctl/csv.h"
 #include "client/ctl/diagnose/verdict.h"
 #include "client/ctl/table.h"

@@ -2,7 +2,7 @@
 /* Whether a question without a PATH is for the daemon's history, its memory, or both. */
 #pragma once
 
-#include "analysis/measure.h"
+#include "analysis/model/measure.h"
 #include "client/ctl/history/sink.h"
 #include "client/ctl/paths.h"
 

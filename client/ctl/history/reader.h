@@ -4,7 +4,7 @@
  * many. Folders of one host may overlap, and a row that is in several counts once. */
 #pragma once
 
-#include "analysis/source-history.h"
+#include "analysis/read/source-history.h"
 #include "client/ctl/history/sink.h"
 
 /* `folders` are for layout_list(). Without a sink, the source keeps the executions for the judge. Notices

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/history/stoppages.h"
 
-#include "analysis/job.h"
-#include "analysis/source.h"
+#include "analysis/judge/job.h"
+#include "analysis/read/source.h"
 #include "client/ctl/history/lines.h"
 #include "history/notes.h"
 

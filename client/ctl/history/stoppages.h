@@ -3,7 +3,7 @@
  * when to look. The snapshots that all hosts stored at that time go to a source of their own. */
 #pragma once
 
-#include "analysis/origin.h"
+#include "analysis/model/origin.h"
 #include "common/base/buffer.h"
 #include "common/base/error.h"
 #include "history/layout.h"

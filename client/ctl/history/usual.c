@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/history/usual.h"
 
-#include "analysis/measure.h"
+#include "analysis/model/measure.h"
 #include "common/base/show.h"
 
 #include <stdio.h>

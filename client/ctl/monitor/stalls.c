@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* nrt-tracectl stalls */
-#include "analysis/wording.h"
+#include "analysis/explain/wording.h"
 #include "client/ctl/diagnose/verdict.h"
 #include "client/ctl/input.h"
 #include "client/ctl/selection.h"

@@ -3,7 +3,7 @@
  *
  * Times are microseconds with three decimals, counted from the first event: a double would round Unix time
  * to a quarter of a microsecond. */
-#include "analysis/wording.h"
+#include "analysis/explain/wording.h"
 #include "client/ctl/report/export.h"
 #include "client/ctl/report/lanes.h"
 #include "client/ctl/report/timeline.h"

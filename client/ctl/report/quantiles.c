@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/report/quantiles.h"
 
-#include "analysis/measure.h"
+#include "analysis/model/measure.h"
 #include "common/base/buffer.h"
 
 #include <errno.h>

@@ -27,15 +27,15 @@ static void put_row(struct json *json, struct span_row *row) {
 }
 
 static void put_idle(struct json *json, const struct core *core) {
-    static const char *const keys[CAUSE_COUNT] = {"copies",     "allocation", "waits",
-                                                  "submission", "other",      "untraced"};
+    static const char *const keys[USE_COUNT] = {"copies",     "allocation", "waits",
+                                                "submission", "other",      "untraced"};
 
     if (!knows_causes(core)) {
         put_null(json, "idle_ns");
         return;
     }
     json_object(json, "idle_ns");
-    for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
+    for (size_t cause = 0; cause < USE_COUNT; cause++)
         json_u64(json, keys[cause], tally_of(core)->idle_ns[cause]);
     json_end_object(json);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The summary for people. What matters most comes last, where a terminal leaves it in sight. */
-#include "analysis/wording.h"
+#include "analysis/explain/wording.h"
 #include "client/ctl/report/summary.h"
 #include "client/ctl/table.h"
 
@@ -33,7 +33,7 @@ static void add_core(struct table *table, const struct core *core) {
     table_cell(table, "%s", SHOW_COUNT(tally->executions));
     table_cell(table, "%s", SHOW_DURATION(tally->window_ns));
     add_share(table, tally->busy_ns, tally->window_ns);
-    for (size_t cause = 0; cause < CAUSE_COUNT; cause++)
+    for (size_t cause = 0; cause < USE_COUNT; cause++)
         add_share(table, tally->idle_ns[cause], knows_causes(core) ? tally->window_ns : 0);
 }
 

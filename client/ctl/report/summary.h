@@ -7,14 +7,14 @@
 #include "client/ctl/report/quantiles.h"
 
 /* Why a device was idle. */
-enum cause {
-    CAUSE_COPIES,
-    CAUSE_ALLOCATION,
-    CAUSE_WAITS,
-    CAUSE_SUBMISSION,
-    CAUSE_OTHER,
-    CAUSE_UNTRACED,
-    CAUSE_COUNT,
+enum time_use {
+    USE_COPIES,
+    USE_ALLOCATION,
+    USE_WAITS,
+    USE_SUBMISSION,
+    USE_OTHER,
+    USE_UNTRACED,
+    USE_COUNT,
 };
 
 /* The finished spans of one type and model. */
@@ -43,7 +43,7 @@ struct core_tally {
     /* Set at the end. */
     uint64_t window_ns;
     uint64_t busy_ns;
-    uint64_t idle_ns[CAUSE_COUNT];
+    uint64_t idle_ns[USE_COUNT];
 };
 
 struct slowest {

@@ -40,10 +40,10 @@ static const uint8_t role_layers[ROLE_COUNT] = {
     [ROLE_MARK] = LAYER_MARK,
 };
 
-static const enum cause layer_causes[LAYER_COUNT] = {
-    [LAYER_DMA] = CAUSE_COPIES,    [LAYER_ALLOCATION] = CAUSE_ALLOCATION, [LAYER_WAIT] = CAUSE_WAITS,
-    [LAYER_COPY] = CAUSE_COPIES,   [LAYER_SUBMISSION] = CAUSE_SUBMISSION, [LAYER_OTHER] = CAUSE_OTHER,
-    [LAYER_MARK] = CAUSE_UNTRACED,
+static const enum time_use layer_causes[LAYER_COUNT] = {
+    [LAYER_DMA] = USE_COPIES,    [LAYER_ALLOCATION] = USE_ALLOCATION, [LAYER_WAIT] = USE_WAITS,
+    [LAYER_COPY] = USE_COPIES,   [LAYER_SUBMISSION] = USE_SUBMISSION, [LAYER_OTHER] = USE_OTHER,
+    [LAYER_MARK] = USE_UNTRACED,
 };
 
 /* Durations */
@@ -212,7 +212,7 @@ static void share_out_time(struct core_tally *tally) {
         tally->idle_ns[layer_causes[layer]] += layers_ns[layer];
         rest_ns = saturating_sub(rest_ns, layers_ns[layer]);
     }
-    tally->idle_ns[CAUSE_UNTRACED] += rest_ns;
+    tally->idle_ns[USE_UNTRACED] += rest_ns;
 }
 
 static int compare_rows(const struct span_row *a, const struct span_row *b) {

@@ -5,7 +5,7 @@
  * So each track is a pile of slices, whose texts are the "name", "cat" and "args" that will be written. */
 #pragma once
 
-#include "analysis/judge.h"
+#include "analysis/judge/judge.h"
 #include "client/ctl/report/items.h"
 #include "client/ctl/report/sorter.h"
 #include "common/json/writer.h"

@@ -2,7 +2,7 @@
 /* The processes of a simulated job, and the two places to which their events can go. */
 #pragma once
 
-#include "analysis/origin.h"
+#include "analysis/model/origin.h"
 #include "client/ctl/simulate/rank.h"
 #include "common/base/error.h"
 

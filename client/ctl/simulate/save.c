@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Writes a simulated job to files, as if they had been collected from its hosts. */
-#include "analysis/snapshot.h"
+#include "analysis/read/snapshot.h"
 #include "client/ctl/simulate/process.h"
 #include "client/ctl/verb.h"
 #include "common/base/clock.h"

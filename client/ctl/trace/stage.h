@@ -5,7 +5,7 @@
  * read only once. So its events wait in a temporary file that has no name. */
 #pragma once
 
-#include "analysis/source.h"
+#include "analysis/read/source.h"
 #include "common/base/error.h"
 #include "common/json/writer.h"
 #include "common/shm/layout.h"

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the driver's counters add to a verdict. */
+#include "analysis/explain/wording.h"
+#include "analysis/judge/job.h"
+#include "common/base/show.h"
+
+/* An error this shortly before a core stopped is more likely to be the cause than one that it outlived. */
+#define RECENT_NS NS_PER_MINUTE
+
+enum sign {
+    SIGN_OLD_ON_DEVICE,
+    SIGN_OLD_ON_CORE,
+    SIGN_ON_DEVICE,
+    SIGN_ON_CORE,
+};
+
+static bool shows(const struct member *member, enum sign sign) {
+    const struct hardware *hardware = &member->core->hardware;
+
+    if (member->bystander || (sign >= SIGN_ON_DEVICE &&
+                              saturating_add(hardware->rose_ns, RECENT_NS) < member->rank_state.since_ns))
+        return false;
+    return sign == SIGN_ON_CORE || sign == SIGN_OLD_ON_CORE
+               ? hardware->hw_errors > 0
+               : hardware->ecc_uncorrected > 0 || hardware->health_failures > 0;
+}
+
+/* Errors that most of the job has may as well be the hang's effect, unless they are those of one device. */
+static bool singles_out(const struct job *job, enum sign sign) {
+    const struct member *member, *first = NULL;
+    bool one_device = sign == SIGN_ON_DEVICE || sign == SIGN_OLD_ON_DEVICE;
+    size_t count = 0;
+
+    JOB_FOREACH(member, job)
+        if (shows(member, sign)) {
+            first = first ? first : member;
+            one_device &= on_same_clock(first->core, member->core) &&
+                          first->core->hardware.device == member->core->hardware.device;
+            count++;
+        }
+    return count == 1 || (count > 1 && (one_device || 2 * count <= MAX(job->ranks, job->world_size)));
+}
+
+static void accuse(struct job *job, struct finding *finding, enum sign sign) {
+    const struct member *member;
+
+    finding->waiting.count = 0;
+    JOB_FOREACH(member, job)
+        if (!member->bystander)
+            job_list(job, shows(member, sign) ? &finding->culprits : &finding->waiting, member->core);
+    if (job->failed)
+        return;
+    finding->subject = finding->culprits.items[0];
+    finding->side = SIDE_DEVICE;
+    put_places(&finding->message, &finding->culprits);
+    buffer_printf(&finding->message, " %s: every rank seen is waiting, and %s hardware errors rose.%s",
+                  AGREE(&finding->culprits, "is the suspect", "are the suspects"),
+                  AGREE(&finding->culprits, "its", "their"), finding->waiting.count > 0 ? " " : "");
+    buffer_printf(&finding->advice,
+                  "Read that host's kernel log for neuron%u, and run the job without that device.",
+                  finding->subject->hardware.device);
+}
+
+bool suspect_hardware(struct job *job, struct finding *finding) {
+    for (int sign = SIGN_ON_CORE; sign >= SIGN_OLD_ON_DEVICE; sign--)
+        if (singles_out(job, (enum sign)sign)) {
+            accuse(job, finding, (enum sign)sign);
+            return true;
+        }
+    return false;
+}
+
+static bool is_troubled(const struct core *core) {
+    return core->hardware.rose_ns != 0 || core->hardware.unhealthy_components[0];
+}
+
+void tell_of_hardware(const struct job *job, struct finding *finding) {
+    const struct core *told = is_troubled(finding->subject) ? finding->subject : NULL;
+    const struct member *member;
+    size_t count = 0;
+
+    JOB_FOREACH(member, job)
+        if (!member->bystander && is_troubled(member->core)) {
+            told = told ? told : member->core;
+            count += member->core != told;
+        }
+    if (!told)
+        return;
+    if (finding->message.size > 0)
+        buffer_append_char(&finding->message, ' ');
+    put_hardware(&finding->message, told);
+    if (count > 0)
+        buffer_printf(&finding->message, " It reports trouble for %s other core%s.", SHOW_COUNT(count),
+                      PLURAL(count));
+}
+
+void note_hardware(struct job *job) {
+    const struct member *member;
+
+    JOB_FOREACH(member, job) {
+        const struct core *core = member->core;
+        struct finding *finding;
+
+        if (!member->bystander && core->hardware.rose_ns > core_tracker(core)->window.start_ns &&
+            (finding = job_add_finding(job, FINDING_HARDWARE_ERROR, core))) {
+            finding->side = SIDE_DEVICE;
+            finding->since_ns = core->hardware.rose_ns;
+            tell_of_hardware(job, finding);
+            return;
+        }
+    }
+}

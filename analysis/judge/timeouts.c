@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Finds the timeouts that no core can tell by itself. A device may report an execution that timed out like
+ * any other, and NEURON_RT_EXEC_TIMEOUT may be of any length. What shows is that the job went no further. */
+#include "analysis/judge/job.h"
+
+/* The longer a wait, the less it need stand out from those before it. */
+#define SHORT_NS NS_PER_SEC
+#define SHORT_TIMES_LONGEST 10.0
+#define LONG_NS (5 * NS_PER_SEC)
+#define LONG_TIMES_LONGEST 1.5
+/* People choose round numbers, and libnrt takes a moment to notice. */
+#define ROUND_NS (5 * NS_PER_SEC)
+#define EARLY_NS (50 * NS_PER_MS)
+#define LATE_NS (450 * NS_PER_MS)
+
+/* How long the host waited for it, not counting its time in a queue. */
+static uint64_t time_awaited(const struct core *core, const struct execution *execution) {
+    uint64_t previous_ns = execution > core->executions ? execution[-1].stop_ns : 0;
+
+    return saturating_sub(execution->finish_ns, MAX(execution->submit_ns, previous_ns));
+}
+
+/* Of the earlier executions of its model, but for the first, which waits for ranks to compile. 0 if none. */
+static uint64_t longest_before(const struct core *core, const struct execution *last) {
+    uint64_t longest_ns = 0;
+    size_t found = 0;
+
+    for (const struct execution *each = core->executions; each < last; each++)
+        if (model_key(each->model) == model_key(last->model) && found++ > 0)
+            longest_ns = MAX(longest_ns, time_awaited(core, each));
+    return longest_ns;
+}
+
+static const struct execution *last_of(const struct core *core) {
+    return core->execution_count > 0 ? &core->executions[core->execution_count - 1] : NULL;
+}
+
+/* The core's last execution, if that took far longer than any before it, and no next one is due. */
+static const struct execution *find_overlong(const struct core *core) {
+    const struct execution *last = last_of(core);
+    const struct process *process = core->process;
+    uint64_t ns = last ? time_awaited(core, last) : 0;
+
+    if (ns < SHORT_NS || (process->origin.state == PROCESS_LIVE &&
+                          process->now_ns < saturating_add(last->finish_ns, LATELY_NS)))
+        return NULL;
+
+    double longest = (double)longest_before(core, last);
+    return longest > 0 && (double)ns >= longest * (ns >= LONG_NS ? LONG_TIMES_LONGEST : SHORT_TIMES_LONGEST)
+               ? last
+               : NULL;
+}
+
+static bool is_round(uint64_t ns) {
+    return ns >= ROUND_NS - EARLY_NS && (ns + EARLY_NS) % ROUND_NS <= EARLY_NS + LATE_NS;
+}
+
+void job_presume_timeouts(struct job *job) {
+    uint64_t shortest_ns = UINT64_MAX, latest_ns = 0;
+    bool any_clear = false, any_gave_up = false, any_absent = false;
+    struct member *member;
+
+    JOB_FOREACH(member, job) {
+        const struct execution *last = last_of(member->core);
+        bool is_absent = member->rank_state.posture == POSTURE_ABSENT;
+
+        any_clear |= member->rank_state.timeout != NULL;
+        if (find_overlong(member->core)) {
+            shortest_ns = MIN(shortest_ns, execution_step(last));
+            any_clear |= is_round(time_awaited(member->core, last));
+            any_gave_up |= is_absent && execution_wait(last - 1) > 0;
+        } else if (last && !member->rank_state.timeout) {
+            latest_ns = MAX(latest_ns, execution_step(last) - execution_wait(last));
+            any_absent |= is_absent;
+        }
+    }
+    /* If the rank that they waited for came at last, their wait was only long. */
+    if ((any_clear || (any_gave_up && any_absent)) && latest_ns < shortest_ns / 2)
+        JOB_FOREACH(member, job)
+            member->rank_state = rank_state_presuming(member->core, find_overlong(member->core));
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* One record for each execution on a logical core. There are about a thousand times fewer of them than
+ * events, and they are all that the judge and history need. assembly.h makes them from spans. */
+#pragma once
+
+#include "analysis/trace/span.h"
+
+/* An execution's step runs from the end of the one before to its own end. Each moment of it counts for one
+ * part, the first here that was under way. */
+enum part {
+    PART_COLLECTIVES,
+    PART_BARRIER,
+    PART_COMPUTE, /* the rest of the device's time */
+    PART_COPIES,
+    PART_ALLOCATION,
+    PART_SWITCH,
+    PART_RUNTIME, /* any other call of the runtime */
+    PART_MARKS,
+    PART_CODE, /* nothing that is traced: the job's own code, or having nothing to do */
+    PART_COUNT,
+};
+
+/* For JSON keys and columns. */
+extern const char *const part_keys[PART_COUNT];
+/* To follow "in", in a sentence. */
+extern const char *const part_phrases[PART_COUNT];
+
+/* What else tells a step's work from its waiting. Like the parts, each adds up over executions. */
+enum detail {
+    DETAIL_COLLECTIVES, /* how many there were */
+    DETAIL_LEAD,        /* of PART_COMPUTE, what came before the first of them, and so holds no wait */
+    DETAIL_CLOSING,     /* the length of the last of them */
+    DETAIL_LOAD,        /* time in loading models */
+    DETAIL_IDLE,        /* time in which the runtime said that it had nothing to do */
+    DETAIL_STEP_MARKS,  /* how many of the job's own steps began */
+    DETAIL_COUNT,
+};
+
+/* For JSON keys and columns. */
+extern const char *const detail_keys[DETAIL_COUNT];
+
+/* Its texts last as long as the pairing. Times are host time, and submit <= start <= stop <= finish. */
+struct execution {
+    struct model model;
+    uint64_t exec_id;   /* or EXEC_ID_NONE */
+    uint64_t submit_ns; /* the host began to submit it */
+    uint64_t start_ns;  /* the device began */
+    uint64_t stop_ns;
+    uint64_t finish_ns; /* the host saw that it was over */
+    uint64_t device_ns; /* the union of its nc_exec_running spans */
+    uint64_t gap_ns;    /* from the stop of the one before to its start */
+    uint64_t parts_ns[PART_COUNT];
+    uint64_t details[DETAIL_COUNT];
+    struct text call; /* the call or mark that took the most of the largest part on the host; may be empty */
+    bool on_device;   /* it has device events; otherwise its start and stop are the host's */
+    bool has_gap;     /* the one before is known, and so is its whole step */
+    bool has_details; /* 1.1.0 stored none */
+    bool timed_out;
+    bool unsynced;     /* its times are on the device's own clock */
+    uint32_t recalled; /* if it is from a history, how many it stands for; otherwise 0 */
+};
+
+static inline uint64_t execution_total(const struct execution *execution) {
+    return execution->finish_ns - execution->submit_ns;
+}
+
+/* Two inputs may place an execution a little differently, but this moment is inside it in both. */
+static inline uint64_t execution_middle(const struct execution *execution) {
+    return execution->start_ns + (execution->stop_ns - execution->start_ns) / 2;
+}
+
+/* For other ranks. */
+static inline uint64_t execution_wait(const struct execution *execution) {
+    return saturating_add(execution->parts_ns[PART_COLLECTIVES], execution->parts_ns[PART_BARRIER]);
+}
+
+uint64_t execution_step(const struct execution *execution);
+
+/* What a request would feel: the traced part of its step, which has the copies and the model switch before
+ * it, or its total where that is longer, as when it was queued. */
+static inline uint64_t execution_latency(const struct execution *execution) {
+    return MAX(execution_total(execution), execution_step(execution) - execution->parts_ns[PART_CODE]);
+}
+
+/* The part that `call` belongs to: the largest of those on the host that have names. */
+enum part execution_call_part(const struct execution *execution);

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* What the judge has found, as values. */
+#pragma once
+
+#include "analysis/model/slowness.h"
+#include "common/base/buffer.h"
+
+struct core;
+
+enum finding_kind {
+    FINDING_HANG,
+    FINDING_CRASH,
+    FINDING_STRAGGLER,
+    FINDING_SLOWDOWN, /* the job is slower than its own past, and no rank is to blame */
+    FINDING_NUMERICAL_ERROR,
+    /* The rest are notes: they say what is not a fault, or is not known to be one. */
+    FINDING_UNFINISHED,     /* the input ends inside a call */
+    FINDING_PAUSE,          /* ranks wait for one that has a good reason */
+    FINDING_UNEVEN,         /* a rank is slower than its peers, at a cost that is not clear */
+    FINDING_HARDWARE_ERROR, /* the driver's counters rose, and the job went on */
+    FINDING_IMBALANCE,      /* time is steadily lost to a longer stage, or to load that wanders */
+    FINDING_UNDECIDED,      /* something could not be checked */
+    FINDING_KIND_COUNT,
+};
+
+enum side {
+    SIDE_UNKNOWN,
+    SIDE_HOST,
+    SIDE_DEVICE,
+};
+
+enum cause {
+    CAUSE_UNKNOWN,
+    /* Of a slow job. */
+    CAUSE_DEVICE,
+    CAUSE_NETWORK,
+    CAUSE_RECOMPILE,
+    CAUSE_COUNT,
+};
+
+extern const char *const cause_names[CAUSE_COUNT]; /* NULL for CAUSE_UNKNOWN */
+extern const char *const finding_kind_names[FINDING_KIND_COUNT];
+extern const char *const side_names[]; /* NULL for SIDE_UNKNOWN */
+
+/* In the order of their ranks. A zeroed list is empty. */
+struct core_list {
+    const struct core **items;
+    size_t count;
+    size_t capacity;
+};
+
+/* It refers to the cores that were judged. */
+struct finding {
+    enum finding_kind kind;
+    enum cause cause;
+    enum side side;
+    const struct core *subject; /* the first culprit, else the core that shows it best; it gives the job */
+    struct core_list culprits;
+    struct core_list waiting;
+    struct core_list bottleneck; /* in a note: those that the others wait for */
+    struct core_list hosts;      /* a core of each host that is suspected of a slow network */
+    int32_t *unseen;             /* ranks of the job's world that are not in the input */
+    size_t unseen_count;
+    size_t unseen_capacity;
+
+    uint64_t since_ns;    /* on the subject's clock */
+    uint64_t until_ns;    /* 0 while it lasts */
+    uint64_t duration_ns; /* of a hang; of a straggler, the time that the job has lost */
+    double slowdown;      /* of a straggler: 0.25 if the job takes a quarter longer */
+    struct slowness slow;
+    /* Both are safe to print, and end in a NUL that their sizes leave out. */
+    struct buffer message;
+    struct buffer advice;
+};
+
+/* A zeroed verdict is empty. */
+struct verdict {
+    struct finding *findings; /* by job */
+    size_t count;
+    size_t capacity;
+    size_t jobs;
+    size_t ranks;
+    size_t compared; /* ranks that had enough executions, and waited for others, to show a straggler */
+};
+
+void verdict_release(struct verdict *verdict);
+void finding_release(struct finding *finding);
+
+static inline bool finding_kind_is_stoppage(enum finding_kind kind) {
+    return kind == FINDING_HANG || kind == FINDING_CRASH;
+}
+
+static inline bool finding_is_fault(const struct finding *finding) {
+    return finding->kind < FINDING_UNFINISHED;
+}

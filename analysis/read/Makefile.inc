@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: Apache-2.0
+
+libcommon_la_SOURCES += \
+	analysis/read/explorer.c \
+	analysis/read/explorer.h \
+	analysis/read/process-table.c \
+	analysis/read/process-table.h \
+	analysis/read/records.h \
+	analysis/read/seen.c \
+	analysis/read/seen.h \
+	analysis/read/snapshot.c \
+	analysis/read/snapshot.h \
+	analysis/read/source-history.c \
+	analysis/read/source-history.h \
+	analysis/read/source-merge.c \
+	analysis/read/source-nkipy.c \
+	analysis/read/source-packets.c \
+	analysis/read/source-private.h \
+	analysis/read/source-rows.c \
+	analysis/read/source-snapshot.c \
+	analysis/read/source.c \
+	analysis/read/source.h

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Private to the source: its processes and cores, and the one guess at whose an event is.
+ *
+ * A snapshot or a spool file names its host and boot, and there a producer's id settles it. Otherwise:
+ *
+ * - Within a document, a core belongs to another process when its pid or its worker_gid differs, or when its
+ *   first nc_local_id comes round again.
+ * - A core of a later document is one that is already known only if its ids continue, or its first event has
+ *   been seen before. Two hosts may well have the same pids.
+ * - A document may leave out the host, the producer or the pid. What two of them both give must agree. */
+#pragma once
+
+#include "analysis/read/seen.h"
+#include "analysis/read/snapshot.h"
+#include "analysis/trace/filter.h"
+
+#define PROCESS_TABLE_CORES_MAX 16384U
+
+struct source_process {
+    struct process process;
+    uint64_t recorder;    /* as the process table's, or 0 */
+    uint64_t document;    /* the last that it was in */
+    uint64_t known_at_ns; /* the moment that its origin describes */
+    bool in_snapshot;     /* so all of its cores that have had events are here */
+    struct source_core *cores;
+    struct source_process *next;
+};
+
+struct source_core {
+    struct core core;
+    struct source_core *sibling; /* the next of its process */
+    uint64_t document;           /* the last that it was in */
+    bool is_returning;           /* an earlier one had events of it too */
+    bool out_of_order;           /* its ids have not always risen */
+
+    struct seen_ids ids;
+    struct seen_ids marks;
+    uint64_t added_in; /* the last document that had a new event of it */
+    uint64_t missing;
+    uint64_t met_after; /* how many documents had ended or begun at its latest event */
+    bool entered_window;
+    bool began_in_window;
+    struct filter_clock *clock; /* only with a window */
+
+    struct interval recalled; /* the time that a history covers, or zeros */
+
+    /* From its latest snapshot, and the executions of all of them. */
+    struct core_record record;
+    bool has_record;
+    uint64_t record_document; /* whose open spans are wanted */
+    struct text last_call;
+    uint64_t overwritten;
+    struct open_span *open;
+    size_t open_count;
+    size_t open_capacity;
+    struct execution *executions;
+    size_t execution_count;
+    size_t execution_capacity;
+
+    max_align_t user[];
+};
+
+/* Set `tracker` and `user_size`, and zero the rest. */
+struct process_table {
+    struct tracker *tracker;
+    size_t user_size;
+    struct source_process *processes, *last_process;
+    unsigned process_count;
+    struct core **cores; /* in the order of their first appearance */
+    size_t count;
+    size_t capacity;
+
+    /* Of the present document. */
+    uint64_t document;
+    uint64_t recorder; /* a hash of the host and the boot whose daemon wrote it, or 0 */
+    const char *input;
+    struct stream *streams;
+    struct stream *current;
+    struct source_process **present; /* the processes that are in it */
+    size_t present_count;
+    size_t present_capacity;
+};
+
+void process_table_release(struct process_table *process_table);
+void process_table_end_document(struct process_table *process_table);
+
+/* Each fails with -E2BIG or -ENOMEM. */
+int process_table_place(struct process_table *process_table, const struct event *event,
+                        struct source_core **ret);
+int process_table_find_process(struct process_table *process_table, uint64_t producer, uint32_t pid,
+                               struct source_process **ret);
+/* Says that the present document calls a process of an earlier one by this producer and pid. */
+int process_table_bind(struct process_table *process_table, uint64_t producer, uint32_t pid,
+                       struct source_process *process);
+int process_table_find_core(struct process_table *process_table, struct source_process *process,
+                            uint32_t nc_idx, struct source_core **ret);
+
+/* Whether some core may be the rest of one from another document, with events missing between the two. */
+bool process_table_has_split_core(const struct process_table *process_table);
+
+/* NULL if it has none such. */
+struct source_core *process_table_core_at(const struct source_process *process, uint32_t nc_idx);
+
+static inline struct source_core *source_core_of(const struct core *core) {
+    return CONTAINER_OF(core, struct source_core, core);
+}
+
+static inline struct source_process *source_process_of(const struct core *core) {
+    return CONTAINER_OF(core->process, struct source_process, process);
+}

@@ -1,0 +1,401 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "analysis/read/snapshot.h"
+
+#include "common/base/parse.h"
+#include "common/json/members.h"
+
+const char *const process_state_names[] = {"unknown", "live", "closed", "died"};
+
+/* The header */
+
+#define HEADER(kind, member) JSON_MEMBER(kind, struct snapshot_header, member)
+static const struct json_member header_members[] = {
+    HEADER(JSON_U32, version),   HEADER(JSON_CHARS, host),    HEADER(JSON_CHARS, boot),
+    HEADER(JSON_U64, taken_ns),  HEADER(JSON_BOOL, brief),    HEADER(JSON_BOOL, cut),
+    HEADER(JSON_CHARS, trigger), HEADER(JSON_CHARS, message), {0},
+};
+
+void snapshot_put_header(struct json *json, const struct snapshot_header *header) {
+    json_put_members(json, header_members, header);
+}
+
+int snapshot_read_header(struct text object, struct snapshot_header *ret, struct error *error) {
+    struct snapshot_header header = {.version = SNAPSHOT_VERSION};
+    int r = json_read_members(object, header_members, &header, error);
+
+    if (r == 0 && header.version != SNAPSHOT_VERSION)
+        return error_set(error, -EBADMSG, "its version is %u, and this release reads only version %u",
+                         header.version, SNAPSHOT_VERSION);
+    if (r == 0)
+        *ret = header;
+    return r;
+}
+
+/* Processes */
+
+struct stored_origin {
+    struct origin origin;
+    char process_state[16];
+};
+
+#define ORIGIN(kind, member) JSON_MEMBER_AS(#member, kind, struct stored_origin, origin.member)
+static const struct json_member origin_members[] = {
+    ORIGIN(JSON_U64, producer),
+    ORIGIN(JSON_U32, pid),
+    ORIGIN(JSON_U32, uid),
+    ORIGIN(JSON_CHARS, name),
+    ORIGIN(JSON_CHARS, tag),
+    ORIGIN(JSON_CHARS, host),
+    ORIGIN(JSON_CHARS, boot),
+    ORIGIN(JSON_CHARS, job_id),
+    ORIGIN(JSON_I32, rank),
+    ORIGIN(JSON_U32, world_size),
+    ORIGIN(JSON_U32, restart),
+    ORIGIN(JSON_CHARS, pod),
+    ORIGIN(JSON_CHARS, namespace),
+    ORIGIN(JSON_I32, first_core),
+    JSON_MEMBER(JSON_CHARS, struct stored_origin, process_state),
+    ORIGIN(JSON_U64, ended_ns),
+    ORIGIN(JSON_U64, interrupted_ns),
+    ORIGIN(JSON_U64, dropped),
+    {0},
+};
+
+void snapshot_put_origin(struct json *json, const struct origin *origin) {
+    struct stored_origin stored = {.origin = *origin};
+
+    SET_STRING(stored.process_state, process_state_names[origin->state]);
+    json_put_members(json, origin_members, &stored);
+}
+
+int snapshot_read_origin(struct text object, struct origin *ret, struct error *error) {
+    struct stored_origin stored = {.origin = ORIGIN_UNKNOWN};
+    int r = json_read_members(object, origin_members, &stored, error);
+
+    for (enum process_state state = 0; state <= PROCESS_DIED; state++)
+        if (streq(stored.process_state, process_state_names[state]))
+            stored.origin.state = state;
+    if (r == 0)
+        *ret = stored.origin;
+    return r;
+}
+
+/* The catalog */
+
+struct catalog_index {
+    uint64_t key[2];
+    uint64_t number;
+    UT_hash_handle hh;
+};
+
+void catalog_release(struct catalog *catalog) {
+    HASH_RELEASE(catalog->index, free);
+    free(catalog->entries);
+    *catalog = (struct catalog){0};
+}
+
+static int catalog_append(struct catalog *catalog, struct model model) {
+    if (ARRAY_RESERVE(catalog->entries, catalog->capacity, catalog->count + 1) < 0)
+        return -ENOMEM;
+    catalog->entries[catalog->count++] = model;
+    return 0;
+}
+
+uint64_t catalog_number(struct catalog *catalog, struct model model) {
+    if (!model_is_known(model))
+        return 0;
+
+    uint64_t key[2] = {model.id, model.name.data ? hash_bytes(model.name.data, model.name.size) : 0};
+    struct catalog_index *entry;
+    HASH_FIND(hh, catalog->index, key, sizeof(key), entry);
+    if (!entry && catalog_append(catalog, model) == 0 && (entry = malloc(sizeof(*entry)))) {
+        *entry = (struct catalog_index){.key = {key[0], key[1]}, .number = catalog->count};
+        HASH_ADD(hh, catalog->index, key, sizeof(key), entry);
+        if (!HASH_ADDED(entry))
+            free(TAKE_PTR(entry));
+    }
+    catalog->failed |= !entry;
+    return entry ? entry->number : 0;
+}
+
+struct model catalog_entry(const struct catalog *catalog, uint64_t number) {
+    return number - 1 < catalog->count ? catalog->entries[number - 1] : (struct model){0};
+}
+
+void snapshot_put_catalog(struct json *json, const struct catalog *catalog) {
+    json_array(json, "catalog");
+    for (size_t i = 0; i < catalog->count; i++) {
+        json_object(json, NULL);
+        json_u64(json, "id", catalog->entries[i].id);
+        json_text(json, "name", catalog->entries[i].name);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json->out->failed |= catalog->failed;
+}
+
+static struct text keep(struct pairing *pairing, const char *string) {
+    return string[0] ? pairing_keep(pairing, text_of(string)) : (struct text){0};
+}
+
+int snapshot_read_catalog(struct text object, struct pairing *pairing, struct catalog *catalog,
+                          struct error *error) {
+    struct entry {
+        uint64_t id;
+        char name[NAME_SIZE_MAX + 1];
+    } entry = {0};
+    static const struct json_member members[] = {
+        JSON_MEMBER(JSON_U64, struct entry, id), JSON_MEMBER(JSON_CHARS, struct entry, name), {0}};
+    int r = json_read_members(object, members, &entry, error);
+
+    return r < 0 ? r : catalog_append(catalog, (struct model){entry.id, keep(pairing, entry.name)});
+}
+
+/* Open spans */
+
+void snapshot_put_span(struct json *json, const struct core *core, const struct open_span *span) {
+    json_text(json, "event_type", span->type);
+    json_u64(json, "tracking_id", span->tracking_id);
+    json_u64(json, "thread_id", span->thread_id);
+    json_u64(json, "start_ns", span->start_ns);
+    json_u64(json, "age_ns", open_span_age(core, span));
+    json_bool(json, "doubtful", span->doubtful);
+    if (span->unsynced)
+        json_bool(json, "unsynced", true);
+    if (span->role == ROLE_MARK)
+        json_bool(json, "mark", true);
+    if (span->exec_id != EXEC_ID_NONE)
+        json_u64(json, "exec_id", span->exec_id);
+    if (span->op_id != OP_ID_NONE)
+        json_u64(json, "op_id", span->op_id);
+    if (span->algorithm.data)
+        json_text(json, "algorithm", span->algorithm);
+    if (span->model.id != 0)
+        json_u64(json, "model_id", span->model.id);
+    if (span->model.name.data)
+        json_text(json, "model_name", span->model.name);
+}
+
+struct stored_span {
+    struct core_record core;
+    struct open_span span;
+    bool mark;
+    char event_type[NAME_SIZE_MAX + 1];
+    char algorithm[256];
+    char model_name[NAME_SIZE_MAX + 1];
+};
+
+#define SPAN(kind, in, member) JSON_MEMBER_AS(#member, kind, struct stored_span, in.member)
+static const struct json_member span_members[] = {
+    SPAN(JSON_U64, core, producer),
+    SPAN(JSON_U32, core, pid),
+    SPAN(JSON_U32, core, nc_idx),
+    JSON_MEMBER(JSON_CHARS, struct stored_span, event_type),
+    SPAN(JSON_U64, span, tracking_id),
+    SPAN(JSON_U64, span, thread_id),
+    SPAN(JSON_U64, span, start_ns),
+    SPAN(JSON_BOOL, span, doubtful),
+    SPAN(JSON_BOOL, span, unsynced),
+    JSON_MEMBER(JSON_BOOL, struct stored_span, mark),
+    SPAN(JSON_U64, span, exec_id),
+    SPAN(JSON_U64, span, op_id),
+    JSON_MEMBER(JSON_CHARS, struct stored_span, algorithm),
+    JSON_MEMBER_AS("model_id", JSON_U64, struct stored_span, span.model.id),
+    JSON_MEMBER(JSON_CHARS, struct stored_span, model_name),
+    {0},
+};
+
+int snapshot_read_span(struct text object, struct pairing *pairing, struct core_record *ret_core,
+                       struct open_span *ret, struct error *error) {
+    struct stored_span stored = {.span = {.exec_id = EXEC_ID_NONE, .op_id = OP_ID_NONE}};
+    struct open_span *span = &stored.span;
+    int r = json_read_members(object, span_members, &stored, error);
+
+    if (r < 0)
+        return r;
+    span->type = pairing_keep(pairing, text_of(stored.event_type));
+    span->algorithm = keep(pairing, stored.algorithm);
+    span->model.name = keep(pairing, stored.model_name);
+    span->code = stored.mark ? EVENT_TYPE_FOREIGN : event_type_from_name(span->type);
+    if (span->code != EVENT_TYPE_FOREIGN) {
+        span->role = event_types[span->code].role;
+        span->on_device = event_types[span->code].hardware;
+    } else
+        span->role = stored.mark                   ? ROLE_MARK
+                     : newer_type_find(span->type) ? newer_type_find(span->type)->role
+                                                   : ROLE_OTHER;
+    *ret_core = stored.core;
+    *ret = *span;
+    return 0;
+}
+
+/* Cores and their executions */
+
+#define HARDWARE(kind, member) JSON_MEMBER(kind, struct hardware, member)
+static const struct json_member hardware_members[] = {
+    HARDWARE(JSON_U32, device),          HARDWARE(JSON_U64, hw_errors),
+    HARDWARE(JSON_U64, timeouts),        HARDWARE(JSON_U64, ecc_uncorrected),
+    HARDWARE(JSON_U64, health_failures), HARDWARE(JSON_CHARS, unhealthy_components),
+    HARDWARE(JSON_U64, rose_ns),         {0},
+};
+
+void snapshot_put_hardware(struct json *json, const struct hardware *hardware) {
+    if (!hardware->known)
+        return;
+    json_object(json, "hardware");
+    json_put_members(json, hardware_members, hardware);
+    json_end_object(json);
+}
+
+struct stored_core {
+    struct core_record record;
+    struct text hardware;
+    struct text executions;
+};
+
+#define CORE(kind, member) JSON_MEMBER_AS(#member, kind, struct stored_core, record.member)
+static const struct json_member core_members[] = {
+    CORE(JSON_U64, producer),
+    CORE(JSON_U32, pid),
+    CORE(JSON_U32, nc_idx),
+    CORE(JSON_U64, overwritten),
+    CORE(JSON_BOOL, measured),
+    CORE(JSON_I32, worker_gid),
+    CORE(JSON_I32, joined_rank),
+    CORE(JSON_U32, world_size),
+    CORE(JSON_U64, first_ns),
+    CORE(JSON_U64, last_ns),
+    CORE(JSON_U64, lost),
+    CORE(JSON_U64, begun),
+    CORE(JSON_U64, numerical_errors),
+    CORE(JSON_U64, open),
+    CORE(JSON_U64, last_call),
+    CORE(JSON_U64, last_call_ns),
+    JSON_MEMBER(JSON_RAW, struct stored_core, hardware),
+    JSON_MEMBER(JSON_RAW, struct stored_core, executions),
+    {0},
+};
+
+void snapshot_put_core(struct json *json, const struct core_record *record) {
+    json_put_members(json, core_members, &(struct stored_core){.record = *record});
+    snapshot_put_hardware(json, &record->hardware);
+}
+
+int snapshot_read_core(struct text object, struct core_record *ret, struct execution_rows *ret_rows,
+                       struct error *error) {
+    struct stored_core stored = {.record = {.worker_gid = -1, .joined_rank = -1}, .executions = TEXT("[]")};
+    int r = json_read_members(object, core_members, &stored, error);
+
+    stored.record.hardware.known = stored.hardware.size > 0;
+    if (r == 0 && stored.record.hardware.known)
+        r = json_read_members(stored.hardware, hardware_members, &stored.record.hardware, error);
+    if (r < 0)
+        return r;
+    *ret = stored.record;
+    *ret_rows = (struct execution_rows){.rest = stored.executions};
+    return 0;
+}
+
+/* A row holds differences where they are shorter than the values. They are signed, and wrap. */
+enum column {
+    COLUMN_MODEL,
+    COLUMN_CALL,
+    COLUMN_FLAGS,
+    COLUMN_EXEC_ID, /* less that of the row before */
+    COLUMN_GAP,
+    COLUMN_START, /* less the gap and the stop of the row before */
+    COLUMN_DEVICE,
+    COLUMN_STOP,   /* less the start and the device's time */
+    COLUMN_SUBMIT, /* before the start */
+    COLUMN_FINISH, /* after the stop */
+    COLUMN_PARTS,
+    COLUMN_COUNT = COLUMN_PARTS + PART_COUNT,
+};
+
+enum {
+    FLAG_ON_DEVICE = 1,
+    FLAG_HAS_GAP = 2,
+    FLAG_TIMED_OUT = 4,
+    FLAG_UNSYNCED = 8,
+};
+
+static void put_row(struct json *json, const uint64_t row[COLUMN_COUNT]) {
+    json_array(json, NULL);
+    for (size_t column = 0; column < COLUMN_COUNT; column++)
+        json_i64(json, NULL, (int64_t)row[column]);
+    json_end_array(json);
+}
+
+static uint64_t number_of(struct catalog *catalog, struct model model, struct model previous,
+                          uint64_t previous_number) {
+    return model.id == previous.id && model.name.data == previous.name.data ? previous_number
+                                                                            : catalog_number(catalog, model);
+}
+
+void snapshot_put_executions(struct json *json, struct catalog *catalog, const struct execution *executions,
+                             size_t count) {
+    const struct execution *previous = &(struct execution){0};
+    uint64_t row[COLUMN_COUNT] = {0};
+
+    json_array(json, "executions");
+    for (const struct execution *each = executions; each < executions + count; previous = each++) {
+        row[COLUMN_MODEL] = number_of(catalog, each->model, previous->model, row[COLUMN_MODEL]);
+        row[COLUMN_CALL] = number_of(catalog, (struct model){0, each->call},
+                                     (struct model){0, previous->call}, row[COLUMN_CALL]);
+        row[COLUMN_FLAGS] = (uint64_t)(each->on_device * FLAG_ON_DEVICE | each->has_gap * FLAG_HAS_GAP |
+                                       each->timed_out * FLAG_TIMED_OUT | each->unsynced * FLAG_UNSYNCED);
+        row[COLUMN_EXEC_ID] = each->exec_id - previous->exec_id;
+        row[COLUMN_GAP] = each->gap_ns;
+        row[COLUMN_START] = each->start_ns - each->gap_ns - previous->stop_ns;
+        row[COLUMN_DEVICE] = each->device_ns;
+        row[COLUMN_STOP] = each->stop_ns - each->start_ns - each->device_ns;
+        row[COLUMN_SUBMIT] = each->start_ns - each->submit_ns;
+        row[COLUMN_FINISH] = each->finish_ns - each->stop_ns;
+        memcpy(row + COLUMN_PARTS, each->parts_ns, sizeof(each->parts_ns));
+        put_row(json, row);
+    }
+    json_end_array(json);
+}
+
+/* A later release may add columns. */
+static int read_row(struct text text, uint64_t row[COLUMN_COUNT]) {
+    struct text item;
+
+    for (size_t column = 0; column < COLUMN_COUNT; column++)
+        if (!text_split(&text, ',', &item) || parse_i64(item, (int64_t *)&row[column]) < 0)
+            return -EBADMSG;
+    return 0;
+}
+
+int snapshot_next_execution(struct execution_rows *rows, const struct catalog *catalog,
+                            struct execution *ret) {
+    struct text rest = rows->rest;
+    uint64_t row[COLUMN_COUNT];
+
+    if (text_equal(rest, TEXT("]")) || text_equal(rest, TEXT("[]")))
+        return 0;
+
+    const char *end = rest.size > 2 && rest.data[1] == '[' ? memchr(rest.data, ']', rest.size) : NULL;
+    if (!end || end < rest.data + 2 || read_row(text_between(rest.data + 2, end), row) < 0)
+        return -EBADMSG;
+
+    struct execution execution = {
+        .model = catalog_entry(catalog, row[COLUMN_MODEL]),
+        .call = catalog_entry(catalog, row[COLUMN_CALL]).name,
+        .on_device = row[COLUMN_FLAGS] & FLAG_ON_DEVICE,
+        .has_gap = row[COLUMN_FLAGS] & FLAG_HAS_GAP,
+        .timed_out = row[COLUMN_FLAGS] & FLAG_TIMED_OUT,
+        .unsynced = row[COLUMN_FLAGS] & FLAG_UNSYNCED,
+        .exec_id = rows->previous.exec_id + row[COLUMN_EXEC_ID],
+        .gap_ns = row[COLUMN_GAP],
+        .start_ns = rows->previous.stop_ns + row[COLUMN_GAP] + row[COLUMN_START],
+        .device_ns = row[COLUMN_DEVICE],
+    };
+    execution.stop_ns = saturating_add(execution.start_ns, row[COLUMN_DEVICE] + row[COLUMN_STOP]);
+    execution.submit_ns = saturating_sub(execution.start_ns, row[COLUMN_SUBMIT]);
+    execution.finish_ns = saturating_add(execution.stop_ns, row[COLUMN_FINISH]);
+    memcpy(execution.parts_ns, row + COLUMN_PARTS, sizeof(execution.parts_ns));
+    rows->rest = text_between(end + 1, rest.data + rest.size);
+    *ret = rows->previous = execution;
+    return 1;
+}

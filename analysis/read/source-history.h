@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* How a history's processes, executions and verdicts join those of a source's other inputs.
+ *
+ * A history's executions cannot show a hang or a crash, which may also be long over, so those come as
+ * findings. Stragglers are judged afresh, over all hosts. */
+#pragma once
+
+#include "analysis/judge/judge.h"
+#include "analysis/read/source.h"
+
+/* Between two inputs. Gives NULL for a core that the filters leave out. Fails with -E2BIG or -ENOMEM. */
+int source_recall_core(struct trace_source *source, const struct origin *origin, uint32_t nc_idx,
+                       struct core **ret);
+
+/* Says when the core was surely at work, and a time in which the history has counted all its executions. */
+void source_recall_time(struct core *core, struct interval worked, struct interval counted);
+
+/* Whether an execution of another input lies in the time that a history has counted. */
+bool source_has_recalled(const struct core *core, const struct execution *execution);
+
+/* Keeps an execution for the judge, which stands for `count` of them. */
+int source_recall_execution(struct core *core, struct execution execution, uint64_t count);
+
+/* A zeroed finding, which the source owns. It lasts until the next. NULL when memory runs out. */
+struct finding *source_recall_finding(struct trace_source *source);
+
+/* Adds what was recalled to the judge's verdict. Fails only with -ENOMEM. */
+int source_complete_verdict(const struct trace_source *source, struct verdict *verdict);
+
+struct pairing *source_texts(struct trace_source *source);

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The inside of a source. source.c takes events, source-snapshot.c what snapshots say of them, and
+ * source-merge.c joins the two. source-packets.c takes the daemon's records, and source-rows.c and
+ * source-nkipy.c the files of AWS's tools. */
+#pragma once
+
+#include "analysis/judge/judge.h"
+#include "analysis/read/process-table.h"
+#include "analysis/read/source.h"
+#include "common/trace/reader.h"
+
+/* What a document says of its processes and cores. It waits for the document's end, when the events have
+ * shown which of them are known already, and the header has come, wherever it stood. */
+struct statements {
+    struct origin *origins;
+    size_t origin_count;
+    size_t origin_capacity;
+    struct stated_core *cores;
+    size_t core_count;
+    size_t core_capacity;
+    struct stated_span *spans;
+    size_t span_count;
+    size_t span_capacity;
+    struct buffer executions; /* the cores' rows, as JSON */
+};
+
+/* Of the present document. */
+struct document {
+    struct snapshot_header header;
+    bool is_snapshot;
+    bool is_profile;  /* of an AWS tool, which may have no array of events */
+    bool has_inner;   /* the inner reader has begun on it */
+    bool has_packets; /* its events follow it */
+    uint64_t lost;    /* by its own word */
+    uint64_t earlier;
+    struct catalog catalog;
+    struct statements statements;
+};
+
+/* Of the present ring. */
+struct packets {
+    struct event event;
+    struct names names;
+    bool after_gap;
+    struct core *core; /* that took the last event */
+    struct verbatim_storage storage;
+};
+
+/* neuron-explorer's, of all inputs so far. */
+struct rows {
+    struct row *items;
+    size_t count;
+    size_t capacity;
+    struct buffer texts;
+    struct row_host *hosts;
+};
+
+struct trace_source {
+    struct source_options options;
+    struct tracker tracker;
+    struct process_table process_table;
+    struct reader *reader;
+    struct reader *inner_reader; /* for a document inside a string; made on first use */
+    struct source_totals totals;
+    bool has_window;
+    bool has_plain_input; /* one that named no host */
+    int failure;
+    size_t prints_budget;
+    size_t trimmed_cores; /* how many there were when the limit of executions was last set */
+    struct names inputs;
+    struct rows rows;
+    struct verdict recalled; /* from histories */
+    struct document document;
+    struct packets packets;
+};
+
+extern const struct reader_section source_sections[];
+
+/* For the process table. */
+uint64_t source_recorder(const char *host, const char *boot);
+
+bool source_wants(const struct trace_source *source, uint32_t pid, uint32_t nc_idx);
+int source_add_event(void *source, const struct event *event, struct error *error);
+int source_end_document(struct trace_source *source, struct error *error);
+
+/* Returns 1, or 0 if the object is no row. */
+int source_take_row(void *source, struct text object, struct error *error);
+int source_play_rows(struct trace_source *source, struct error *error);
+void rows_release(struct rows *rows);
+
+int source_take_nkipy(void *source, struct text piece, struct error *error);
+int source_end_nkipy(struct trace_source *source, struct error *error);
+
+/* Shares the memory for executions among the cores so far. */
+void source_share_memory(struct trace_source *source);
+void source_trim_recorded(struct source_core *core, size_t max);
+
+void statements_release(struct statements *statements);
+/* At a core's first event in a document: reports that stream want its origin from then on. */
+void source_meet_core(struct trace_source *source, struct source_core *core);
+/* At the end of a document. What is known from a later moment stands. */
+int source_apply_statements(struct trace_source *source);
+uint64_t source_latest_time(struct source_process *process);
+/* After core_finish(): adds what snapshots said of the core to what its events showed. */
+int source_apply_record(struct trace_source *source, struct source_core *core);
+/* Of its executions, which are in order, drops those from a history that another input has given too. */
+void source_drop_repeats(struct core *core);
