@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 
 libcommon_la_SOURCES += \
+	analysis/explain/explain.c \
+	analysis/explain/explain.h \
+	analysis/explain/stop.c \
+	analysis/explain/stop.h \
 	analysis/explain/wording.c \
 	analysis/explain/wording.h

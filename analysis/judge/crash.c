@@ -1,18 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Whether a job's trouble began with a death, and whose. When one rank dies the launcher kills the rest, so
- * only the first to go can be the culprit, and only if it was not already waiting for another. */
-#include "analysis/explain/wording.h"
-#include "analysis/judge/job.h"
-#include "common/base/show.h"
+#include "analysis/judge/crash.h"
 
 #include <math.h>
-
-/* Deaths this close have one cause. */
-#define TOGETHER_NS (20 * NS_PER_MS)
-/* A signal to the whole job takes up to this long to end one process after another. */
-#define CLEARLY_FIRST_NS (100 * NS_PER_MS)
-/* How seldom deaths that are scattered at random may look like a launcher's work. */
-#define COINCIDENCE_MAX 0.001
 
 struct crash {
     const struct member *first;
@@ -190,37 +179,12 @@ static const struct member *find_only_absent(const struct job *job, const struct
     return absent;
 }
 
-static void describe(struct finding *finding, const struct crash *crash) {
-    const struct member *first = crash->first;
-    struct buffer *out = &finding->message;
-
-    if (finding->culprits.count == 0) {
-        buffer_printf(out, "%s died ", PLACE(first->core));
-        put_occupation(out, first->core, &first->rank_state);
-        if (crash->together > 1 || crash->lead_ns < TOGETHER_NS)
-            buffer_printf(out, ". Other ranks died at the same moment, as when a job is cancelled");
-        else if (crash->lead_ns < CLEARLY_FIRST_NS)
-            buffer_printf(out,
-                          ". It was the first, but only by %s. That also happens when a job is cancelled",
-                          SHOW_DURATION(crash->lead_ns));
-        else
-            buffer_printf(out, ". A launcher may have killed it for another rank's fault");
-        buffer_printf(out, ", so no culprit can be named.");
-        buffer_printf(&finding->advice,
-                      "The launcher's log says which rank failed first, or who cancelled the job.");
-        return;
-    }
-    finding->side = SIDE_HOST;
-    put_places(out, &finding->culprits);
-    buffer_printf(out, " %s ", origin_of(first)->state == PROCESS_DIED ? "died" : "exited first,");
-    put_occupation(
-        out, first->core,
-        &(struct rank_state){.span = first->rank_state.span, .progress_ns = first->rank_state.progress_ns});
-    buffer_printf(out, ".");
-    if (finding->waiting.count > 0)
-        buffer_printf(out, " That left %s waiting.", RANKS_LABEL(&finding->waiting));
-    buffer_printf(&finding->advice, "Read the log of %s, and its host's kernel log for a lack of memory.",
-                  PLACE(first->core));
+static enum stop_reason reason_of(const struct crash *crash, bool blamed) {
+    if (blamed)
+        return STOP_ENDED_FIRST;
+    if (crash->together > 1 || crash->lead_ns < TOGETHER_NS)
+        return STOP_DIED_TOGETHER;
+    return crash->lead_ns < CLEARLY_FIRST_NS ? STOP_BARELY_FIRST : STOP_MAYBE_KILLED;
 }
 
 bool judge_crash(struct job *job, bool is_hung) {
@@ -255,7 +219,9 @@ bool judge_crash(struct job *job, bool is_hung) {
             job_list(job, &finding->waiting, member->core);
             finding->duration_ns = MAX(finding->duration_ns, member->rank_state.age_ns);
         }
-    if (!job->failed)
-        describe(finding, &crash);
+    finding->side = finding->culprits.count > 0 ? SIDE_HOST : SIDE_UNKNOWN;
+    finding->stop = (struct stop){.reason = reason_of(&crash, finding->culprits.count > 0),
+                                  .subject = crash.first->rank_state,
+                                  .lead_ns = crash.lead_ns};
     return !outlived;
 }

@@ -1,20 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Whether a job hangs, and whom its ranks wait for. */
-#include "analysis/explain/wording.h"
-#include "analysis/judge/job.h"
-#include "common/base/show.h"
+#include "analysis/judge/hang.h"
 
-/* A wait is overdue after all three of these. The first leaves time to save evidence before libnrt gives up.
- */
-#define OVERDUE_NS (5 * NS_PER_SEC)
-#define OVERDUE_TIMES_USUAL 3U
-#define OVERDUE_TIMES_LONGEST 1.5
-/* With nothing to go by: for a wait that others can end, and for any other call. */
-#define OVERDUE_WAIT_NS (30 * NS_PER_SEC)
-#define OVERDUE_CALL_NS NS_PER_MINUTE
-#define OVERDUE_LOAD_NS (10 * NS_PER_MINUTE)
-/* From one rank's timeout until a launcher can have killed another. */
-#define KILL_NS (100 * NS_PER_MS)
+#include "analysis/judge/suspect.h"
 
 struct hang {
     const struct member *first;     /* of those that wait, the first to stop */
@@ -66,7 +53,7 @@ static bool is_stuck_in_call(const struct member *member) {
     return span && !is_waiting(member) && member->rank_state.age_ns > 0 &&
            MIN(open_span_age(member->core, span),
                member->rank_state.progress_ns ? member->rank_state.age_ns : UINT64_MAX) >=
-               (span->role == ROLE_LOAD ? OVERDUE_LOAD_NS : OVERDUE_CALL_NS);
+               (span->role == ROLE_LOAD ? LOAD_LONG_NS : OVERDUE_CALL_NS);
 }
 
 static bool is_in_window(const struct member *member) {
@@ -223,7 +210,7 @@ static bool is_awaited(const struct job *job, const struct hang *hang, const str
 /* A live core that has only just begun to wait is merely running. */
 static bool is_held_up(const struct member *member) {
     return is_waiting(member) &&
-           (member->core->process->origin.state != PROCESS_LIVE || member->rank_state.age_ns >= NS_PER_SEC);
+           (member->core->process->origin.state != PROCESS_LIVE || member->rank_state.age_ns >= HELD_UP_NS);
 }
 
 /* A plain trace also ends inside the executions of ranks that are running. */
@@ -335,8 +322,6 @@ static bool is_culprit(const struct job *job, const struct hang *hang, const str
     return !hang->coupled && hang->running > 0 && member == hang->first;
 }
 
-/* Saying so */
-
 static const struct member *member_of(const struct job *job, const struct core *core) {
     const struct member *member = job->members;
 
@@ -345,124 +330,33 @@ static const struct member *member_of(const struct job *job, const struct core *
     return member;
 }
 
-static void put_wait(struct finding *finding, const struct hang *hang) {
-    const struct rank_state *rank_state = &hang->first->rank_state;
-    const struct core_list *waiting = &finding->waiting;
-    struct buffer *out = &finding->message;
-    size_t offset = out->size;
-
-    buffer_printf(out, "%s ", RANKS_LABEL(waiting));
-    capitalise(out, offset);
-    if (rank_state->timeout)
-        buffer_printf(out, "waited until libnrt %s out after %s, in an execution of %s",
-                      rank_state->timeout->timed_out ? "timed" : "seems to have timed",
-                      SHOW_DURATION(rank_state->age_ns), MODEL_LABEL(rank_state->timeout->model));
-    else
-        buffer_printf(out, "%s waited for %s in %s", AGREE(waiting, "has", "have"),
-                      SHOW_DURATION(finding->duration_ns), SPAN_LABEL(rank_state->span));
-    if (hang->usual_ns > 0)
-        buffer_printf(out, ", where an execution usually takes %s", SHOW_DURATION(hang->usual_ns));
-    buffer_printf(out, ".");
-}
-
-static void blame_absent(struct finding *finding, const struct hang *hang, const struct member *culprit) {
-    const struct origin *origin = &culprit->core->process->origin;
-    const struct open_span *wait = hang->first->rank_state.span;
-    struct buffer *out = &finding->message;
-
-    if (is_waiting(hang->first))
-        buffer_printf(out, " never began the %s that the others wait in. %s ",
-                      wait && wait->role == ROLE_JOIN ? "nrt_load_collectives" : "execution",
-                      AGREE(&finding->culprits, "It", "The first"));
-    buffer_printf(out, "%s ",
-                  !is_waiting(hang->first)           ? " has been"
-                  : origin->state == PROCESS_LIVE    ? "has been"
-                  : origin->state == PROCESS_UNKNOWN ? "was last seen"
-                                                     : "was");
-    put_occupation(out, culprit->core, &culprit->rank_state);
-    buffer_printf(out, "%s.",
-                  origin->state == PROCESS_CLOSED ? ", and has exited"
-                  : origin->state == PROCESS_DIED ? ", until it was killed"
-                                                  : "");
-    if (origin->state == PROCESS_LIVE)
-        buffer_printf(&finding->advice, "See where it is, on its host: py-spy dump --pid %u", origin->pid);
-    else
-        buffer_printf(&finding->advice, "Read the log of %s. The other ranks' errors follow from it.",
-                      PLACE(culprit->core));
-}
-
-static void blame_vanished(struct finding *finding, const struct member *culprit) {
-    if (culprit->core->process->origin.state == PROCESS_DIED)
-        buffer_printf(&finding->message, " died in %s, and every other process outlasted it.",
-                      SPAN_LABEL(culprit->rank_state.span));
-    else
-        buffer_printf(&finding->message,
-                      " %s to have died: the trace stops in %s, and every other process timed out.",
-                      AGREE(&finding->culprits, "seems", "seem"), SPAN_LABEL(culprit->rank_state.span));
-    buffer_printf(&finding->advice, "Read the log of %s, and its host's kernel log for a lack of memory.",
-                  PLACE(culprit->core));
-}
-
 static void blame(struct finding *finding, const struct hang *hang, const struct member *culprit) {
     finding->subject = culprit->core;
     finding->since_ns = culprit->rank_state.since_ns ? culprit->rank_state.since_ns : finding->since_ns;
     finding->side = is_waiting(culprit) && !hang->vanished ? SIDE_DEVICE : SIDE_HOST;
-    put_places(&finding->message, &finding->culprits);
-    if (hang->vanished)
-        blame_vanished(finding, culprit);
-    else if (finding->side == SIDE_HOST)
-        blame_absent(finding, hang, culprit);
-    else {
-        buffer_printf(&finding->message, " %s been stuck on the device for %s, outside any collective.",
-                      AGREE(&finding->culprits, "has", "have"), SHOW_DURATION(culprit->rank_state.age_ns));
-        buffer_printf(&finding->advice,
-                      "Look for errors of that core in its host's kernel log, and in neuron-monitor.");
-    }
-    if (finding->waiting.count > 0) {
-        buffer_printf(&finding->message, " ");
-        put_wait(finding, hang);
-    }
+    finding->stop.subject = culprit->rank_state;
+    finding->stop.reason = hang->vanished            ? STOP_VANISHED
+                           : is_waiting(culprit)     ? STOP_ON_DEVICE
+                           : is_waiting(hang->first) ? STOP_ABSENT
+                                                     : STOP_IN_CALL;
 }
 
-static void blame_nobody(struct finding *finding, const struct job *job, const struct hang *hang) {
-    struct buffer *out = &finding->message;
-
-    put_wait(finding, hang);
+static enum stop_reason why_nobody(const struct hang *hang) {
     if (hang->absent > 0 && hang->coupled)
-        buffer_printf(
-            out, " Most of the others never began it, so they may be waiting too, where nothing is traced.");
-    else if (hang->unknown > 0)
-        buffer_printf(out, " The latest events of %s other core%s are missing.", SHOW_COUNT(hang->unknown),
-                      PLURAL(hang->unknown));
-    else if (hang->running + hang->absent > 0)
-        buffer_printf(out, " The other ranks do not seem to be what %s for.",
-                      AGREE(&finding->waiting, "it waits", "they wait"));
-    else
-        buffer_printf(out, " Every rank seen is waiting.");
-    buffer_printf(out, " No culprit can be named.");
-    if (job->ranks < job_least_size(job))
-        return;
-    if (job->ranks == 1 || job->world_size == 0)
-        buffer_printf(
-            &finding->advice,
-            "If the job has other hosts, give 'nrt-tracectl diagnose' a snapshot of each. Otherwise check ");
-    else
-        buffer_printf(&finding->advice, "Check ");
-    buffer_printf(&finding->advice,
-                  job->ranks == 1
-                      ? "the device."
-                      : "the network and the devices, and that all ranks run the same collectives.");
+        return STOP_MOST_ABSENT;
+    if (hang->unknown > 0)
+        return STOP_EVENTS_MISSING;
+    return hang->running + hang->absent > 0 ? STOP_UNRELATED : STOP_ALL_WAIT;
 }
 
-static void excuse(struct finding *finding, const struct job *job, const struct hang *hang) {
-    const struct member *member = job->members;
+static void excuse(struct finding *finding, struct job *job, const struct hang *hang) {
+    const struct member *member;
 
-    while (!is_awaited(job, hang, member))
-        member++;
     finding->kind = FINDING_PAUSE;
-    put_wait(finding, hang);
-    buffer_printf(&finding->message, " That is no hang yet: %s is still at work, on a load or a checkpoint.",
-                  PLACE(member->core));
+    finding->stop.reason = STOP_BUSY;
+    JOB_FOREACH(member, job)
+        if (is_awaited(job, hang, member))
+            job_list(job, &finding->bottleneck, member->core);
 }
 
 bool judge_hang(struct job *job, const struct member *overdue) {
@@ -472,6 +366,8 @@ bool judge_hang(struct job *job, const struct member *overdue) {
 
     if (!finding)
         return true;
+    finding->stop =
+        (struct stop){.waiter = overdue->rank_state, .usual_ns = hang.usual_ns, .missing = hang.unknown};
     finding->since_ns = overdue->rank_state.since_ns;
     finding->duration_ns =
         MAX(overdue->rank_state.age_ns, overdue->rank_state.timeout ? 0 : longest_silence(job));
@@ -495,8 +391,6 @@ bool judge_hang(struct job *job, const struct member *overdue) {
     else if (hang.busy > 0)
         excuse(finding, job, &hang);
     else if (hang.absent + hang.running + hang.unknown > 0 || !suspect_hardware(job, finding))
-        blame_nobody(finding, job, &hang);
-    else if (finding->waiting.count > 0)
-        put_wait(finding, &hang);
+        finding->stop.reason = why_nobody(&hang);
     return finding_is_fault(finding);
 }

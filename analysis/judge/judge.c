@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "analysis/explain/wording.h"
-#include "analysis/judge/job.h"
-#include "common/base/show.h"
+#include "analysis/judge/judge.h"
 
-#include <inttypes.h>
+#include "analysis/judge/attempts.h"
+#include "analysis/judge/crash.h"
+#include "analysis/judge/hang.h"
+#include "analysis/judge/suspect.h"
 
 /* A world larger than this is a damaged number. */
 #define WORLD_SIZE_MAX (1U << 20)
@@ -16,21 +17,13 @@ struct trial {
 static void judge_numerical_errors(struct job *job) {
     struct finding *finding = NULL;
     const struct member *member;
-    uint64_t count = 0;
 
     JOB_FOREACH(member, job)
         if (member->core->numerical_errors > 0 &&
-            (finding || (finding = job_add_finding(job, FINDING_NUMERICAL_ERROR, member->core)))) {
+            (finding || (finding = job_add_finding(job, FINDING_NUMERICAL_ERROR, member->core))))
             job_list(job, &finding->culprits, member->core);
-            count += member->core->numerical_errors;
-        }
-    if (!finding || job->failed)
-        return;
-    finding->side = SIDE_DEVICE;
-    put_places(&finding->message, &finding->culprits);
-    buffer_printf(&finding->message, " reported %s numerical error%s.", SHOW_COUNT(count), PLURAL(count));
-    buffer_printf(&finding->advice, "The hardware's flag is sticky, so repeats may be one error. "
-                                    "'nrt-tracectl fetch --peek --types numerical_err' gives the first.");
+    if (finding)
+        finding->side = SIDE_DEVICE;
 }
 
 /* A running job is always inside some call, which is worth a word only once it has lasted. */
@@ -39,7 +32,7 @@ static const struct open_span *find_unfinished(const struct member *member) {
     const struct open_span *span = member->rank_state.span;
 
     if (core->process->origin.state == PROCESS_LIVE)
-        return span && open_span_age(core, span) >= NS_PER_SEC ? span : NULL;
+        return span && open_span_age(core, span) >= HELD_UP_NS ? span : NULL;
     for (size_t i = core->open_count; !span && i-- > 0;)
         if (core->open[i].unsynced && !core->open[i].doubtful)
             span = &core->open[i];
@@ -48,7 +41,6 @@ static const struct open_span *find_unfinished(const struct member *member) {
 
 /* A running job is caught like this too, for a moment of each step, so these ranks are no culprits. */
 static void point_to_absent(struct job *job, struct finding *finding) {
-    struct core_list absent = {0};
     const struct member *member;
     size_t waiting = 0;
 
@@ -56,12 +48,9 @@ static void point_to_absent(struct job *job, struct finding *finding) {
         if (member->rank_state.posture == POSTURE_WAITING)
             waiting++;
         else if (member->rank_state.posture == POSTURE_ABSENT && !member->bystander)
-            job_list(job, &absent, member->core);
-    if (absent.count > 0 && absent.count <= waiting)
-        buffer_printf(&finding->message,
-                      " If it is, look first at %s, which had not begun to wait like the others.",
-                      RANKS_LABEL(&absent));
-    free(absent.items);
+            job_list(job, &finding->bottleneck, member->core);
+    if (finding->bottleneck.count > waiting)
+        finding->bottleneck.count = 0;
 }
 
 static void note_unfinished(struct job *job) {
@@ -83,20 +72,9 @@ static void note_unfinished(struct job *job) {
     enum process_state state = finding->subject->process->origin.state;
     finding->since_ns = first->start_ns;
     finding->duration_ns = open_span_age(finding->subject, first);
-    buffer_printf(&finding->message, "the trace of %s ends inside %s", PLACE(finding->subject),
-                  SPAN_LABEL(first));
-    if (state != PROCESS_UNKNOWN)
-        buffer_printf(&finding->message, ", after %s", SHOW_DURATION(finding->duration_ns));
-    if (finding->waiting.count > 1)
-        buffer_printf(&finding->message, ". In all, %s end inside a call", RANKS_LABEL(&finding->waiting));
-    buffer_printf(&finding->message, state == PROCESS_CLOSED
-                                         ? ". The process exited with it open."
-                                         : ". It is too soon to tell whether that is a hang.");
+    finding->stop.subject.span = first;
     if (state != PROCESS_CLOSED)
         point_to_absent(job, finding);
-    if (state == PROCESS_UNKNOWN)
-        buffer_printf(&finding->advice,
-                      "A plain trace does not say when it was saved. 'nrt-tracectl snapshot' does.");
 }
 
 static void list_unseen(struct job *job, struct finding *finding) {
@@ -111,42 +89,16 @@ static void list_unseen(struct job *job, struct finding *finding) {
             member++;
         if (member < end && member->rank == rank)
             continue;
-        job->failed = ARRAY_RESERVE(finding->unseen, finding->unseen_capacity, finding->unseen_count + 1) < 0;
-        if (!job->failed)
-            finding->unseen[finding->unseen_count++] = rank;
+        job->failed = finding_add_unseen(finding, rank) < 0;
     }
-}
-
-static void tell_of_unseen(const struct job *job, struct finding *finding) {
-    if (finding->unseen_count == 0)
-        return;
-    if (job->world_size > 0)
-        buffer_printf(&finding->message, " Of the job's %" PRIu32 " ranks,", job->world_size);
-    else
-        buffer_printf(&finding->message, " The job's size is not known, but");
-    buffer_printf(&finding->message, " %s %s not in the input.",
-                  rank_numbers_label((char[LABEL_MAX]){0}, finding->unseen, finding->unseen_count),
-                  finding->unseen_count == 1 ? "is" : "are");
-    buffer_printf(&finding->advice,
-                  "%sTo see those ranks too, run 'nrt-tracectl snapshot --brief -o HOST.json' on each host, "
-                  "and give all the files to 'nrt-tracectl diagnose'.",
-                  finding->advice.size > 0 ? " " : "");
-}
-
-static bool terminate(struct buffer *text) {
-    buffer_append_char(text, '\0');
-    text->size -= !text->failed;
-    return !text->failed;
 }
 
 static void complete(struct job *job, struct finding *finding) {
     if (finding_is_fault(finding))
-        tell_of_hardware(job, finding);
+        find_troubled(job, finding);
+    finding->job.ranks = job->ranks;
+    finding->job.world_size = job->world_size;
     list_unseen(job, finding);
-    if (finding->kind != FINDING_NUMERICAL_ERROR)
-        tell_of_unseen(job, finding);
-    capitalise(&finding->message, 0);
-    job->failed |= !terminate(&finding->message) || !terminate(&finding->advice);
 }
 
 static void judge_job(struct job *job, void *context) {

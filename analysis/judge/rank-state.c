@@ -1,11 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What one core is doing at its last known moment, by its own evidence alone. */
-#include "analysis/judge/job.h"
+#include "analysis/judge/rank-state.h"
 
-/* To take a clock that is ahead for a long wait would blame a healthy rank, so this allows for far more. */
-#define SURE_SKEW_NS (4 * CLOCK_SKEW_NS)
-#define READ_LONG_NS (5 * NS_PER_SEC)
-#define LOAD_LONG_NS (10 * NS_PER_MINUTE)
+#include "analysis/judge/thresholds.h"
 
 const struct open_span *judge_innermost(const struct core *core, struct interval began) {
     const struct open_span *innermost = NULL;

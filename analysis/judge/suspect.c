@@ -1,11 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What the driver's counters add to a verdict. */
-#include "analysis/explain/wording.h"
-#include "analysis/judge/job.h"
-#include "common/base/show.h"
-
-/* An error this shortly before a core stopped is more likely to be the cause than one that it outlived. */
-#define RECENT_NS NS_PER_MINUTE
+#include "analysis/judge/suspect.h"
 
 enum sign {
     SIGN_OLD_ON_DEVICE,
@@ -17,8 +11,8 @@ enum sign {
 static bool shows(const struct member *member, enum sign sign) {
     const struct hardware *hardware = &member->core->hardware;
 
-    if (member->bystander || (sign >= SIGN_ON_DEVICE &&
-                              saturating_add(hardware->rose_ns, RECENT_NS) < member->rank_state.since_ns))
+    if (member->bystander || (sign >= SIGN_ON_DEVICE && saturating_add(hardware->rose_ns, RECENT_ERROR_NS) <
+                                                            member->rank_state.since_ns))
         return false;
     return sign == SIGN_ON_CORE || sign == SIGN_OLD_ON_CORE
                ? hardware->hw_errors > 0
@@ -52,13 +46,7 @@ static void accuse(struct job *job, struct finding *finding, enum sign sign) {
         return;
     finding->subject = finding->culprits.items[0];
     finding->side = SIDE_DEVICE;
-    put_places(&finding->message, &finding->culprits);
-    buffer_printf(&finding->message, " %s: every rank seen is waiting, and %s hardware errors rose.%s",
-                  AGREE(&finding->culprits, "is the suspect", "are the suspects"),
-                  AGREE(&finding->culprits, "its", "their"), finding->waiting.count > 0 ? " " : "");
-    buffer_printf(&finding->advice,
-                  "Read that host's kernel log for neuron%u, and run the job without that device.",
-                  finding->subject->hardware.device);
+    finding->stop.reason = STOP_HARDWARE;
 }
 
 bool suspect_hardware(struct job *job, struct finding *finding) {
@@ -74,7 +62,7 @@ static bool is_troubled(const struct core *core) {
     return core->hardware.rose_ns != 0 || core->hardware.unhealthy_components[0];
 }
 
-void tell_of_hardware(const struct job *job, struct finding *finding) {
+void find_troubled(const struct job *job, struct finding *finding) {
     const struct core *told = is_troubled(finding->subject) ? finding->subject : NULL;
     const struct member *member;
     size_t count = 0;
@@ -84,14 +72,8 @@ void tell_of_hardware(const struct job *job, struct finding *finding) {
             told = told ? told : member->core;
             count += member->core != told;
         }
-    if (!told)
-        return;
-    if (finding->message.size > 0)
-        buffer_append_char(&finding->message, ' ');
-    put_hardware(&finding->message, told);
-    if (count > 0)
-        buffer_printf(&finding->message, " It reports trouble for %s other core%s.", SHOW_COUNT(count),
-                      PLURAL(count));
+    finding->job.troubled = told;
+    finding->job.other_troubled = count;
 }
 
 void note_hardware(struct job *job) {
@@ -105,7 +87,7 @@ void note_hardware(struct job *job) {
             (finding = job_add_finding(job, FINDING_HARDWARE_ERROR, core))) {
             finding->side = SIDE_DEVICE;
             finding->since_ns = core->hardware.rose_ns;
-            tell_of_hardware(job, finding);
+            find_troubled(job, finding);
             return;
         }
     }

@@ -1,17 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Finds the timeouts that no core can tell by itself. A device may report an execution that timed out like
- * any other, and NEURON_RT_EXEC_TIMEOUT may be of any length. What shows is that the job went no further. */
-#include "analysis/judge/job.h"
-
-/* The longer a wait, the less it need stand out from those before it. */
-#define SHORT_NS NS_PER_SEC
-#define SHORT_TIMES_LONGEST 10.0
-#define LONG_NS (5 * NS_PER_SEC)
-#define LONG_TIMES_LONGEST 1.5
-/* People choose round numbers, and libnrt takes a moment to notice. */
-#define ROUND_NS (5 * NS_PER_SEC)
-#define EARLY_NS (50 * NS_PER_MS)
-#define LATE_NS (450 * NS_PER_MS)
+#include "analysis/judge/timeouts.h"
 
 /* How long the host waited for it, not counting its time in a queue. */
 static uint64_t time_awaited(const struct core *core, const struct execution *execution) {
@@ -41,18 +29,20 @@ static const struct execution *find_overlong(const struct core *core) {
     const struct process *process = core->process;
     uint64_t ns = last ? time_awaited(core, last) : 0;
 
-    if (ns < SHORT_NS || (process->origin.state == PROCESS_LIVE &&
-                          process->now_ns < saturating_add(last->finish_ns, LATELY_NS)))
+    if (ns < SHORT_TIMEOUT_NS || (process->origin.state == PROCESS_LIVE &&
+                                  process->now_ns < saturating_add(last->finish_ns, LATELY_NS)))
         return NULL;
 
     double longest = (double)longest_before(core, last);
-    return longest > 0 && (double)ns >= longest * (ns >= LONG_NS ? LONG_TIMES_LONGEST : SHORT_TIMES_LONGEST)
+    return longest > 0 && (double)ns >= longest * (ns >= LONG_TIMEOUT_NS ? LONG_TIMEOUT_TIMES_LONGEST
+                                                                         : SHORT_TIMEOUT_TIMES_LONGEST)
                ? last
                : NULL;
 }
 
 static bool is_round(uint64_t ns) {
-    return ns >= ROUND_NS - EARLY_NS && (ns + EARLY_NS) % ROUND_NS <= EARLY_NS + LATE_NS;
+    return ns >= ROUND_TIMEOUT_NS - TIMEOUT_EARLY_NS &&
+           (ns + TIMEOUT_EARLY_NS) % ROUND_TIMEOUT_NS <= TIMEOUT_EARLY_NS + TIMEOUT_LATE_NS;
 }
 
 void job_presume_timeouts(struct job *job) {

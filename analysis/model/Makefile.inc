@@ -3,13 +3,17 @@
 libcommon_la_SOURCES += \
 	analysis/model/execution.c \
 	analysis/model/execution.h \
+	analysis/model/finding-json.c \
+	analysis/model/finding-json.h \
 	analysis/model/finding.c \
 	analysis/model/finding.h \
 	analysis/model/hardware.h \
+	analysis/model/job-key.h \
 	analysis/model/measure.c \
 	analysis/model/measure.h \
 	analysis/model/origin.h \
 	analysis/model/period.h \
 	analysis/model/rollup.c \
 	analysis/model/rollup.h \
-	analysis/model/slowness.h
+	analysis/model/slowness.h \
+	analysis/model/stop.h

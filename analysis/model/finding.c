@@ -39,3 +39,57 @@ void verdict_release(struct verdict *verdict) {
     free(verdict->findings);
     *verdict = (struct verdict){0};
 }
+
+int core_list_add(struct core_list *list, const struct core *core) {
+    if (ARRAY_RESERVE(list->items, list->capacity, list->count + 1) < 0)
+        return -ENOMEM;
+    list->items[list->count++] = core;
+    return 0;
+}
+
+int finding_add_unseen(struct finding *finding, int32_t rank) {
+    if (ARRAY_RESERVE(finding->unseen, finding->unseen_capacity, finding->unseen_count + 1) < 0)
+        return -ENOMEM;
+    finding->unseen[finding->unseen_count++] = rank;
+    return 0;
+}
+
+static bool copy_list(struct core_list *to, const struct core_list *from, core_map *map, void *context) {
+    for (size_t i = 0; i < from->count; i++) {
+        const struct core *core = map ? map(context, from->items[i]) : from->items[i];
+
+        if (core && core_list_add(to, core) < 0)
+            return false;
+    }
+    return true;
+}
+
+static bool copy_text(struct buffer *to, const struct buffer *from) {
+    buffer_append(to, (struct text){from->data, from->size + 1});
+    to->size -= !to->failed;
+    return !to->failed;
+}
+
+int finding_copy(struct finding *to, const struct finding *from, core_map *map, void *context) {
+    finding_release(to);
+    *to = (struct finding){
+        .kind = from->kind,
+        .cause = from->cause,
+        .side = from->side,
+        .subject = map ? map(context, from->subject) : from->subject,
+        .since_ns = from->since_ns,
+        .until_ns = from->until_ns,
+        .duration_ns = from->duration_ns,
+        .slowdown = from->slowdown,
+        .slow.is_bound = from->slow.is_bound,
+    };
+
+    bool copied = copy_list(&to->culprits, &from->culprits, map, context) &&
+                  copy_list(&to->waiting, &from->waiting, map, context) &&
+                  copy_list(&to->bottleneck, &from->bottleneck, map, context) &&
+                  copy_list(&to->hosts, &from->hosts, map, context) &&
+                  copy_text(&to->message, &from->message) && copy_text(&to->advice, &from->advice);
+    for (size_t i = 0; copied && i < from->unseen_count; i++)
+        copied = finding_add_unseen(to, from->unseen[i]) == 0;
+    return copied ? 0 : -ENOMEM;
+}

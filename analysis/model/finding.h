@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/model/slowness.h"
+#include "analysis/model/stop.h"
 #include "common/base/buffer.h"
 
 struct core;
@@ -49,6 +50,14 @@ struct core_list {
     size_t capacity;
 };
 
+/* Of the job as a whole. */
+struct job_outline {
+    size_t ranks;                /* in the input */
+    uint32_t world_size;         /* 0 if unknown */
+    const struct core *troubled; /* one of which the driver has something to say, or NULL */
+    size_t other_troubled;
+};
+
 /* It refers to the cores that were judged. */
 struct finding {
     enum finding_kind kind;
@@ -68,7 +77,9 @@ struct finding {
     uint64_t duration_ns; /* of a hang; of a straggler, the time that the job has lost */
     double slowdown;      /* of a straggler: 0.25 if the job takes a quarter longer */
     struct slowness slow;
-    /* Both are safe to print, and end in a NUL that their sizes leave out. */
+    struct stop stop;
+    struct job_outline job;
+    /* From explain(). Both are safe to print, and end in a NUL that their sizes leave out. */
     struct buffer message;
     struct buffer advice;
 };
@@ -85,6 +96,16 @@ struct verdict {
 
 void verdict_release(struct verdict *verdict);
 void finding_release(struct finding *finding);
+
+/* Both fail only with -ENOMEM. */
+int core_list_add(struct core_list *list, const struct core *core);
+int finding_add_unseen(struct finding *finding, int32_t rank);
+
+/* Copies an explained finding over `to`, which may be zeroed, without what only explain() reads. `map` gives
+ * the core that stands for each of its cores, or NULL to leave that out; without it they stay. Fails only
+ * with -ENOMEM. */
+typedef const struct core *core_map(void *context, const struct core *core);
+int finding_copy(struct finding *to, const struct finding *from, core_map *map, void *context);
 
 static inline bool finding_kind_is_stoppage(enum finding_kind kind) {
     return kind == FINDING_HANG || kind == FINDING_CRASH;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/monitor/incident.h"
 
+#include "analysis/explain/explain.h"
 #include "analysis/explain/wording.h"
 #include "common/base/show.h"
 #include "daemon/base/log.h"
@@ -108,8 +109,9 @@ void incidents_note(struct monitor *monitor, struct watched *process) {
 /* A finding is new when its kind, its attempt or its culprits are. */
 static uint64_t signature_of(const struct finding *finding) {
     const struct origin *origin = &finding->subject->process->origin;
-    uint64_t words[] = {finding->kind, hash_bytes(origin->job_id, strlen(origin->job_id)), origin->restart, 0,
-                        0};
+    uint64_t words[] = {
+        finding->kind, hash_bytes(origin->job_id, strlen(origin->job_id)),      origin->restart, 0, 0,
+        origin->uid,   hash_bytes(origin->namespace, strlen(origin->namespace))};
 
     for (size_t i = 0; i < finding->culprits.count; i++)
         words[3] +=
@@ -198,7 +200,7 @@ static void call_judge(struct monitor *monitor, enum judge_scope scope) {
             core_list_open(&meter->core);
             cores[count++] = &meter->core;
         }
-    if (r < 0 || judge(cores, count, scope, &verdict) < 0)
+    if (r < 0 || judge(cores, count, scope, &verdict) < 0 || explain(&verdict) < 0)
         store_count(monitor->timer->store, COUNTER_OUT_OF_RESOURCES);
     else
         take_verdict(monitor, &verdict, scope);

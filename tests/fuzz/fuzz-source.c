@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A whole source, and then the judge. Form feeds part the inputs, and where each is cut makes no difference.
  */
+#include "analysis/explain/explain.h"
 #include "analysis/judge/judge.h"
 #include "analysis/read/source.h"
 #include "tests/fuzz/fuzz.h"
@@ -22,7 +23,8 @@ static void describe(const struct trace_source *source, struct buffer *out) {
     size_t count;
     struct core *const *cores = source_cores(source, &count);
 
-    assert(judge((const struct core *const *)cores, count, JUDGE_ALL, &verdict) == 0);
+    assert(judge((const struct core *const *)cores, count, JUDGE_ALL, &verdict) == 0 &&
+           explain(&verdict) == 0);
     buffer_printf(out, "%ju events", (uintmax_t)source_totals(source)->events);
     for (size_t i = 0; i < count; i++)
         buffer_printf(out, ", %zu and %zu", cores[i]->execution_count, cores[i]->open_count);

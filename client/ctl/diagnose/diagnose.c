@@ -17,7 +17,7 @@ static void put_findings(struct json *json, const char *key, const struct verdic
             continue;
         json_object(json, NULL);
         json_string(json, "job_id", job_id[0] ? job_id : NULL);
-        put_finding(json, finding);
+        finding_put(json, finding);
         json_end_object(json);
     }
     json_end_array(json);

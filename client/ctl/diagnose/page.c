@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/diagnose/page.h"
 
+#include "analysis/judge/attempts.h"
 #include "client/ctl/diagnose/verdict.h"
 #include "client/ctl/html.h"
 #include "common/base/show.h"

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/diagnose/verdict.h"
 
+#include "analysis/explain/explain.h"
 #include "analysis/explain/wording.h"
 #include "analysis/read/source-history.h"
 #include "client/ctl/table.h"
@@ -11,7 +12,8 @@ int verdict_of(const struct trace_source *source, struct verdict *verdict, struc
     size_t count;
     const struct core *const *cores = (const struct core *const *)source_cores(source, &count);
 
-    return judge(cores, count, JUDGE_ALL, verdict) < 0 || source_complete_verdict(source, verdict) < 0
+    return judge(cores, count, JUDGE_ALL, verdict) < 0 || explain(verdict) < 0 ||
+                   source_complete_verdict(source, verdict) < 0
                ? error_set(error, -ENOMEM, "out of memory")
                : 0;
 }
@@ -98,65 +100,6 @@ void verdict_print(const struct verdict *verdict, const struct trace_source *sou
 }
 
 /* For scripts */
-
-void put_optional(struct json *json, const char *key, bool known, uint64_t value) {
-    if (known)
-        json_u64(json, key, value);
-    else
-        json_raw(json, key, TEXT("null"));
-}
-
-static void put_unless_empty(struct json *json, const char *key, const char *value) {
-    json_string(json, key, value[0] ? value : NULL);
-}
-
-void put_place(struct json *json, const struct core *core) {
-    const struct origin *origin = &core->process->origin;
-
-    put_unless_empty(json, "host", origin->host);
-    put_optional(json, "rank", core_rank(core) >= 0, (uint64_t)core_rank(core));
-    json_u64(json, "neuroncore", core_neuroncore(core));
-    put_unless_empty(json, "job_id", origin->job_id);
-    put_unless_empty(json, "pod", origin->pod);
-    put_unless_empty(json, "namespace", origin->namespace);
-    put_optional(json, "pid", origin->pid != 0, origin->pid);
-    json_u64(json, "producer", origin->producer != 0 ? origin->producer : core->process->number);
-    json_u64(json, "nc_idx", core->nc_idx);
-    json_i64(json, "worker_gid", core->worker_gid);
-}
-
-static void put_ranks(struct json *json, const char *key, const struct core_list *list) {
-    json_array(json, key);
-    for (size_t i = 0; i < list->count; i++)
-        if (core_rank(list->items[i]) >= 0 &&
-            (i == 0 || core_rank(list->items[i]) != core_rank(list->items[i - 1])))
-            json_i64(json, NULL, core_rank(list->items[i]));
-    json_end_array(json);
-}
-
-void put_finding(struct json *json, const struct finding *finding) {
-    json_string(json, "kind", finding_kind_names[finding->kind]);
-    json_string(json, "message", finding->message.data);
-    put_unless_empty(json, "advice", finding->advice.data);
-    json_string(json, "side", side_names[finding->side]);
-    json_u64(json, "restart", finding->subject->process->origin.restart);
-    put_optional(json, "since_ns", finding->since_ns != 0, finding->since_ns);
-    json_u64(json, "duration_ns", finding->duration_ns);
-    json_double(json, "slowdown", finding->slowdown);
-    put_ranks(json, "culprits", &finding->culprits);
-    put_ranks(json, "waiting", &finding->waiting);
-    json_array(json, "unseen");
-    for (size_t i = 0; i < finding->unseen_count; i++)
-        json_i64(json, NULL, finding->unseen[i]);
-    json_end_array(json);
-    json_array(json, "places");
-    for (size_t i = 0; i < finding->culprits.count; i++) {
-        json_object(json, NULL);
-        put_place(json, finding->culprits.items[i]);
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
 
 int print_json(const struct buffer *out) {
     if (out->failed)

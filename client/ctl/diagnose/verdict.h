@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/judge/judge.h"
+#include "analysis/model/finding-json.h"
 #include "analysis/read/source.h"
 
 int verdict_of(const struct trace_source *source, struct verdict *verdict, struct error *error);
@@ -14,13 +15,6 @@ void verdict_print(const struct verdict *verdict, const struct trace_source *sou
 #define HEADING_MAX 384
 #define FINDING_HEADING(finding) finding_heading((char[HEADING_MAX]){0}, finding)
 const char *finding_heading(char *out, const struct finding *finding);
-
-/* Each adds members to an open object. */
-void put_place(struct json *json, const struct core *core);
-void put_finding(struct json *json, const struct finding *finding);
-
-/* null for a number that is not known. */
-void put_optional(struct json *json, const char *key, bool known, uint64_t value);
 
 /* Prints a document and a newline. Fails if building it ran out of memory. */
 int print_json(const struct buffer *out);

@@ -194,7 +194,7 @@ void chronicle_put_json(struct buffer *out, const struct chronicle *chronicle) {
 
         json_object(&json, NULL);
         json_string(&json, "job_id", job_id[0] ? job_id : NULL);
-        put_finding(&json, finding);
+        finding_put(&json, finding);
         json_end_object(&json);
     }
     json_end_array(&json);

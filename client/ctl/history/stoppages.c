@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/history/stoppages.h"
 
+#include "analysis/explain/explain.h"
 #include "analysis/judge/job.h"
+#include "analysis/judge/judge.h"
 #include "analysis/read/source.h"
 #include "client/ctl/history/lines.h"
 #include "history/notes.h"
@@ -123,7 +125,7 @@ static int judge_if_several_hosts(const struct trace_source *source, struct verd
 
     for (size_t i = 1; i < count; i++)
         if (!on_same_clock(cores[0], cores[i]))
-            return judge(cores, count, JUDGE_STOPPAGES, verdict);
+            return judge(cores, count, JUDGE_STOPPAGES, verdict) < 0 ? -ENOMEM : explain(verdict);
     return 0;
 }
 

@@ -88,7 +88,7 @@ static void put_findings(struct json *json, const struct verdict *verdict) {
     for (const struct finding *finding = verdict->findings; finding < verdict->findings + verdict->count;
          finding++) {
         json_object(json, NULL);
-        put_finding(json, finding);
+        finding_put(json, finding);
         put_place(json, finding->subject);
         json_end_object(json);
     }

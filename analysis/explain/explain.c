@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "analysis/explain/explain.h"
+
+#include "analysis/explain/stop.h"
+#include "analysis/explain/wording.h"
+#include "common/base/show.h"
+
+#include <inttypes.h>
+
+static void explain_numerical_errors(struct finding *finding) {
+    uint64_t count = 0;
+
+    for (size_t i = 0; i < finding->culprits.count; i++)
+        count += finding->culprits.items[i]->numerical_errors;
+    put_places(&finding->message, &finding->culprits);
+    buffer_printf(&finding->message, " reported %s numerical error%s.", SHOW_COUNT(count), PLURAL(count));
+    buffer_printf(&finding->advice, "The hardware's flag is sticky, so repeats may be one error. "
+                                    "'nrt-tracectl fetch --peek --types numerical_err' gives the first.");
+}
+
+static void tell_of_hardware(struct finding *finding) {
+    if (!finding->job.troubled)
+        return;
+    if (finding->message.size > 0)
+        buffer_append_char(&finding->message, ' ');
+    put_hardware(&finding->message, finding->job.troubled);
+    if (finding->job.other_troubled > 0)
+        buffer_printf(&finding->message, " It reports trouble for %s other core%s.",
+                      SHOW_COUNT(finding->job.other_troubled), PLURAL(finding->job.other_troubled));
+}
+
+static void tell_of_unseen(struct finding *finding) {
+    if (finding->unseen_count == 0 || finding->kind == FINDING_NUMERICAL_ERROR)
+        return;
+    if (finding->job.world_size > 0)
+        buffer_printf(&finding->message, " Of the job's %" PRIu32 " ranks,", finding->job.world_size);
+    else
+        buffer_printf(&finding->message, " The job's size is not known, but");
+    buffer_printf(&finding->message, " %s %s not in the input.",
+                  rank_numbers_label((char[LABEL_MAX]){0}, finding->unseen, finding->unseen_count),
+                  finding->unseen_count == 1 ? "is" : "are");
+    buffer_printf(&finding->advice,
+                  "%sTo see those ranks too, run 'nrt-tracectl snapshot --brief -o HOST.json' on each host, "
+                  "and give all the files to 'nrt-tracectl diagnose'.",
+                  finding->advice.size > 0 ? " " : "");
+}
+
+static bool terminate(struct buffer *text) {
+    buffer_append_char(text, '\0');
+    text->size -= !text->failed;
+    return !text->failed;
+}
+
+static void explain_kind(struct finding *finding) {
+    if (finding->stop.reason != STOP_NONE)
+        explain_stop(finding);
+    else if (finding->kind == FINDING_UNFINISHED)
+        explain_unfinished(finding);
+    else if (finding->kind == FINDING_NUMERICAL_ERROR)
+        explain_numerical_errors(finding);
+}
+
+int explain(struct verdict *verdict) {
+    for (size_t i = 0; i < verdict->count; i++) {
+        struct finding *finding = &verdict->findings[i];
+
+        explain_kind(finding);
+        tell_of_hardware(finding);
+        tell_of_unseen(finding);
+        capitalise(&finding->message, 0);
+        if (!terminate(&finding->message) || !terminate(&finding->advice))
+            return -ENOMEM;
+    }
+    return 0;
+}

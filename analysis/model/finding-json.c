@@ -1,0 +1,147 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "analysis/model/finding-json.h"
+
+#include "analysis/trace/core.h"
+#include "common/json/members.h"
+
+#include <ctype.h>
+
+void put_optional(struct json *json, const char *key, bool known, uint64_t value) {
+    if (known)
+        json_u64(json, key, value);
+    else
+        json_raw(json, key, TEXT("null"));
+}
+
+static void put_unless_empty(struct json *json, const char *key, const char *value) {
+    json_string(json, key, value && value[0] ? value : NULL);
+}
+
+void put_place(struct json *json, const struct core *core) {
+    const struct origin *origin = &core->process->origin;
+
+    put_unless_empty(json, "host", origin->host);
+    put_optional(json, "rank", core_rank(core) >= 0, (uint64_t)core_rank(core));
+    json_u64(json, "neuroncore", core_neuroncore(core));
+    put_unless_empty(json, "job_id", origin->job_id);
+    put_unless_empty(json, "pod", origin->pod);
+    put_unless_empty(json, "namespace", origin->namespace);
+    put_optional(json, "pid", origin->pid != 0, origin->pid);
+    json_u64(json, "producer", origin->producer != 0 ? origin->producer : core->process->number);
+    json_u64(json, "nc_idx", core->nc_idx);
+    json_i64(json, "worker_gid", core->worker_gid);
+}
+
+static void put_ranks(struct json *json, const char *key, const struct core_list *list) {
+    json_array(json, key);
+    for (size_t i = 0; i < list->count; i++)
+        if (core_rank(list->items[i]) >= 0 &&
+            (i == 0 || core_rank(list->items[i]) != core_rank(list->items[i - 1])))
+            json_i64(json, NULL, core_rank(list->items[i]));
+    json_end_array(json);
+}
+
+static void put_hosts(struct json *json, const struct core_list *list) {
+    json_array(json, "hosts");
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i]->process->origin.host[0])
+            json_string(json, NULL, list->items[i]->process->origin.host);
+    json_end_array(json);
+}
+
+static void put_places(struct json *json, const struct core_list *list) {
+    json_array(json, "places");
+    for (size_t i = 0; i < list->count; i++) {
+        json_object(json, NULL);
+        put_place(json, list->items[i]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+void finding_put(struct json *json, const struct finding *finding) {
+    json_string(json, "kind", finding_kind_names[finding->kind]);
+    json_string(json, "cause", cause_names[finding->cause]);
+    json_string(json, "message", finding->message.data);
+    put_unless_empty(json, "advice", finding->advice.data);
+    json_string(json, "side", side_names[finding->side]);
+    json_u64(json, "restart", finding->subject->process->origin.restart);
+    put_optional(json, "since_ns", finding->since_ns != 0, finding->since_ns);
+    put_optional(json, "until_ns", finding->until_ns != 0, finding->until_ns);
+    json_u64(json, "duration_ns", finding->duration_ns);
+    json_double(json, "slowdown", finding->slowdown);
+    json_bool(json, "slowdown_is_bound", finding->slow.is_bound);
+    put_ranks(json, "culprits", &finding->culprits);
+    put_ranks(json, "waiting", &finding->waiting);
+    put_ranks(json, "bottleneck", &finding->bottleneck);
+    put_hosts(json, &finding->hosts);
+    json_array(json, "unseen");
+    for (size_t i = 0; i < finding->unseen_count; i++)
+        json_i64(json, NULL, finding->unseen[i]);
+    json_end_array(json);
+    put_places(json, &finding->culprits);
+}
+
+/* Reading */
+
+struct words {
+    char kind[32], cause[32], side[8], message[4096], advice[1024];
+    struct text slowdown, unseen;
+};
+
+static size_t index_of(const char *name, const char *const *names, size_t count, size_t otherwise) {
+    for (size_t i = 0; i < count; i++)
+        if (names[i] && streq(name, names[i]))
+            return i;
+    return otherwise;
+}
+
+static bool take_text(struct buffer *out, const char *text) {
+    size_t size = PRINTABLE_MAX(strlen(text));
+    char *end = buffer_reserve(out, size);
+
+    if (end)
+        buffer_commit(out, strchr(text_printable(end, size, text_of(text)), '\0'));
+    return end != NULL;
+}
+
+static int take_unseen(struct finding *finding, struct text list) {
+    for (size_t i = 0; i < list.size; i++) {
+        int64_t rank = -1;
+
+        for (; i < list.size && isdigit((unsigned char)list.data[i]); i++)
+            rank = MIN(MAX(rank, 0) * 10 + (list.data[i] - '0'), INT32_MAX);
+        if (rank >= 0 && finding_add_unseen(finding, (int32_t)rank) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int finding_read(struct text object, struct finding *finding) {
+#define WORD(kind, member) JSON_MEMBER(kind, struct words, member)
+    static const struct json_member word_members[] = {
+        WORD(JSON_CHARS, kind),   WORD(JSON_CHARS, cause),  WORD(JSON_CHARS, side), WORD(JSON_CHARS, message),
+        WORD(JSON_CHARS, advice), WORD(JSON_RAW, slowdown), WORD(JSON_RAW, unseen), {0},
+    };
+    static const struct json_member value_members[] = {
+        JSON_MEMBER(JSON_U64, struct finding, since_ns),
+        JSON_MEMBER(JSON_U64, struct finding, until_ns),
+        JSON_MEMBER(JSON_U64, struct finding, duration_ns),
+        JSON_MEMBER_AS("slowdown_is_bound", JSON_BOOL, struct finding, slow.is_bound),
+        {0},
+    };
+    struct words words = {0};
+    struct error ignored;
+    int r = json_read_members(object, word_members, &words, &ignored);
+
+    if (r < 0 || (r = json_read_members(object, value_members, finding, &ignored)) < 0)
+        return r;
+    finding->kind =
+        (enum finding_kind)index_of(words.kind, finding_kind_names, FINDING_KIND_COUNT, FINDING_KIND_COUNT);
+    finding->cause = (enum cause)index_of(words.cause, cause_names, CAUSE_COUNT, CAUSE_UNKNOWN);
+    finding->side = (enum side)index_of(words.side, side_names, SIDE_DEVICE + 1, SIDE_UNKNOWN);
+    finding->slowdown = words.slowdown.data ? strtod(PRINTABLE(words.slowdown), NULL) : 0;
+    if (!take_text(&finding->message, words.message) || !take_text(&finding->advice, words.advice))
+        return -ENOMEM;
+    return take_unseen(finding, words.unseen);
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A finding as JSON, for reports and for history alike. docs/diagnose.md has the keys. */
+#pragma once
+
+#include "analysis/model/finding.h"
+#include "common/json/build.h"
+
+/* Each adds members to an open object. */
+void finding_put(struct json *json, const struct finding *finding);
+void put_place(struct json *json, const struct core *core);
+
+/* null for a number that is not known. */
+void put_optional(struct json *json, const char *key, bool known, uint64_t value);
+
+/* Reads what finding_put() wrote into a zeroed finding, but for its cores, which only the caller can find. A
+ * kind of a later release gives FINDING_KIND_COUNT. Fails with -EBADMSG or -ENOMEM; release the finding
+ * either way. */
+int finding_read(struct text object, struct finding *finding);
