@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "history/notes.h"
 
+#include "analysis/model/finding-json.h"
 #include "analysis/read/snapshot.h"
 #include "common/base/parse.h"
 #include "common/json/members.h"
@@ -34,50 +35,32 @@ static void put_cores(struct json *json, const char *key, const struct core *con
     json_end_array(json);
 }
 
-static void put_ranks(struct json *json, const char *key, const struct core_list *list) {
-    json_array(json, key);
-    for (size_t i = 0; i < list->count; i++)
-        if (core_rank(list->items[i]) >= 0)
-            json_i64(json, NULL, core_rank(list->items[i]));
-    json_end_array(json);
-}
-
-static void begin_incident(struct json *json, const char *kind, struct interval time, uint64_t duration_ns,
-                           const char *message) {
-    json_object(json, NULL);
-    json_string(json, "kind", kind);
-    json_u64(json, "since_ns", time.start_ns);
-    json_u64(json, "noticed_ns", time.stop_ns);
-    json_u64(json, "duration_ns", duration_ns);
-    json_string(json, "message", message);
-}
-
 void note_put_finding(struct buffer *out, const struct finding *finding, uint64_t noticed_ns) {
     struct json json = {.out = out};
+    struct finding dated = *finding;
 
-    begin_incident(&json, finding_kind_names[finding->kind],
-                   (struct interval){finding->since_ns ? finding->since_ns : noticed_ns, noticed_ns},
-                   finding->duration_ns, finding->message.data);
-    json_string(&json, "advice", finding->advice.data);
+    dated.since_ns = finding->since_ns ? finding->since_ns : noticed_ns;
+    json_object(&json, NULL);
+    finding_put(&json, &dated);
+    json_u64(&json, "noticed_ns", noticed_ns);
     json_string(&json, "job_id", finding->subject->process->origin.job_id);
-    json_string(&json, "side", side_names[finding->side]);
-    json_double(&json, "slowdown", finding->slowdown);
-    put_ranks(&json, "culprits", &finding->culprits);
-    put_ranks(&json, "waiting", &finding->waiting);
-    json_array(&json, "unseen");
-    for (size_t i = 0; i < finding->unseen_count; i++)
-        json_i64(&json, NULL, finding->unseen[i]);
-    json_end_array(&json);
     put_cores(&json, "subject_core", &finding->subject, 1);
     put_cores(&json, "culprit_cores", finding->culprits.items, finding->culprits.count);
     put_cores(&json, "waiting_cores", finding->waiting.items, finding->waiting.count);
+    put_cores(&json, "bottleneck_cores", finding->bottleneck.items, finding->bottleneck.count);
+    put_cores(&json, "host_cores", finding->hosts.items, finding->hosts.count);
     end_line(&json);
 }
 
 void note_put_gap(struct buffer *out, struct interval gap, const char *message) {
     struct json json = {.out = out};
 
-    begin_incident(&json, INCIDENT_GAP, gap, saturating_sub(gap.stop_ns, gap.start_ns), message);
+    json_object(&json, NULL);
+    json_string(&json, "kind", INCIDENT_GAP);
+    json_u64(&json, "since_ns", gap.start_ns);
+    json_u64(&json, "noticed_ns", gap.stop_ns);
+    json_u64(&json, "duration_ns", saturating_sub(gap.stop_ns, gap.start_ns));
+    json_string(&json, "message", message);
     end_line(&json);
 }
 
@@ -110,19 +93,11 @@ int note_read_process(struct text line, struct origin *ret) {
 int note_read_incident(struct text line, struct incident_row *ret) {
 #define MEMBER(kind, member) JSON_MEMBER(kind, struct incident_row, member)
     static const struct json_member members[] = {
-        MEMBER(JSON_CHARS, kind),
-        MEMBER(JSON_CHARS, side),
-        MEMBER(JSON_CHARS, message),
-        MEMBER(JSON_CHARS, advice),
-        MEMBER(JSON_U64, since_ns),
-        MEMBER(JSON_U64, noticed_ns),
-        MEMBER(JSON_U64, duration_ns),
-        MEMBER(JSON_RAW, subject_core),
-        MEMBER(JSON_RAW, culprit_cores),
-        MEMBER(JSON_RAW, waiting_cores),
-        MEMBER(JSON_RAW, unseen),
-        MEMBER(JSON_RAW, slowdown),
-        {0},
+        MEMBER(JSON_CHARS, kind),        MEMBER(JSON_CHARS, side),           MEMBER(JSON_CHARS, message),
+        MEMBER(JSON_CHARS, advice),      MEMBER(JSON_U64, since_ns),         MEMBER(JSON_U64, noticed_ns),
+        MEMBER(JSON_U64, duration_ns),   MEMBER(JSON_RAW, subject_core),     MEMBER(JSON_RAW, culprit_cores),
+        MEMBER(JSON_RAW, waiting_cores), MEMBER(JSON_RAW, bottleneck_cores), MEMBER(JSON_RAW, host_cores),
+        MEMBER(JSON_RAW, unseen),        MEMBER(JSON_RAW, slowdown),         {0},
     };
     struct error ignored;
 

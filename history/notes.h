@@ -15,8 +15,8 @@ struct incident_row {
     uint64_t since_ns;
     uint64_t noticed_ns;
     uint64_t duration_ns;
-    /* JSON, inside the line. The first three list a process, an nc_idx and a rank for each core. */
-    struct text subject_core, culprit_cores, waiting_cores, unseen, slowdown;
+    /* JSON, inside the line. The first five list a process, an nc_idx and a rank for each core. */
+    struct text subject_core, culprit_cores, waiting_cores, bottleneck_cores, host_cores, unseen, slowdown;
 };
 
 /* What a row adds to the brief snapshot of one process, so that a reader can tell whether it wants that. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/model/finding.h"
 
+#include <errno.h>
+
 const char *const finding_kind_names[FINDING_KIND_COUNT] = {
     [FINDING_HANG] = "hang",
     [FINDING_CRASH] = "crash",

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/read/source-history.h"
 
+#include "analysis/model/job-key.h"
 #include "analysis/read/source-private.h"
 #include "common/base/clock.h"
 
@@ -88,9 +89,7 @@ struct finding *source_recall_finding(struct trace_source *source) {
 /* Verdicts */
 
 static bool is_same_attempt(const struct finding *a, const struct finding *b) {
-    const struct origin *one = &a->subject->process->origin, *other = &b->subject->process->origin;
-
-    return streq(one->job_id, other->job_id) && one->restart == other->restart;
+    return compare_attempts(&a->subject->process->origin, &b->subject->process->origin) == 0;
 }
 
 static bool is_same_moment(const struct finding *a, const struct finding *b) {
@@ -131,47 +130,15 @@ static bool knows_more(const struct finding *a, const struct finding *b) {
            a->culprits.count + a->waiting.count > b->culprits.count + b->waiting.count;
 }
 
-static void *copy_of(const void *items, size_t size, bool *failed) {
-    void *copy = size > 0 ? malloc(size) : NULL;
-
-    *failed |= size > 0 && !copy;
-    return copy ? memcpy(copy, items, size) : NULL;
-}
-
-static struct core_list copy_list(struct core_list list, bool *failed) {
-    list.items = copy_of(list.items, list.count * sizeof(const struct core *), failed);
-    list.capacity = list.count;
-    return list;
-}
-
-static struct buffer copy_text(struct buffer text, bool *failed) {
-    text.data = copy_of(text.data, text.capacity = text.size + 1, failed);
-    return text;
-}
-
-/* Takes the place of `to`, which may be zeroed. */
-static int copy_finding(struct finding *to, const struct finding *from) {
-    bool failed = false;
-
-    finding_release(to);
-    *to = *from;
-    to->culprits = copy_list(from->culprits, &failed);
-    to->waiting = copy_list(from->waiting, &failed);
-    to->unseen = copy_of(from->unseen, from->unseen_count * sizeof(*from->unseen), &failed);
-    to->unseen_capacity = from->unseen_count;
-    to->message = copy_text(from->message, &failed);
-    to->advice = copy_text(from->advice, &failed);
-    return failed ? -ENOMEM : 0;
-}
-
 static int add_recalled(struct verdict *verdict, const struct finding *recalled) {
     for (size_t i = 0; i < verdict->count; i++)
         if (is_same_incident(&verdict->findings[i], recalled))
-            return knows_more(recalled, &verdict->findings[i]) ? copy_finding(&verdict->findings[i], recalled)
-                                                               : 0;
+            return knows_more(recalled, &verdict->findings[i])
+                       ? finding_copy(&verdict->findings[i], recalled, NULL, NULL)
+                       : 0;
 
     struct finding *finding = add_finding(verdict);
-    return finding ? copy_finding(finding, recalled) : -ENOMEM;
+    return finding ? finding_copy(finding, recalled, NULL, NULL) : -ENOMEM;
 }
 
 /* The judge has counted each roll-up as one execution. */
