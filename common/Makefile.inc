@@ -46,15 +46,23 @@ libjson_la_SOURCES = \
 	common/json/writer.c \
 	common/json/writer.h
 
+# Facts, and how they are sent. It needs libreader.la and what that needs, so the relay can link it too.
+noinst_LTLIBRARIES += libfact.la
+libfact_la_SOURCES = \
+	analysis/model/fact.c \
+	analysis/model/fact.h \
+	client/producer/send-fact.c \
+	client/producer/send-fact.h \
+	common/json/members.c \
+	common/json/members.h
+
 # The rest of common/, and analysis/.
 noinst_LTLIBRARIES += libcommon.la
 libcommon_la_SOURCES = \
 	common/base/show.c \
 	common/base/show.h \
 	common/base/timestamp.c \
-	common/base/timestamp.h \
-	common/json/members.c \
-	common/json/members.h
+	common/base/timestamp.h
 
 # What a program links to use any of common/.
-COMMON_LIBS = libcommon.la libreader.la libjson.la libcore.la $(YAJL_LIBS) $(ZSTD_LIBS) -lm
+COMMON_LIBS = libcommon.la libfact.la libreader.la libjson.la libcore.la $(YAJL_LIBS) $(ZSTD_LIBS) -lm

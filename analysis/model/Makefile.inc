@@ -5,6 +5,8 @@ libcommon_la_SOURCES += \
 	analysis/model/execution.h \
 	analysis/model/finding-json.c \
 	analysis/model/finding-json.h \
+	analysis/model/fact-list.c \
+	analysis/model/fact-list.h \
 	analysis/model/finding.c \
 	analysis/model/finding.h \
 	analysis/model/hardware.h \

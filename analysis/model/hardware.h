@@ -3,10 +3,7 @@
  * go back to when it was loaded, so only their rise says anything of a job. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#define UNHEALTHY_SIZE 192
+#include "analysis/model/fact.h"
 
 struct hardware {
     bool known; /* there is a driver, and the core has been found in it; otherwise the rest is zero */

@@ -5,6 +5,7 @@
  * in the same way, a snapshot carries it from one to the other, and the judge reads nothing else. */
 #pragma once
 
+#include "analysis/model/fact-list.h"
 #include "analysis/model/hardware.h"
 #include "analysis/model/origin.h"
 #include "analysis/model/period.h"
@@ -16,6 +17,7 @@
 
 struct process {
     struct origin origin;
+    struct fact_list facts;
     /* The last moment that is known of it, on its host's clock. If its state is unknown, this is only the
      * latest event of the document that it came from, which may be another host's. */
     uint64_t now_ns;

@@ -37,7 +37,7 @@ libnrt_trace_relay_la_SOURCES = \
 	client/relay/session.h \
 	client/relay/weave.c \
 	client/relay/weave.h
-libnrt_trace_relay_la_LIBADD = librelay-settings.la libproducer.la libreader.la libjson.la libcore.la
+libnrt_trace_relay_la_LIBADD = librelay-settings.la libproducer.la libfact.la libreader.la libjson.la libcore.la
 libnrt_trace_relay_la_LDFLAGS = $(LINK_FOR_WORKLOAD) -module -avoid-version -Wl,-Bsymbolic \
 	-Wl,--version-script=$(top_srcdir)/client/relay/libnrt-trace-relay.sym
 EXTRA_libnrt_trace_relay_la_DEPENDENCIES = client/relay/libnrt-trace-relay.sym

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/relay/arbiter.h"
 
+#include "client/producer/send-fact.h"
 #include "client/relay/capture.h"
 #include "client/relay/guard.h"
 #include "client/relay/session.h"
 
 #include <errno.h>
 
-struct facts facts;
+struct workload workload;
 
 static struct {
     const struct libnrt *libnrt;
@@ -25,7 +26,7 @@ static struct gap_rules gap_rules(void) {
 
     if (arbiter.capturing)
         return (struct gap_rules){settings->libnrt_ring_size, settings->filter.has_types};
-    if (facts.workload_traces && !facts.workload_filters_types)
+    if (workload.traces && !workload.filters_types)
         return (struct gap_rules){.full = LIBNRT_RING_MIN};
     /* With a filter and a ring of unknown size, no gap proves a loss. */
     return (struct gap_rules){.full = UINT64_MAX, .sparse = true};
@@ -104,8 +105,8 @@ static void release_capture(void) {
 }
 
 static bool wants_capture(void) {
-    return has_daemon() && !arbiter.session.refused && facts.libnrt && !facts.exiting && facts.calls == 0 &&
-           !facts.workload_traces && !facts.workload_inspects;
+    return has_daemon() && !arbiter.session.refused && workload.libnrt && !workload.exiting &&
+           workload.calls == 0 && !workload.traces && !workload.inspects;
 }
 
 static enum relay_state current_state(void) {
@@ -115,9 +116,9 @@ static enum relay_state current_state(void) {
         return RELAY_STAYING_OUT;
     if (arbiter.capturing)
         return RELAY_CAPTURING;
-    if (facts.workload_traces)
+    if (workload.traces)
         return RELAY_COPYING;
-    if (facts.workload_inspects || facts.calls > 0)
+    if (workload.inspects || workload.calls > 0)
         return RELAY_STANDING_BY;
     return arbiter.session.refused ? RELAY_FAILED : RELAY_NONE;
 }
@@ -128,7 +129,7 @@ static void publish(bool ending) {
 
     if (!session->producer)
         return;
-    if (!facts.exiting)
+    if (!workload.exiting)
         session_show(session, current_state());
     if (TAKE(session->ending, ending) != ending)
         producer_set_exiting(session->producer, ending);
@@ -139,7 +140,7 @@ static void end_session(void) {
         release_capture();
     hide_rings(false);
     session_close(&arbiter.session);
-    guard_forbid(facts.exiting);
+    guard_forbid(workload.exiting);
 }
 
 static void begin_session(const struct libnrt *libnrt) {
@@ -151,7 +152,7 @@ static void begin_session(const struct libnrt *libnrt) {
 }
 
 static void do_chores(unsigned chores) {
-    if (chores & CHORE_DRAIN_WORKLOAD && facts.workload_traces && !facts.workload_inspects && !facts.exiting)
+    if (chores & CHORE_DRAIN_WORKLOAD && workload.traces && !workload.inspects && !workload.exiting)
         drain();
     if (chores & CHORE_NEW_CAPTURE) {
         arbiter.session.refused = false;
@@ -163,31 +164,31 @@ static void do_chores(unsigned chores) {
 
 void arbiter_settle(void) {
     /* Read first, so that the end is announced only after a drain that began after it. */
-    bool leaving = facts.leaving > 0, exiting = facts.exiting;
+    bool leaving = workload.leaving > 0, exiting = workload.exiting;
     uint64_t began_ns = clock_ns(CLOCK_REALTIME);
-    unsigned chores = atomic_exchange(&facts.chores, 0);
-    struct errand *errand = atomic_exchange(&facts.errand, NULL);
+    unsigned chores = atomic_exchange(&workload.chores, 0);
+    struct errand *errand = atomic_exchange(&workload.errand, NULL);
 
     if (errand)
         run_errand(errand);
     do_chores(chores);
-    if (arbiter.capturing && (leaving || (chores & CHORE_DRAIN && facts.locking == 0)))
+    if (arbiter.capturing && (leaving || (chores & CHORE_DRAIN && workload.locking == 0)))
         drain();
     if (leaving)
         end_capture();
 
-    const struct libnrt *libnrt = facts.libnrt;
+    const struct libnrt *libnrt = workload.libnrt;
     if (libnrt && !arbiter.session.open && !exiting)
         begin_session(libnrt);
     if (arbiter.capturing && !wants_capture())
         release_capture();
     else if (!arbiter.capturing && wants_capture())
         take_capture();
-    if (leaving || exiting || (chores & CHORE_DRAIN && facts.locking == 0))
+    if (leaving || exiting || (chores & CHORE_DRAIN && workload.locking == 0))
         pass_on_marks(leaving || exiting ? UINT64_MAX : began_ns);
     if (!arbiter.capturing)
         session_check_daemon(&arbiter.session);
-    hide_rings(facts.locking > 0);
+    hide_rings(workload.locking > 0);
     publish(leaving || exiting);
 }
 
@@ -201,6 +202,14 @@ uint64_t arbiter_poll_ns(void) {
 
 bool arbiter_take_first_fetch(void) {
     return arbiter.session.fetched && !TAKE(arbiter.session.fetch_told, true);
+}
+
+void arbiter_send_fact(const struct fact *fact) {
+    bool was_hidden = arbiter.session.hidden;
+
+    hide_rings(false);
+    producer_send_fact(arbiter.session.producer, fact);
+    hide_rings(was_hidden);
 }
 
 void arbiter_set_cpu_time(uint64_t cpu_ns) {

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Decides who has libnrt's one capture: the relay, whenever the workload does not want it.
  *
- * The hooks only record facts, from any thread. These functions bring libnrt, the rings and what `status`
- * shows into line with the facts. They are for one thread at a time, which relay.c chooses. */
+ * The hooks only record what the workload does, from any thread. These functions bring libnrt, the rings and
+ * what `status` shows into line with that. They are for one thread at a time, which relay.c chooses. */
 #pragma once
 
+#include "analysis/model/fact.h"
 #include "client/relay/libnrt.h"
 
 #include <stdatomic.h>
@@ -27,21 +28,21 @@ struct errand {
     _Atomic bool done;
 };
 
-struct facts {
+struct workload {
     const struct libnrt *_Atomic libnrt; /* from nrt_init() to nrt_close() */
     _Atomic bool exiting;                /* libnrt's destructors are about to run */
     _Atomic unsigned leaving;            /* threads in _exit() or exec() */
     _Atomic unsigned locking;            /* threads in mlockall() */
     _Atomic unsigned calls;              /* that the relay steps aside for */
-    _Atomic bool workload_traces;
-    _Atomic bool workload_filters_types;
-    _Atomic bool workload_inspects;
+    _Atomic bool traces;
+    _Atomic bool filters_types;
+    _Atomic bool inspects;
 
     _Atomic unsigned chores;
     struct errand *_Atomic errand;
 };
 
-extern struct facts facts;
+extern struct workload workload;
 
 /* It fetches only if arbiter_has_session() was true before, which is to say on the relay's own thread. */
 void arbiter_settle(void);
@@ -54,6 +55,9 @@ uint64_t arbiter_poll_ns(void);
 
 /* Whether this was the session's first fetch, since the last call. */
 bool arbiter_take_first_fetch(void);
+
+/* Does nothing without a session or a daemon, so send again what still holds. */
+void arbiter_send_fact(const struct fact *fact);
 
 void arbiter_set_cpu_time(uint64_t cpu_ns);
 

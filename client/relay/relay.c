@@ -57,9 +57,9 @@ static void *keep_serving(void *unused) {
         bool last = job_has_ended();
 
         if (last)
-            facts.exiting = true;
+            workload.exiting = true;
         if (began >= due)
-            facts.chores |= CHORE_DRAIN;
+            workload.chores |= CHORE_DRAIN;
         serve();
         arbiter_set_cpu_time(clock_ns(CLOCK_THREAD_CPUTIME_ID));
         if (last || !arbiter_has_session())
@@ -94,7 +94,7 @@ static void serve_here(void) {
     relay_inside = was_inside;
 }
 
-/* Returns once the facts have been acted on, or false after `patience_ns` without progress. */
+/* Returns once the relay has acted, or false after `patience_ns` without progress. */
 static bool ask_within(uint64_t patience_ns) {
     SHELTER_UNTIL_RETURN();
     uint64_t ticket = ++relay.asked, progress = guard_progress(), deadline = deadline_in(patience_ns);
@@ -127,7 +127,7 @@ static bool is_this_process(void) {
 /* libnrt's destructors follow, so the relay ends its capture and never calls libnrt again. A capture of the
  * workload's is left alone, because a later exit handler may fetch from it. */
 static void at_exit(void) {
-    if (!is_this_process() || atomic_exchange(&facts.exiting, true))
+    if (!is_this_process() || atomic_exchange(&workload.exiting, true))
         return;
     ask();
     guard_forbid(true);
@@ -139,10 +139,10 @@ static void at_quick(void) {
 
 static void in_child(void) {
     arbiter_forget_session();
-    facts.libnrt = NULL;
-    facts.errand = NULL;
-    facts.chores = facts.leaving = facts.locking = 0;
-    facts.calls = own_calls;
+    workload.libnrt = NULL;
+    workload.errand = NULL;
+    workload.chores = workload.leaving = workload.locking = 0;
+    workload.calls = own_calls;
     relay.busy = false;
 }
 
@@ -158,9 +158,9 @@ void relay_begin(const struct libnrt *libnrt) {
     SHELTER_UNTIL_RETURN();
     pthread_once(&once, watch_process);
     relay.process = getpid();
-    facts.libnrt = libnrt;
+    workload.libnrt = libnrt;
     ask();
-    facts.chores |= CHORE_DRAIN;
+    workload.chores |= CHORE_DRAIN;
     ask_within(FIRST_FETCH_PATIENCE_NS);
     /* Handlers run last first, and libnrt may register its own at each nrt_init(). */
     atexit(at_exit);
@@ -168,42 +168,42 @@ void relay_begin(const struct libnrt *libnrt) {
 
 void relay_step_aside(enum intent intent) {
     own_calls++;
-    facts.calls++;
+    workload.calls++;
     if (intent != INTENT_OTHER)
-        facts.chores |= CHORE_DRAIN_WORKLOAD;
+        workload.chores |= CHORE_DRAIN_WORKLOAD;
     if (!ask() && intent == INTENT_CLOSE)
         guard_forbid(true);
 }
 
 static void note_outcome(enum outcome outcome, struct nrt_sys_trace_config *config) {
-    const struct libnrt *libnrt = facts.libnrt;
+    const struct libnrt *libnrt = workload.libnrt;
 
     switch (outcome) {
     case OUTCOME_NOTHING:
         return;
     case OUTCOME_TRACE_STARTED:
-        facts.workload_filters_types = !libnrt || libnrt->missing || capture_filters_types(libnrt, config);
-        facts.workload_traces = true;
+        workload.filters_types = !libnrt || libnrt->missing || capture_filters_types(libnrt, config);
+        workload.traces = true;
         break;
     case OUTCOME_TRACE_STOPPED:
-        facts.workload_traces = false;
+        workload.traces = false;
         break;
     case OUTCOME_INSPECT_STARTED:
     case OUTCOME_INSPECT_STOPPED:
-        facts.workload_inspects = outcome == OUTCOME_INSPECT_STARTED;
+        workload.inspects = outcome == OUTCOME_INSPECT_STARTED;
         break;
     case OUTCOME_CLOSED:
-        facts.libnrt = NULL;
-        facts.workload_traces = facts.workload_inspects = false;
-        facts.chores |= CHORE_END_SESSION;
+        workload.libnrt = NULL;
+        workload.traces = workload.inspects = false;
+        workload.chores |= CHORE_END_SESSION;
         break;
     }
-    facts.chores |= CHORE_NEW_CAPTURE;
+    workload.chores |= CHORE_NEW_CAPTURE;
 }
 
 void relay_step_back(enum outcome outcome, struct nrt_sys_trace_config *config) {
     note_outcome(outcome, config);
-    facts.calls--;
+    workload.calls--;
     own_calls--;
     ask();
 }
@@ -214,8 +214,8 @@ static bool send_errand(struct errand *errand) {
     for (bool posted = false; !errand->done;) {
         struct errand *none = NULL, *ours = errand;
 
-        posted = posted || atomic_compare_exchange_strong(&facts.errand, &none, errand);
-        if (!ask() && (!posted || atomic_compare_exchange_strong(&facts.errand, &ours, NULL)))
+        posted = posted || atomic_compare_exchange_strong(&workload.errand, &none, errand);
+        if (!ask() && (!posted || atomic_compare_exchange_strong(&workload.errand, &ours, NULL)))
             return false;
     }
     return true;
@@ -232,15 +232,15 @@ void relay_leave(bool for_good) {
     if (!is_this_process())
         return;
     if (for_good)
-        facts.chores |= CHORE_DRAIN_WORKLOAD;
-    facts.leaving++;
+        workload.chores |= CHORE_DRAIN_WORKLOAD;
+    workload.leaving++;
     ask();
 }
 
 void relay_stay(void) {
     if (!is_this_process())
         return;
-    facts.leaving--;
+    workload.leaving--;
     ask();
 }
 
@@ -248,9 +248,9 @@ void relay_hide_rings(bool hidden) {
     if (!is_this_process())
         return;
     if (hidden)
-        facts.locking++;
+        workload.locking++;
     else
-        facts.locking--;
+        workload.locking--;
     ask();
 }
 

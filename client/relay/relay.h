@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Where the hooks report what the workload does, from any thread.
  *
- * Each call records a fact, asks the relay's thread to act on it, and waits a bounded time. All but
+ * Each call records what happened, asks the relay's thread to act on it, and waits a bounded time. All but
  * relay_begin() are safe in a signal handler. Nothing here can fail, as far as the workload can tell. */
 #pragma once
 

@@ -58,7 +58,7 @@ static struct nrtt_producer *open_smallest(void) {
 
 /* A newer runtime may have many events that are kept verbatim, so the annex is as large as the rings. */
 static struct geometry geometry_for(uint32_t cores, uint32_t ring_size) {
-    return (struct geometry){cores, ring_size, RING_SIZE_MIN,
+    return (struct geometry){cores, ring_size, FACT_SLOTS,
                              ring_size_for(MIN((uint64_t)cores * ring_size, RING_SIZE_MAX))};
 }
 

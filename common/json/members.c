@@ -8,21 +8,43 @@
 #include <errno.h>
 #include <stdio.h>
 
-void json_put_members(struct json *json, const struct json_member *table, const void *from) {
-    for (const struct json_member *member = table; member->key; member++) {
-        const void *value = (const char *)from + member->offset;
+static void put_member(struct json *json, const struct json_member *member, const void *value) {
+    if (member->kind == JSON_U64)
+        json_u64(json, member->key, *(const uint64_t *)value);
+    else if (member->kind == JSON_U32)
+        json_u64(json, member->key, *(const uint32_t *)value);
+    else if (member->kind == JSON_I32)
+        json_i64(json, member->key, *(const int32_t *)value);
+    else if (member->kind == JSON_BOOL)
+        json_bool(json, member->key, *(const bool *)value);
+    else if (member->kind == JSON_CHARS && *(const char *)value)
+        json_string(json, member->key, value);
+    else if (member->kind == JSON_WORD && *member->words[*(const unsigned *)value])
+        json_string(json, member->key, member->words[*(const unsigned *)value]);
+}
 
-        if (member->kind == JSON_U64)
-            json_u64(json, member->key, *(const uint64_t *)value);
-        else if (member->kind == JSON_U32)
-            json_u64(json, member->key, *(const uint32_t *)value);
-        else if (member->kind == JSON_I32)
-            json_i64(json, member->key, *(const int32_t *)value);
-        else if (member->kind == JSON_BOOL)
-            json_bool(json, member->key, *(const bool *)value);
-        else if (member->kind == JSON_CHARS && *(const char *)value)
-            json_string(json, member->key, value);
+void json_put_members(struct json *json, const struct json_member *table, const void *from) {
+    for (const struct json_member *member = table; member->key; member++)
+        put_member(json, member, (const char *)from + member->offset);
+}
+
+void json_put_nonzero_members(struct json *json, const struct json_member *table, const void *from) {
+    for (const struct json_member *member = table; member->key; member++) {
+        const char *value = (const char *)from + member->offset;
+
+        if (memcmp(value, &(uint64_t){0}, MIN(member->size, sizeof(uint64_t))) != 0)
+            put_member(json, member, value);
     }
+}
+
+static int read_word(struct text value, const char *const *words, unsigned *to) {
+    if (value.data[0] != '"')
+        return -EINVAL;
+    *to = 0;
+    for (unsigned i = 0; words[i]; i++)
+        if (text_equal((struct text){value.data + 1, value.size - 2}, text_of(words[i])))
+            *to = i;
+    return 0;
 }
 
 static int read_chars(struct text value, char *to, size_t size) {
@@ -56,6 +78,8 @@ static int read_value(const struct json_member *member, struct text value, void 
         return value.data[0] == 't' || value.data[0] == 'f' ? 0 : -EINVAL;
     case JSON_CHARS:
         return read_chars(value, to, member->size);
+    case JSON_WORD:
+        return read_word(value, member->words, to);
     case JSON_RAW:
         *(struct text *)to = value;
     }

@@ -8,7 +8,10 @@
  *     1088 KiB  the slots of each ring
  *
  * The rings are one for each core, then the cost ring, then the annex, which holds the JSON of
- * verbatim events. */
+ * verbatim events.
+ *
+ * A producer that writes no costs may keep facts in the cost ring's slots, under a head of their own, where
+ * no reader of costs and no daemon before 1.2.0 looks. */
 #pragma once
 
 #include "common/base/parse.h"
@@ -111,7 +114,13 @@ struct region_header {
     _Atomic uint32_t world_size;     /* the largest that an nrt_load_collectives has given */
     _Atomic uint64_t interrupted_ns; /* as in struct origin */
     _Atomic uint64_t relay_cpu_ns;
-    uint64_t reserved_1304[5];
+
+    /* Written by producers from 1.2.0 on. */
+    _Atomic uint64_t facts_head;
+    _Atomic uint64_t facts_sent; /* those that did not fit included */
+    uint64_t reserved_1320[3];
+
+    /* Written by producers from 1.1.0 on. */
     struct identity identity;
     char relay_reason[RELAY_REASON_SIZE];
 };
@@ -152,6 +161,12 @@ enum mark_word {
     MARK_STEP,
     MARK_NAME_NUMBER, /* private to the process */
 };
+
+/* A fact is JSON, in consecutive slots. The tag of the first has its size and its number, from 0. That of the
+ * others is 0. */
+#define FACT_SIZE_MAX 65535U
+#define FACT_NUMBER_SHIFT 16
+#define FACT_SLOTS 4096U /* that the relay has */
 
 /* The words of a cost ring's record. */
 enum cost_word {

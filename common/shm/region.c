@@ -120,6 +120,7 @@ int region_map(struct region *ret, int fd, const struct geometry *geometry, int 
         ret->cores[core] = next_ring(&control, &slots, geometry->core_slots);
     ret->costs = next_ring(&control, &slots, geometry->cost_slots);
     ret->annex = next_ring(&control, &slots, geometry->annex_slots);
+    ret->facts = (struct ring){&ret->header->facts_head, ret->costs.slots, ret->costs.size};
     return 0;
 }
 
@@ -204,31 +205,82 @@ void region_note_world_size(const struct region *region, uint64_t size) {
         continue;
 }
 
-uint64_t region_write_annex(const struct region *region, struct text json) {
-    uint64_t first = ring_reserve(&region->annex, howmany(json.size, ANNEX_SLOT_BYTES));
+/* Fills consecutive slots, and returns the ticket of the first, which alone has the tag. */
+static uint64_t write_text(const struct ring *ring, struct text text, uint64_t tag) {
+    uint64_t first = ring_reserve(ring, howmany(text.size, ANNEX_SLOT_BYTES));
 
-    for (size_t done = 0; done < json.size; done += ANNEX_SLOT_BYTES) {
+    for (size_t done = 0; done < text.size; done += ANNEX_SLOT_BYTES) {
         uint64_t words[SLOT_WORDS - 1] = {0};
 
-        memcpy(words, json.data + done, MIN(json.size - done, ANNEX_SLOT_BYTES));
-        ring_write(&region->annex, first + done / ANNEX_SLOT_BYTES, words, 0);
+        memcpy(words, text.data + done, MIN(text.size - done, ANNEX_SLOT_BYTES));
+        ring_write(ring, first + done / ANNEX_SLOT_BYTES, words, done == 0 ? tag : 0);
     }
-    return TAG_VERBATIM | json.size << TAG_SIZE_SHIFT | first << TAG_TICKET_SHIFT;
+    return first;
+}
+
+static bool read_text(const struct ring *ring, uint64_t ticket, char *text, size_t size) {
+    for (size_t done = 0; done < size; done += ANNEX_SLOT_BYTES) {
+        uint64_t words[SLOT_WORDS - 1], unused;
+
+        if (ring_read(ring, ticket++, words, &unused) != SLOT_COMPLETE)
+            return false;
+        memcpy(text + done, words, MIN(size - done, ANNEX_SLOT_BYTES));
+    }
+    return true;
+}
+
+uint64_t region_write_annex(const struct region *region, struct text json) {
+    return TAG_VERBATIM | json.size << TAG_SIZE_SHIFT |
+           write_text(&region->annex, json, 0) << TAG_TICKET_SHIFT;
 }
 
 int region_read_annex(const struct region *region, uint64_t tag, struct verbatim_storage *storage,
                       struct event *event) {
     size_t size = tag >> TAG_SIZE_SHIFT & VERBATIM_SIZE_MAX;
-    uint64_t ticket = tag >> TAG_TICKET_SHIFT;
 
     if (region->annex.size == 0)
         return -EINVAL;
-    for (size_t done = 0; done < size; done += ANNEX_SLOT_BYTES) {
-        uint64_t words[SLOT_WORDS - 1], unused;
-
-        if (ring_read(&region->annex, ticket++, words, &unused) != SLOT_COMPLETE)
-            return -ESTALE;
-        memcpy(storage->json + done, words, MIN(size - done, ANNEX_SLOT_BYTES));
-    }
+    if (!read_text(&region->annex, tag >> TAG_TICKET_SHIFT, storage->json, size))
+        return -ESTALE;
     return event_parse_verbatim(event, storage, size);
+}
+
+void region_write_fact(const struct region *region, struct text json) {
+    uint64_t number = atomic_load_explicit(&region->header->facts_sent, memory_order_relaxed);
+
+    if (json.size <= FACT_SIZE_MAX)
+        write_text(&region->facts, json, json.size | number << FACT_NUMBER_SHIFT);
+    /* Release pairs with the load in region_read_fact(): a fact that is counted is whole. */
+    atomic_store_explicit(&region->header->facts_sent, number + 1, memory_order_release);
+}
+
+static void skip_facts(struct fact_reader *reader, uint64_t number) {
+    reader->lost = saturating_add(reader->lost, saturating_sub(number, reader->number));
+    reader->number = MAX(reader->number, number);
+}
+
+size_t region_read_fact(const struct region *region, struct fact_reader *reader, char json[FACT_SIZE_MAX]) {
+    uint64_t sent = atomic_load_explicit(&region->header->facts_sent, memory_order_acquire);
+    uint64_t head = ring_head(&region->facts), words[SLOT_WORDS - 1], tag;
+
+    reader->ticket = MAX(reader->ticket, ring_oldest(&region->facts, head));
+    for (; reader->number < sent && reader->ticket < head; reader->ticket++) {
+        if (ring_read(&region->facts, reader->ticket, words, &tag) != SLOT_COMPLETE)
+            continue;
+
+        uint64_t size = tag & FACT_SIZE_MAX, number = tag >> FACT_NUMBER_SHIFT, first = reader->ticket;
+        if (size == 0 || number < reader->number)
+            continue;
+        if (number >= sent)
+            break;
+        reader->ticket += howmany(size, ANNEX_SLOT_BYTES) - 1;
+        if (!read_text(&region->facts, first, json, size))
+            continue;
+        skip_facts(reader, number);
+        reader->number++;
+        reader->ticket++;
+        return size;
+    }
+    skip_facts(reader, sent);
+    return 0;
 }

@@ -11,6 +11,7 @@ struct region {
     struct geometry geometry;
     struct ring costs;
     struct ring annex;
+    struct ring facts;
     struct ring *cores;
 };
 
@@ -62,3 +63,16 @@ uint64_t region_write_annex(const struct region *region, struct text json);
 /* Follows a verbatim tag. -ESTALE if the JSON has been overwritten, -EINVAL if it is no event. */
 int region_read_annex(const struct region *region, uint64_t tag, struct verbatim_storage *storage,
                       struct event *event);
+
+/* For the producer, one thread at a time. Empty JSON, or too much, only counts as a fact that is lost. */
+void region_write_fact(const struct region *region, struct text json);
+
+/* A zeroed reader begins at the oldest fact. */
+struct fact_reader {
+    uint64_t ticket;
+    uint64_t number; /* of the next fact */
+    uint64_t lost;
+};
+
+/* For the daemon. Copies the next fact's JSON, unchecked, and returns its size, or 0 if there is none. */
+size_t region_read_fact(const struct region *region, struct fact_reader *reader, char json[FACT_SIZE_MAX]);

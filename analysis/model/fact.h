@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* A fact is something that was seen of a process or of one of its cores, and that is no event.
+ *
+ * It is the same JSON object in shared memory, in a snapshot and in history. docs/snapshots.md has its keys,
+ * which later releases must go on reading. To add a kind, give it a member of the union and a row in fact.c.
+ * This file needs libc alone, so the relay links it too. */
+#pragma once
+
+#include "analysis/model/measure.h"
+#include "common/base/error.h"
+#include "common/json/build.h"
+
+#define UNHEALTHY_SIZE 192
+#define STACK_SIZE_MAX (8 * KIB)
+
+/* Each comment says what the fact's interval is. */
+enum fact_kind {
+    FACT_DRIVER,  /* of a core: over which the driver's counters were followed */
+    FACT_EXIT,    /* the moment at which the end was seen */
+    FACT_KILL,    /* the moment at which a signal was sent to it, of which it need not have died */
+    FACT_FAILURE, /* from the first to the last time that one call of libnrt's returned one status */
+    FACT_TIMEOUT, /* over which the setting held */
+    FACT_MEMORY,  /* of a core: over which the reading stayed the same */
+    FACT_PAUSE,   /* declared by the job: from its start to its end, or just its start while it lasts */
+    FACT_THREAD,  /* from the first to the last look that found the thread in this place */
+    FACT_KIND_COUNT,
+};
+
+/* The driver's totals go back to when it was loaded, so these are their rises while the process lived. */
+struct driver_fact {
+    enum driver_gap {
+        DRIVER_GAP_NONE,
+        DRIVER_GAP_UNMAPPED,   /* it is not certain which of the host's cores this is; the rest is zero */
+        DRIVER_GAP_UNREADABLE, /* there is a driver, but its counters cannot be read; the rest is zero */
+    } gap;
+    uint32_t device;
+    uint64_t hw_errors;
+    uint64_t timeouts; /* these rise on a hang's victims too */
+    /* The next three are the device's, and all of its cores have them. */
+    uint64_t ecc_uncorrected;
+    uint64_t health_failures;                  /* how often a component became unhealthy */
+    char unhealthy_components[UNHEALTHY_SIZE]; /* at present, with commas between them */
+    uint64_t rose_ns; /* Unix time at which any but the timeouts were last seen to rise, or 0 */
+};
+
+struct exit_fact {
+    uint32_t signal; /* that killed it, or 0 if it exited */
+    uint32_t status; /* if it exited */
+};
+
+struct kill_fact {
+    uint32_t signal;
+    enum sender {
+        SENDER_UNKNOWN,
+        SENDER_LAUNCHER, /* its parent */
+        SENDER_OOM_KILLER,
+    } sender;
+};
+
+/* Only an allocation has a core, and `bytes`. */
+struct failure_fact {
+    enum failed_call {
+        FAILED_OTHER,
+        FAILED_EXECUTION,
+        FAILED_LOAD,
+        FAILED_ALLOCATION,
+    } call;
+    uint32_t status; /* an NRT_STATUS */
+    uint64_t count;
+    uint64_t bytes; /* that the last one asked for */
+};
+
+struct timeout_fact {
+    uint64_t timeout_ns; /* NEURON_RT_EXEC_TIMEOUT */
+    bool is_default;     /* it is not set, and this is libnrt's documented default */
+};
+
+struct memory_fact {
+    uint64_t used_bytes;
+    uint64_t limit_bytes;
+};
+
+struct pause_fact {
+    char name[128];
+    uint64_t expected_ns;
+    bool ended;
+};
+
+/* All the threads of one look have the same `time.stop_ns`. Ids are as the job sees them. */
+struct thread_fact {
+    uint32_t pid;
+    uint32_t tid;        /* the same as `pid` for a main thread */
+    uint32_t parent_pid; /* 0 in the traced process itself; otherwise this is one of its descendants */
+    char program[32];
+    char name[32];
+    bool executes; /* it is the one that last called libnrt to execute */
+    bool holds_gil;
+
+    enum thread_state {
+        THREAD_UNKNOWN,
+        THREAD_RUNNING,
+        THREAD_SLEEPING,
+        THREAD_UNINTERRUPTIBLE,
+        THREAD_STOPPED,
+        THREAD_ZOMBIE,
+    } state;
+    char syscall[24]; /* that it waits in, by name */
+    char wchan[48];   /* the kernel's function */
+
+    /* What it used in the `measured_ns` before the last look. With 0 there, that is not known. */
+    uint64_t measured_ns;
+    uint64_t cpu_ns;
+    uint64_t io_bytes;
+    bool has_io;
+
+    char no_stack[64]; /* why the fact has no stack, in a few words */
+};
+
+/* A plain value, but for its stack, which is borrowed. Strings are empty where unknown. */
+struct fact {
+    enum fact_kind kind;
+    int32_t nc_idx;       /* or FACT_NO_CORE */
+    struct interval time; /* Unix time; both ends belong to it */
+    struct text stack;    /* see stack_append() */
+    union {
+        struct driver_fact driver;
+        struct exit_fact exit;
+        struct kill_fact kill;
+        struct failure_fact failure;
+        struct timeout_fact timeout;
+        struct memory_fact memory;
+        struct pause_fact pause;
+        struct thread_fact thread;
+    };
+};
+
+#define FACT_NO_CORE (-1)
+
+/* A fact of the whole process at one moment, with every byte of its union zeroed. */
+struct fact fact_at(enum fact_kind kind, uint64_t time_ns);
+
+/* Adds the fact's members to an open object, but for its stack, which a snapshot shares between facts. */
+void fact_put_members(struct json *json, const struct fact *fact);
+
+/* The whole object, with its stack. */
+void fact_put(struct json *json, const char *key, const struct fact *fact);
+
+/* Reads a compact object. The stack, if the object has it as text, is then in `scratch`. Returns 1, 0 for a
+ * kind from a later release, -EBADMSG or -ENOMEM. */
+int fact_read(struct text object, struct buffer *scratch, struct fact *ret, struct error *error);
+
+/* A stack is text, so that it is compared, shared and stored as any other: a line for each frame, innermost
+ * first, with tabs between its function, file and line. */
+struct stack_frame {
+    struct text function;
+    struct text file;
+    uint32_t line; /* 0 if unknown */
+};
+
+/* Adds the next frame outwards. False if that would pass STACK_SIZE_MAX. */
+bool stack_append(struct buffer *stack, const struct stack_frame *frame);
+
+/* Takes the innermost frame off. False once none is left. */
+bool stack_next(struct text *stack, struct stack_frame *ret);
