@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* How a fact leaves a process. It is for the relay, import and the simulator, and not in the library. */
+/* How import and the simulator send a fact. The relay has its outbox. */
 #pragma once
 
 #include "analysis/model/fact.h"

@@ -31,6 +31,8 @@ libnrt_trace_relay_la_SOURCES = \
 	client/relay/libnrt.h \
 	client/relay/loader.c \
 	client/relay/loader.h \
+	client/relay/outbox.c \
+	client/relay/outbox.h \
 	client/relay/relay.c \
 	client/relay/relay.h \
 	client/relay/session.c \

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/relay/arbiter.h"
 
-#include "client/producer/send-fact.h"
 #include "client/relay/capture.h"
 #include "client/relay/guard.h"
+#include "client/relay/outbox.h"
 #include "client/relay/session.h"
 
 #include <errno.h>
@@ -33,8 +33,11 @@ static struct gap_rules gap_rules(void) {
 }
 
 static void hide_rings(bool hidden) {
-    if (arbiter.session.producer && TAKE(arbiter.session.hidden, hidden) != hidden)
-        producer_hide_rings(arbiter.session.producer, hidden);
+    if (!arbiter.session.producer || TAKE(arbiter.session.hidden, hidden) == hidden)
+        return;
+    outbox_set(arbiter.session.producer, true);
+    producer_hide_rings(arbiter.session.producer, hidden);
+    outbox_set(arbiter.session.producer, hidden);
 }
 
 static void drain(void) {
@@ -204,14 +207,6 @@ bool arbiter_take_first_fetch(void) {
     return arbiter.session.fetched && !TAKE(arbiter.session.fetch_told, true);
 }
 
-void arbiter_send_fact(const struct fact *fact) {
-    bool was_hidden = arbiter.session.hidden;
-
-    hide_rings(false);
-    producer_send_fact(arbiter.session.producer, fact);
-    hide_rings(was_hidden);
-}
-
 void arbiter_set_cpu_time(uint64_t cpu_ns) {
     if (arbiter.session.producer)
         producer_set_relay_cpu(arbiter.session.producer, cpu_ns);
@@ -229,4 +224,5 @@ void arbiter_give_up(int r) {
 
 void arbiter_forget_session(void) {
     arbiter.session = (struct session){0};
+    outbox_forget();
 }

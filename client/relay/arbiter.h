@@ -5,7 +5,6 @@
  * what `status` shows into line with that. They are for one thread at a time, which relay.c chooses. */
 #pragma once
 
-#include "analysis/model/fact.h"
 #include "client/relay/libnrt.h"
 
 #include <stdatomic.h>
@@ -55,9 +54,6 @@ uint64_t arbiter_poll_ns(void);
 
 /* Whether this was the session's first fetch, since the last call. */
 bool arbiter_take_first_fetch(void);
-
-/* Does nothing without a session or a daemon, so send again what still holds. */
-void arbiter_send_fact(const struct fact *fact);
 
 void arbiter_set_cpu_time(uint64_t cpu_ns);
 

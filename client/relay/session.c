@@ -2,6 +2,7 @@
 #include "client/relay/session.h"
 
 #include "client/relay/capture.h"
+#include "client/relay/outbox.h"
 #include "common/base/io.h"
 
 #include <errno.h>
@@ -88,6 +89,7 @@ void session_open(struct session *session, const struct libnrt *libnrt) {
         session_fail(session, &error);
     if (!session->producer)
         session->producer = open_smallest();
+    outbox_set(session->producer, false);
 }
 
 void session_check_daemon(struct session *session) {
@@ -99,6 +101,7 @@ void session_check_daemon(struct session *session) {
     explain_refusal(r, &session->producer->hello.geometry, &error);
     session_fail(session, &error);
     forwarder_free(TAKE_PTR(session->forwarder));
+    outbox_set(NULL, false);
     nrtt_close(session->producer);
     session->producer = open_smallest();
     session->shown = RELAY_NONE;
@@ -115,6 +118,7 @@ void session_close(struct session *session) {
     if (session->forwarder && !session->failed)
         session_show(session, RELAY_CLOSED);
     forwarder_free(session->forwarder);
+    outbox_set(NULL, false);
     nrtt_close(session->producer);
     *session = (struct session){0};
 }

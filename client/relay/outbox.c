@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/relay/outbox.h"
+
+#include "client/producer/thread.h"
+
+/* Nothing waits or allocates under the lock, and its holder is sheltered from signals. */
+static struct outbox {
+    pthread_mutex_t lock;
+    struct nrtt_producer *producer;
+    bool hidden;
+} outbox = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+void outbox_send(const struct fact *fact) {
+    CLEANUP(buffer_release) struct buffer text = {0};
+
+    SHELTER_UNTIL_RETURN();
+    fact_put(&(struct json){.out = &text}, NULL, fact);
+    pthread_mutex_lock(&outbox.lock);
+    if (outbox.producer && outbox.producer->gate == GATE_OPEN)
+        region_write_fact(&outbox.producer->region,
+                          text.failed || outbox.hidden ? (struct text){0} : buffer_text(&text));
+    pthread_mutex_unlock(&outbox.lock);
+}
+
+void outbox_set(struct nrtt_producer *producer, bool hidden) {
+    pthread_mutex_lock(&outbox.lock);
+    outbox.producer = producer;
+    outbox.hidden = hidden;
+    pthread_mutex_unlock(&outbox.lock);
+}
+
+void outbox_forget(void) {
+    outbox = (struct outbox){.lock = PTHREAD_MUTEX_INITIALIZER};
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Lets any thread send facts through the session's producer, which the arbiter may close at any time. */
+#pragma once
+
+#include "analysis/model/fact.h"
+#include "client/producer/producer.h"
+
+/* The fact is in shared memory on return. Without a session or a daemon this does nothing, so send again what
+ * still holds. It allocates, so it is not for a signal handler. */
+void outbox_send(const struct fact *fact);
+
+/* For the arbiter. `producer` may be NULL. While its rings are hidden, facts are counted as lost. */
+void outbox_set(struct nrtt_producer *producer, bool hidden);
+
+/* In the child of a fork. */
+void outbox_forget(void);
