@@ -113,6 +113,64 @@ def test_every_form(daemon, start):
     assert len({row["thread_id"] for row in rows}) == 5
 
 
+SHARED = """
+    import asyncio, contextlib, threading
+    shared = span("shared")
+
+    def wrapped():
+        stack = contextlib.ExitStack()
+        stack.enter_context(shared)
+        return stack
+
+    def threads(block):
+        def work(inside, leave):
+            with block():
+                inside.set(), leave.wait()
+        workers = []
+        for _ in range(3):
+            inside, leave = threading.Event(), threading.Event()
+            workers.append((threading.Thread(target=work, args=(inside, leave)), leave))
+            workers[-1][0].start(), inside.wait()
+        for index in ORDER:
+            workers[index][1].set(), workers[index][0].join()
+
+    async def tasks(wrap):
+        async def work(leave):
+            if wrap:
+                with wrapped():
+                    await leave.wait()
+            else:
+                async with shared:
+                    await leave.wait()
+        workers = [(asyncio.create_task(work(leave)), leave) for leave in (asyncio.Event() for _ in range(3))]
+        await asyncio.sleep(0)
+        for index in ORDER:
+            workers[index][1].set(), await workers[index][0]
+
+    def generators():
+        def work():
+            with shared:
+                yield
+        workers = [work() for _ in range(3)]
+        [next(worker) for worker in workers]
+        [workers[index].close() for index in ORDER]
+
+    for ORDER in (0, 2, 1), (1, 0, 2):
+        threads(lambda: shared), threads(wrapped), asyncio.run(tasks(False)), asyncio.run(tasks(True)), generators()
+    with shared, wrapped():
+        with shared:
+            pass
+"""
+
+
+def test_each_user_of_a_shared_span_stops_its_own(daemon, start):
+    finish(start(SHARED))
+    events = daemon.fetch(with_marks=True, types="shared")
+    starts, stops = ([each["tracking_id"] for each in events if each["phase"] == phase] for phase in ("start", "stop"))
+
+    assert [starts.index(stop) % 3 for stop in stops] == [0, 2, 1] * 5 + [1, 0, 2] * 5 + [2, 1, 0]
+
+
 @pytest.mark.parametrize("library", [True, False])
 def test_with_no_daemon_nothing_happens(start, library):
     assert finish(start(FORMS, **({} if library else {"PATH": "/nowhere"}))) == "2 bare [1]\n"

@@ -7,7 +7,10 @@ import ctypes
 import functools
 import inspect
 import operator
+import sys
 from collections.abc import Callable, Generator
+from threading import get_ident
+from types import FrameType
 from typing import Any, TypeVar, cast, overload
 
 from ._find import find_library
@@ -40,24 +43,56 @@ def encode(name: str) -> bytes:
     return str(name).replace("\0", "\\x00").encode(errors="backslashreplace")
 
 
+def current_task() -> object:
+    asyncio = sys.modules.get("asyncio")
+    try:
+        return asyncio.current_task() if asyncio else None
+    except RuntimeError:
+        return None
+
+
 class Span:
-    """What span() gives: a context manager, for `with` and `async with`, and a decorator."""
+    """What span() gives: a context manager, for `with` and `async with`, and a decorator.
+
+    Threads, coroutines and generators may be inside one Span at once, and leave in any order. A `with` enters and
+    leaves from one frame, so that tells whose block has ended.
+    """
 
     __slots__ = ("_name", "_open")
     _name: bytes
-    _open: list[Token]
+    # The token, thread and task of a frame's innermost block, and the same for the block around that, or None.
+    # The task is looked up only when there is another block to tell it from.
+    _open: dict[FrameType, tuple[Token, int, object, Any]]
 
-    def __enter__(self) -> None:
-        self._open.append(c_start(self._name))
+    def __enter__(self, depth: int = 1) -> None:
+        frame, blocks = sys._getframe(depth), self._open
+        if blocks:
+            blocks[frame] = c_start(self._name), get_ident(), current_task(), blocks.get(frame)
+        else:
+            blocks[frame] = c_start(self._name), get_ident(), None, None
 
-    def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        c_stop(self._open.pop())
+    def __exit__(self, kind: object, error: object, traceback: object, depth: int = 1) -> None:
+        frame, blocks = sys._getframe(depth), self._open
+        if frame not in blocks:
+            frame = self._entered_from()
+        token, _, _, outer = blocks[frame]
+        if outer:
+            blocks[frame] = outer
+        else:
+            del blocks[frame]
+        c_stop(token)
+
+    def _entered_from(self) -> FrameType:
+        """ExitStack and other wrappers leave from another frame. Theirs is this thread's and task's newest block."""
+        thread, tasks = get_ident(), (current_task(), None)
+        newest_first = reversed(self._open.copy().items())
+        return max(newest_first, key=lambda item: (item[1][1] == thread, item[1][2] in tasks))[0]
 
     async def __aenter__(self) -> None:
-        self.__enter__()
+        self.__enter__(2)
 
     async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
-        self.__exit__(kind, error, traceback)
+        self.__exit__(kind, error, traceback, 2)
 
     def __call__(self, function: Function) -> Function:
         if inspect.isasyncgenfunction(function):
@@ -108,7 +143,7 @@ def span(name: str | Callable[..., Any]) -> Any:
     # An __init__ would be one more call on the hot path.
     made = Span()
     made._name = encode(name)
-    made._open = []
+    made._open = {}
     return made
 
 
