@@ -8,19 +8,11 @@
 
 #define REASONS_MAX 8
 
-/* A relay of 1.0.0 gives only its state. */
 static const char *reason_of(yajl_val producer, uint32_t pid) {
-    const char *state = reply_string(producer, "relay"), *reason = reply_string(producer, "relay_reason");
-
     if (pid && pid != reply_u64(producer, "pid"))
         return "";
-    if (reason[0])
-        return reason;
-    if (streq(state, "staying_out"))
-        return "NEURON_RT_INSPECT_ENABLE is set";
-    if (streq(state, "failed"))
-        return "the relay has failed, and wrote why to the job's stderr";
-    return streq(state, "standing_by") ? "a profiler has libnrt's one capture" : "";
+    return streq(reply_string(producer, "relay"), "standing_by") ? "a profiler has libnrt's one capture"
+                                                                 : reply_string(producer, "relay_reason");
 }
 
 /* Every rank of a job has the same reason, so each is told once. */

@@ -150,7 +150,7 @@ struct ring_control {
 #define TAG_TICKET_SHIFT 18 /* the first of consecutive tickets in the annex */
 #define ANNEX_SLOT_BYTES ((SLOT_WORDS - 1) * sizeof(uint64_t))
 
-/* With this tag alone, the record is a mark. A 1.0.0 daemon counts it as invalid, and serves it to nobody. */
+/* With this tag alone, the record is a mark. */
 #define TAG_MARK UINT64_C(4)
 #define MARK_NAME_MAX 255U
 #define MARK_NO_STEP UINT64_MAX

@@ -13,7 +13,18 @@ static int refuse(struct store *store, int r, const char *why, struct error *err
     return error_set(error, r, "%s", why);
 }
 
-static int check_hello(struct store *store, const struct hello *hello, struct error *error) {
+/* Every later relay and importer either makes new memory, or has said who it is in the memory that it has. */
+static bool is_obsolete(const struct hello *hello, int offered) {
+    uint32_t identified = 0;
+
+    if (hello->source == SOURCE_LIBRARY || hello->flags & HELLO_NEW_MEMORY)
+        return false;
+    return fcntl(offered, F_GET_SEALS) < 0 ||
+           pread(offered, &identified, sizeof(identified), offsetof(struct region_header, identified)) < 0 ||
+           !identified;
+}
+
+static int check_hello(struct store *store, const struct hello *hello, int offered, struct error *error) {
     if (hello->magic != LAYOUT_MAGIC)
         return refuse(store, -EPROTO, "it does not speak the producers' protocol; requests go to client.sock",
                       error);
@@ -22,6 +33,10 @@ static int check_hello(struct store *store, const struct hello *hello, struct er
                       error);
     if (hello->source >= SOURCE_COUNT || !geometry_valid(&hello->geometry))
         return refuse(store, -EINVAL, "it asks for rings of an impossible shape", error);
+    if (is_obsolete(hello, offered))
+        return refuse(store, -EPROTONOSUPPORT,
+                      "it is the relay or importer of nrt-trace 1.0.0; start it again with this release's",
+                      error);
     return 0;
 }
 
@@ -136,7 +151,7 @@ static void count_refused_events(struct store *store, const struct hello *hello,
 
 int store_admit(struct store *store, const struct ucred *peer, const struct hello *hello, int offered,
                 struct producer **ret, struct error *error) {
-    int r = check_hello(store, hello, error);
+    int r = check_hello(store, hello, offered, error);
 
     if (r < 0)
         return r;

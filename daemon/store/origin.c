@@ -50,30 +50,19 @@ static void write_label(struct producer *producer) {
              origin->pod[0] ? ", pod " : "", PRINTABLE(text_of(origin->pod)));
 }
 
-/* A relay of 1.0.0 gives only its present state, so an interruption between two looks is missed. */
-static uint64_t guess_interruption(const struct producer *producer) {
-    uint32_t state = atomic_load_explicit(&producer->region.header->relay_state, memory_order_relaxed);
-
-    if (state != RELAY_NONE && state != RELAY_CAPTURING)
-        return UINT64_MAX;
-    return producer->origin.interrupted_ns == UINT64_MAX ? clock_ns(CLOCK_REALTIME)
-                                                         : producer->origin.interrupted_ns;
-}
-
 void producer_refresh_origin(struct producer *producer) {
     struct identity identity;
 
-    if (producer->identified)
+    if (producer->identified || !region_collect_identity(&producer->region, &identity))
         return;
-    producer->identified = region_collect_identity(&producer->region, &identity);
-    if (producer->identified) {
-        take_identity(producer, &identity);
-        write_label(producer);
-    } else
-        producer->origin.interrupted_ns = guess_interruption(producer);
+    producer->identified = true;
+    take_identity(producer, &identity);
+    write_label(producer);
 }
 
 static enum process_state process_state(const struct producer *producer) {
+    if (producer_is_nameless_relay(producer))
+        return PROCESS_UNKNOWN;
     if (!producer_is_gone(producer))
         return PROCESS_LIVE;
     /* A data loader's workers leave by _exit() or a signal as a matter of course. */
@@ -100,8 +89,7 @@ void producer_origin(const struct store *store, const struct producer *producer,
     SET_STRING(ret->tag, ledger->hello.tag);
     if (world_size > 0)
         ret->world_size = world_size;
-    if (producer->identified)
-        ret->interrupted_ns = header->interrupted_ns;
+    ret->interrupted_ns = producer_is_nameless_relay(producer) ? UINT64_MAX : header->interrupted_ns;
     ret->dropped += producer_misses(producer, MISS_BAD_CORE) + producer_misses(producer, MISS_UPSTREAM);
     /* What a saved trace does not say stays unknown. */
     if (ledger->hello.source == SOURCE_IMPORT)

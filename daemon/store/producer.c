@@ -139,8 +139,10 @@ uint64_t producer_misses(const struct producer *producer, enum miss kind) {
 enum relay_state producer_relay_state(const struct producer *producer) {
     uint32_t state = atomic_load_explicit(&producer->region.header->relay_state, memory_order_relaxed);
 
+    if (producer_is_nameless_relay(producer))
+        return RELAY_NONE;
     if (state == RELAY_CAPTURING && producer_is_gone(producer))
-        return producer_has_closed(producer) || !producer->identified ? RELAY_CLOSED : RELAY_CUT_OFF;
+        return producer_has_closed(producer) ? RELAY_CLOSED : RELAY_CUT_OFF;
     return state < RELAY_STATE_COUNT ? state : RELAY_NONE;
 }
 

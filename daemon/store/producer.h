@@ -73,6 +73,12 @@ static inline bool producer_has_only_marks(const struct producer *producer) {
     return producer->ledger->hello.flags & HELLO_MARKS;
 }
 
+/* Its events are served, but nothing vouches for its capture or its end. A relay says who it is before it
+ * writes, so only rings that 1.0.0 stored stay so. */
+static inline bool producer_is_nameless_relay(const struct producer *producer) {
+    return producer->ledger->hello.source == SOURCE_RELAY && !producer->identified;
+}
+
 /* The processes of one saved trace are producers of one `nrt-tracectl import`. */
 static inline bool producer_same_import(const struct producer *first, const struct producer *second) {
     const struct ledger *a = first->ledger, *b = second->ledger;

@@ -73,10 +73,8 @@ static void remove_producer(struct store *store, struct producer *producer) {
     producer_unref(producer);
 }
 
-/* An import of 1.0.0 closes its producers even when it fails. */
 static bool is_failed_import(const struct producer *producer) {
-    return producer->ledger->hello.source == SOURCE_IMPORT &&
-           (!producer_has_closed(producer) || (!producer->identified && producer_is_empty(producer)));
+    return producer->ledger->hello.source == SOURCE_IMPORT && !producer_has_closed(producer);
 }
 
 static uint64_t count_events(const struct producer *producer) {

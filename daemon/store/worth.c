@@ -5,7 +5,7 @@
 #define HAS_EVENTS (UINT64_C(1) << 63)
 #define LAST_EVENTS 2048U
 
-bool producer_is_empty(const struct producer *producer) {
+static bool producer_is_empty(const struct producer *producer) {
     for (uint32_t core = 0; core < producer_core_count(producer); core++)
         if (producer_head(producer, core) > 0)
             return false;

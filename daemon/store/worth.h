@@ -8,5 +8,3 @@
  * an hour younger, and one that died inside a span as a day younger. The advantage ends, so that old crashes
  * cannot crowd out the job that has just finished. */
 uint64_t producer_worth(const struct producer *producer);
-
-bool producer_is_empty(const struct producer *producer);

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What earlier releases stored still opens, and every name that they gave out is still there."""
 
+import errno
 import fcntl
 import json
 import os
@@ -59,6 +60,19 @@ def test_a_running_workload_brings_its_rings(release, folder, daemon, cleanup):
         events = daemon.fetch()
 
     assert events == expected[:1022] and events[-1]["data"]["model_name"] == "file.neff"
+
+
+@pytest.mark.parametrize("source", [1, 2], ids=["relay", "import"])
+def test_the_relay_and_importer_of_1_0_0_are_refused(source, folder, daemon, cleanup):
+    def rings(release):
+        fd = memory(next(path for path in DATA.glob(f"releases/{release}/rings-*") if b"file.neff" in unpack(path)))
+        cleanup.callback(os.close, fd)
+        return fd
+
+    for offer, error in (None, errno.EPROTONOSUPPORT), (rings("1.0.0"), errno.EPROTONOSUPPORT), (rings("1.1.0"), 0):
+        with RawProducer(folder, hello(cores=2, source=source), offer=offer) as producer:
+            assert producer.error == error
+    assert "of nrt-trace 1.0.0; start it again" in daemon.log()
 
 
 @each_release

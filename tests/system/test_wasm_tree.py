@@ -9,7 +9,7 @@ from collections import Counter
 
 import pytest
 from harness import ctl
-from wasm_tools import RUNNER, SOURCES, assemble, compile_source, nodes, paths, profile, run, run_traced, tree_of
+from wasm_tools import RUNNER, SOURCES, assemble, compile_source, nodes, paths, profile, run, tree_of
 
 UNWIND = ["--imports", SOURCES / "unwind.mjs", "--invoke", "main"]
 UNWOUND = {
@@ -26,10 +26,10 @@ def test_an_exception_of_the_host_closes_the_frames_that_it_passes(folder):
     assert paths(root, "calls") == UNWOUND and root["children"]["work"]["exclusive_cpu"] == 18000
 
 
-def test_a_module_that_1_0_0_instrumented_folds_and_unwinds(folder):
-    assemble(folder, "unwind-1.0.0.wat", name="traced.wasm")
-    _, root = run_traced(assemble(folder, "unwind.wat"), folder, "3", options=UNWIND)
-    assert paths(root, "calls") == UNWOUND and root["children"]["work"]["exclusive_cpu"] == 18000
+def test_a_module_that_1_0_0_instrumented_is_refused(folder):
+    text = '(module (import "nrt_trace" "event" (func (param i32 i32 i64 i64))) (func (export "_start")))'
+    result = subprocess.run([RUNNER, assemble(folder, text)], capture_output=True)
+    assert result.returncode == 1 and b"run 'nrt-tracectl wasm-instrument' on its original again" in result.stderr
 
 
 CAUGHT = """(module (import "env" "invoke" (func $invoke)) (table (export "table") funcref (elem $risky))

@@ -123,12 +123,11 @@ function adopt(instance, recorder) {
         if (!recorder || !isOurs(name)) shown[name] = guardOf(value);
     Object.defineProperty(instance, 'exports', { value: Object.freeze(shown) });
     if (recorder) {
-        // A module from 1.0.0 has no such export.
-        if (recorder.joinsLeaves && exports[LEAVES]) exports[LEAVES].value = 1n;
+        if (recorder.joinsLeaves) exports[LEAVES].value = 1n;
         reports.set(instance, exports[REPORT]);
         instances.set(recorder, [...instances.get(recorder).filter((old) => old.deref()), new WeakRef(instance)]);
     }
     return exports;
 }
 
-module.exports = { adopt, collect, guarded, install, isOurs, original, watch };
+module.exports = { LEAVES, adopt, collect, guarded, install, isOurs, original, watch };

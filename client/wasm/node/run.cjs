@@ -103,6 +103,8 @@ function compile(path) {
     }
     if (!WebAssembly.Module.imports(compiled).some((entry) => entry.module === 'nrt_trace'))
         fail(EXIT_FAILURE, `${path} is not instrumented; run 'nrt-tracectl wasm-instrument' on it first`);
+    if (!WebAssembly.Module.exports(compiled).some((entry) => entry.name === guard.LEAVES))
+        fail(EXIT_FAILURE, `${path} is from another release; run 'nrt-tracectl wasm-instrument' on its original again`);
     return { bytes, compiled };
 }
 
