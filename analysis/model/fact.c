@@ -70,13 +70,21 @@ static const struct json_member thread_members[] = {
     MEMBER(JSON_BOOL, thread, executes),
     MEMBER(JSON_BOOL, thread, holds_gil),
     WORD(thread, state, "", "running", "sleeping", "uninterruptible", "stopped", "zombie"),
-    MEMBER(JSON_CHARS, thread, syscall),
+    WORD(thread, wait, "", "open", "read", "write", "page", "file_lock", "lock", "gil", "sleep", "pipe",
+         "child", "device"),
     MEMBER(JSON_CHARS, thread, wchan),
     MEMBER(JSON_U64, thread, measured_ns),
     MEMBER(JSON_U64, thread, cpu_ns),
     MEMBER(JSON_U64, thread, io_bytes),
+    MEMBER(JSON_U64, thread, written_bytes),
     MEMBER(JSON_BOOL, thread, has_io),
     MEMBER(JSON_CHARS, thread, no_stack),
+    {0},
+};
+
+static const struct json_member stack_members[] = {
+    WORD(last_stack, occasion, "", "exception", "fatal_error", "exit"),
+    MEMBER(JSON_U32, last_stack, tid),
     {0},
 };
 
@@ -88,6 +96,7 @@ static const struct {
     [FACT_KILL] = {"kill", kill_members},          [FACT_FAILURE] = {"failure", failure_members},
     [FACT_TIMEOUT] = {"timeout", timeout_members}, [FACT_MEMORY] = {"memory", memory_members},
     [FACT_PAUSE] = {"pause", pause_members},       [FACT_THREAD] = {"thread", thread_members},
+    [FACT_STACK] = {"stack", stack_members},
 };
 
 struct fact fact_at(enum fact_kind kind, uint64_t time_ns) {

@@ -23,6 +23,7 @@ enum fact_kind {
     FACT_MEMORY,  /* of a core: over which the reading stayed the same */
     FACT_PAUSE,   /* declared by the job: from its start to its end, or just its start while it lasts */
     FACT_THREAD,  /* from the first to the last look that found the thread in this place */
+    FACT_STACK,   /* the moment at which it was taken; only the last is kept */
     FACT_KIND_COUNT,
 };
 
@@ -104,16 +105,41 @@ struct thread_fact {
         THREAD_STOPPED,
         THREAD_ZOMBIE,
     } state;
-    char syscall[24]; /* that it waits in, by name */
-    char wchan[48];   /* the kernel's function */
+    enum thread_wait {
+        THREAD_WAIT_UNKNOWN, /* or none, as when it runs */
+        THREAD_WAIT_OPEN,    /* to open a file, or for anything else that looks a name up */
+        THREAD_WAIT_READ,    /* of a file, as is the next */
+        THREAD_WAIT_WRITE,
+        THREAD_WAIT_PAGE, /* of memory, from a mapped file or from swap */
+        THREAD_WAIT_FILE_LOCK,
+        THREAD_WAIT_LOCK, /* or a condition, a semaphore or another thread's end */
+        THREAD_WAIT_GIL,
+        THREAD_WAIT_SLEEP,
+        THREAD_WAIT_PIPE, /* or a socket */
+        THREAD_WAIT_CHILD,
+        THREAD_WAIT_DEVICE, /* a terminal is one too */
+    } wait;
+    char wchan[48]; /* the kernel's function */
 
     /* What it used in the `measured_ns` before the last look. With 0 there, that is not known. */
     uint64_t measured_ns;
     uint64_t cpu_ns;
-    uint64_t io_bytes;
+    uint64_t io_bytes;      /* read and written, of files and pipes alike */
+    uint64_t written_bytes; /* a part of those */
     bool has_io;
 
     char no_stack[64]; /* why the fact has no stack, in a few words */
+};
+
+/* The last Python stack that is known of the process. */
+struct stack_fact {
+    enum stack_occasion {
+        STACK_SAMPLED,     /* once a second while it executes, so this is not where it ended */
+        STACK_EXCEPTION,   /* where the exception was raised that nothing caught */
+        STACK_FATAL_ERROR, /* where Python's own fault handler found it */
+        STACK_EXIT,        /* where it called exit() or _exit() */
+    } occasion;
+    uint32_t tid;
 };
 
 /* A plain value, but for its stack, which is borrowed. Strings are empty where unknown. */
@@ -131,6 +157,7 @@ struct fact {
         struct memory_fact memory;
         struct pause_fact pause;
         struct thread_fact thread;
+        struct stack_fact last_stack;
     };
 };
 
@@ -150,7 +177,8 @@ void fact_put(struct json *json, const char *key, const struct fact *fact);
 int fact_read(struct text object, struct buffer *scratch, struct fact *ret, struct error *error);
 
 /* A stack is text, so that it is compared, shared and stored as any other: a line for each frame, innermost
- * first, with tabs between its function, file and line. */
+ * first, with tabs between its function, file and line. A frame without a file stands for those that were
+ * left out of a deep stack. */
 struct stack_frame {
     struct text function;
     struct text file;

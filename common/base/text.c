@@ -49,6 +49,16 @@ size_t utf8_char_size(struct text text) {
     return code < smallest[size] || code > 0x10ffff || surrogate ? 0 : size;
 }
 
+char *utf8_put(char *out, uint32_t code) {
+    const uint8_t lead[] = {0x00, 0xc0, 0xe0, 0xf0};
+    int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+
+    *out++ = (char)(lead[extra] | code >> 6 * extra);
+    while (extra-- > 0)
+        *out++ = (char)(0x80 | (code >> 6 * extra & 0x3f));
+    return out;
+}
+
 bool utf8_valid(struct text text) {
     for (size_t size; (size = utf8_char_size(text)) > 0;)
         text = text_skip(text, size);

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 struct text {
@@ -51,6 +52,9 @@ bool text_split(struct text *list, char separator, struct text *ret);
 /* The size of the well-formed UTF-8 character that the text starts with, or 0. */
 size_t utf8_char_size(struct text text);
 bool utf8_valid(struct text text);
+
+/* Writes up to four bytes, and returns their end. */
+char *utf8_put(char *out, uint32_t code);
 
 /* Copies text for a terminal or a log, and returns `out`. Control characters and bytes that are not
  * UTF-8 become \xNN, and what does not fit becomes "...". `capacity` is at least 8. */

@@ -154,16 +154,6 @@ int json_members_next(struct json_members *members, struct text *ret_key, struct
     return 1;
 }
 
-static char *put_utf8(char *out, uint32_t code) {
-    static const uint8_t lead[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int extra = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-
-    *out++ = (char)(lead[extra] | code >> 6 * extra);
-    while (extra-- > 0)
-        *out++ = (char)(0x80 | (code >> 6 * extra & 0x3f));
-    return out;
-}
-
 struct text json_unquote(struct text string, char *scratch) {
     const char *at = string.data + 1, *end = string.data + string.size - 1;
     char *out = scratch;
@@ -175,7 +165,7 @@ struct text json_unquote(struct text string, char *scratch) {
 
         if (*at == '\\') {
             at = skip_escape(at, end, &code);
-            out = put_utf8(out, code);
+            out = utf8_put(out, code);
         } else
             *out++ = *at++;
     }
