@@ -2,78 +2,118 @@
 """Saves a case in one of the ways in which users have their traces."""
 
 import json
+import random
+from dataclasses import dataclass
+from hashlib import blake2b
 
-from jobs import MS, SECOND
-from timeline import NEVER
+from engine import MS, NEVER
+from events import Core, epoch
 
-LAYOUTS = ["process", "process with pid", "host", "host with pid", "snapshot", "snapshot"]
+
+def digest(*parts):
+    return blake2b(repr(parts).encode(), digest_size=16).hexdigest()
+
+
+@dataclass
+class View:
+    """What should make no difference to a verdict."""
+
+    # In place of the job's own way to name models.
+    names: str = None
+    # Renames each model, one to one.
+    salt: str = None
+    # For each rank, its number.
+    numbers: list = None
+    # Seeds another order of the processes in each file.
+    order: int = None
+
+    def world(self, job):
+        return job.ranks if job.one_world else job.width
+
+    def gid(self, job, rank):
+        return (self.numbers[rank] if self.numbers else rank) % self.world(job)
+
+    def name(self, job, rank, graph):
+        staged = f"stage{graph.stage}-{graph.name}"
+        name = {
+            "shared": f"{graph.name}.neff",
+            "stage": f"{staged}.neff",
+            "host": f"/tmp/{digest(job.host_of(rank))[:8]}/{staged}.neff",
+            "rank": f"/tmp/{digest(rank // job.cores)[:8]}/model.MODULE_{digest(rank // job.cores, staged)[:8]}.neff",
+            "one": "file.neff",
+        }[self.names or job.names]
+        return f"{digest(self.salt, name)[:12]}.neff" if self.salt else name
+
+
+def pid_of(job, rank):
+    """Containers give every host the same pids."""
+    return 4000 + 100 * (rank % job.per_host // job.cores + job.first_core + 64 * job.restart)
 
 
 class Process:
-    """One process, as it was `early` before its capture's time."""
+    """One process, as it was when its host was collected."""
 
-    def __init__(self, capture, ranks, producer, early):
-        self.capture, self.ranks, self.producer = capture, ranks, producer
-        # Containers give every host the same pids.
-        self.pid = 4000 + 100 * producer
+    def __init__(self, capture, ranks, view, early):
+        self.capture, self.job, self.ranks, self.view = capture, capture.job, ranks, view
+        self.pid = pid_of(self.job, ranks[0])
+        self.producer = self.pid // 100
         self.now = capture.until - early
         self.ended, self.state = capture.ends.get(ranks[0], (NEVER, "live"))
         if self.ended > self.now:
             self.ended, self.state = NEVER, "live"
 
     def unix_time(self, time):
-        return self.capture.cores[self.ranks[0]].epoch + int(time)
+        return epoch(self.job, self.ranks[0]) + int(time)
 
     def events(self, tail="", has_gid=True):
-        capture, until = self.capture, min(self.now, self.ended)
-        cores = [(capture.cores[rank], capture.since[rank]) for rank in self.ranks]
-        return [line for core, since in cores for line in core.lines(since, until, self.pid, has_gid, tail)]
+        capture, until, lines = self.capture, min(self.now, self.ended), []
+        for rank in self.ranks:
+            lines += Core(capture, rank, self.view).lines(capture.since[rank], until, self.pid, has_gid, tail)
+        return lines
 
-    def origin(self, host, rng):
-        job, first = self.capture.job, self.ranks[0]
+    def origin(self, host):
+        job, first = self.job, self.ranks[0]
         origin = dict(producer=self.producer, pid=self.pid, name="python", host=host, job_id=job.name)
         origin.update(restart=job.restart, first_core=job.first_core + first % job.per_host, process_state=self.state)
-        if job.world > 1:
-            origin.update(rank=job.gid(first), world_size=job.world)
+        if self.view.world(job) > 1:
+            origin.update(rank=self.view.gid(job, first), world_size=self.view.world(job))
         if self.ended < NEVER:
-            origin.update(ended_ns=self.unix_time(self.ended + rng.uniform(0, 50 * MS)))
+            # The daemon takes a moment to notice.
+            origin.update(ended_ns=self.unix_time(self.ended + random.Random(self.ended).uniform(0, 50 * MS)))
         return origin
 
 
-def processes_of(case, host, early):
-    processes = []
+def processes_of(case, host, view):
+    processes, early = [], case.captures[0].early[host]
     for capture in case.captures:
-        job = capture.job
+        job, own_view = capture.job, view if capture is case.captures[0] else View()
         for first in range(host * job.per_host, (host + 1) * job.per_host, job.cores):
-            processes.append(Process(capture, job.process_of(first), len(processes) + 1, early))
+            processes.append(Process(capture, job.process_of(first), own_view, early))
+    if view.order is not None:
+        random.Random(view.order).shuffle(processes)
     return processes
 
 
 def document(parts, preface=""):
-    return "{" + preface + '"events":[' + ",".join(line for lines in parts for line in lines) + '],"data_version":2}'
+    return "{" + preface + '"events":[' + ",".join(",".join(lines) for lines in parts if lines) + '],"data_version":2}'
 
 
-def snapshot(processes, host, rng, rank_is_enough):
-    head = dict(version=1, host=host, boot=f"{rng.getrandbits(128):032x}")
-    head.update(taken_ns=processes[0].unix_time(processes[0].now))
-    preface = json.dumps(dict(snapshot=head, processes=[process.origin(host, rng) for process in processes]))
+def snapshot(processes, host):
+    head = dict(version=1, host=host, boot=digest(host), taken_ns=max(it.unix_time(it.now) for it in processes))
+    preface = json.dumps(dict(snapshot=head, processes=[process.origin(host) for process in processes]))
     parts = [
-        it.events(f',"pid":{it.pid},"producer":{it.producer}', has_gid=len(it.ranks) > 1 or not rank_is_enough)
+        it.events(f',"pid":{it.pid},"producer":{it.producer}', len(it.ranks) > 1 or not it.job.rank_in_origin_only)
         for it in processes
     ]
     return document(parts, preface[1:-1] + ",")
 
 
-def save(case, rng, folder):
-    """Returns the layout that it chose."""
-    layout = "snapshot" if case.needs_snapshot else rng.choice(LAYOUTS)
-    rank_is_enough = rng.random() < 0.2
+def save(case, folder, view=View()):
+    layout = case.captures[0].job.layout
     for host in case.captures[0].hosts:
-        # No two hosts are collected at the same moment.
-        processes = processes_of(case, host, rng.uniform(0, min(2 * case.captures[0].job.compute, SECOND)))
-        name = f"node{host}"
+        processes, name = processes_of(case, host, view), f"node{host}"
         if layout == "snapshot":
-            (folder / f"{name}.json").write_text(snapshot(processes, name, rng, rank_is_enough))
+            (folder / f"{name}.json").write_text(snapshot(processes, name))
             continue
         parts = {it.pid: it.events(f',"pid":{it.pid}' if layout.endswith("pid") else "") for it in processes}
         if layout.startswith("host"):
@@ -81,4 +121,3 @@ def save(case, rng, folder):
         else:
             for pid, lines in parts.items():
                 (folder / f"{name}-{pid}.json").write_text(document([lines]))
-    return layout

@@ -1,12 +1,11 @@
 # SPDX-License-Identifier: Apache-2.0
-"""A few jobs of each scenario. `tests/corpus/run` scores many more."""
+"""A small sample of the corpus. `tests/corpus/run` scores many more jobs."""
 
-from scenarios import SCENARIOS
-from score import BLAMED, RIGHT, judge, plan
+import pytest
+from score import RIGHT, SETS, judge, missed_targets, plan
 
 
-def test_nearly_every_verdict_is_right_and_no_healthy_rank_is_blamed():
-    results = [judge(*turn) for turn in plan(2 * len(SCENARIOS), seed=1)]
-    wrong = [result for result in results if result.mark != RIGHT]
-    assert not [result for result in wrong if result.mark == BLAMED]
-    assert len(wrong) <= 0.05 * len(results), wrong
+@pytest.mark.parametrize("faults", SETS)
+def test_the_verdicts_meet_the_targets(faults):
+    results = [judge(*job) for job in plan(40, seed=1, faults=SETS[faults])]
+    assert not missed_targets(results), [result for result in results if result.mark != RIGHT]
