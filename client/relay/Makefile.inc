@@ -9,10 +9,10 @@ librelay_settings_la_SOURCES = \
 nrt_tracectl_SOURCES += client/ctl/run.c
 nrt_tracectl_LDADD += librelay-settings.la libcore.la
 
-# It is for LD_PRELOAD alone, so it stays out of the linker's path. With -Bsymbolic, the address of a
-# hook is the relay's own even where something else defines the name first.
-pkglib_LTLIBRARIES += libnrt-trace-relay.la
-libnrt_trace_relay_la_SOURCES = \
+# The relay is two files (stub.h), which stay out of the linker's path. With -Bsymbolic, the address of a
+# hook is the hook's own, and not the stub's.
+pkglib_LTLIBRARIES += libnrt-trace-hooks.la
+libnrt_trace_hooks_la_SOURCES = \
 	client/relay/bypass.c \
 	client/relay/bypass.h \
 	client/relay/capture.c \
@@ -37,10 +37,26 @@ libnrt_trace_relay_la_SOURCES = \
 	client/relay/relay.h \
 	client/relay/session.c \
 	client/relay/session.h \
+	client/relay/symbols.c \
+	client/relay/symbols.h \
 	client/relay/weave.c \
 	client/relay/weave.h
-libnrt_trace_relay_la_LIBADD = librelay-settings.la libproducer.la libfact.la libreader.la libjson.la libcore.la
-libnrt_trace_relay_la_LDFLAGS = $(LINK_FOR_WORKLOAD) -module -avoid-version -Wl,-Bsymbolic \
+libnrt_trace_hooks_la_LIBADD = librelay-settings.la libproducer.la libfact.la libreader.la libjson.la libcore.la
+libnrt_trace_hooks_la_LDFLAGS = $(LINK_FOR_WORKLOAD) -module -avoid-version -Wl,-Bsymbolic \
 	-Wl,--version-script=$(top_srcdir)/client/relay/libnrt-trace-relay.sym
-EXTRA_libnrt_trace_relay_la_DEPENDENCIES = client/relay/libnrt-trace-relay.sym
+EXTRA_libnrt_trace_hooks_la_DEPENDENCIES = client/relay/libnrt-trace-relay.sym
 EXTRA_DIST += client/relay/libnrt-trace-relay.sym
+
+# The stub's calls must be jumps, and it can have no runtime, whatever CFLAGS says.
+pkglib_LTLIBRARIES += libnrt-trace-relay.la
+libnrt_trace_relay_la_SOURCES = client/relay/stub.c client/relay/stub.h client/relay/symbols.c
+libnrt_trace_relay_la_CFLAGS = $(AM_CFLAGS)
+libnrt_trace_relay_la_LDFLAGS = $(LINK_FOR_WORKLOAD) -module -avoid-version -Wc,-nostdlib
+$(libnrt_trace_relay_la_OBJECTS) libnrt-trace-relay.la: private override CFLAGS += -O2 -fno-builtin \
+	-fno-sanitize=all -fno-stack-protector -fno-lto -U_FORTIFY_SOURCE
+$(libnrt_trace_relay_la_OBJECTS): client/relay/hook-names.h
+CLEANFILES += client/relay/hook-names.h
+
+client/relay/hook-names.h: libnrt-trace-hooks.la
+	$(AM_V_GEN)$(NM) -D --defined-only .libs/libnrt-trace-hooks.so | $(AWK) 'BEGIN { printf "#define HOOK_NAMES(X)" } \
+		$$2 == "T" && $$3 !~ /^nrtt_stub_/ { printf " X(%s)", $$3 } END { print "" }' >$@

@@ -1,19 +1,12 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/relay/bypass.h"
 
+#include "client/relay/loader.h"
 #include "client/relay/relay.h"
 #include "client/relay/session.h"
+#include "client/relay/symbols.h"
 
 #include <dlfcn.h>
-#include <link.h>
-
-struct tables {
-    const Elf64_Dyn *dynamic;
-    const char *strings;
-    const Elf64_Sym *symbols;
-    const Elf64_Rela *relocations[2];
-    size_t sizes[2];
-};
 
 struct search {
     const void *relay_hook;
@@ -32,56 +25,40 @@ static bool is_libnrt(const char *path) {
            (text_starts_with(name, TEXT("libnrt-")) && !strstr(name.data, "-trace"));
 }
 
-/* The loader makes these addresses absolute wherever it can write to them. */
-static const void *address_in(const struct dl_phdr_info *object, const Elf64_Dyn *entry) {
-    return (const void *)(entry->d_un.d_ptr +
-                          (entry->d_un.d_ptr < object->dlpi_addr ? object->dlpi_addr : 0));
-}
+static bool needs_libnrt(const struct dl_phdr_info *object) {
+    const char *strings = symbols_table(object, DT_STRTAB);
 
-static struct tables tables_of(const struct dl_phdr_info *object) {
-    struct tables tables = {0};
-
-    for (size_t i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            tables.dynamic = (const void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
-    for (const Elf64_Dyn *entry = tables.dynamic; entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_STRTAB)
-            tables.strings = address_in(object, entry);
-        else if (entry->d_tag == DT_SYMTAB)
-            tables.symbols = address_in(object, entry);
-        else if (entry->d_tag == DT_RELA || entry->d_tag == DT_JMPREL)
-            tables.relocations[entry->d_tag == DT_JMPREL] = address_in(object, entry);
-        else if (entry->d_tag == DT_RELASZ || entry->d_tag == DT_PLTRELSZ)
-            tables.sizes[entry->d_tag == DT_PLTRELSZ] = entry->d_un.d_val / sizeof(Elf64_Rela);
-    return tables;
-}
-
-static bool needs_libnrt(const struct tables *tables) {
-    for (const Elf64_Dyn *entry = tables->dynamic; tables->strings && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_NEEDED && is_libnrt(tables->strings + entry->d_un.d_val))
+    for (const Elf64_Dyn *entry = NULL; strings && (entry = symbols_entry(object, DT_NEEDED, entry));)
+        if (is_libnrt(strings + entry->d_un.d_val))
             return true;
     return false;
 }
 
-/* What the loader has bound the object's nrt_init to, or NULL if it does not call it. */
-static const void *find_binding(const struct dl_phdr_info *object, const struct tables *tables) {
-    for (size_t table = 0; table < ELEMENTSOF(tables->sizes); table++)
-        for (size_t i = 0; tables->relocations[table] && i < tables->sizes[table]; i++) {
-            const Elf64_Rela *relocation = &tables->relocations[table][i];
-            size_t symbol = ELF64_R_SYM(relocation->r_info);
+/* What one table of relocations has bound the object's nrt_init to, or NULL if it does not name it. */
+static const void *find_binding(const struct dl_phdr_info *object, Elf64_Sxword tag, Elf64_Sxword size_tag) {
+    const Elf64_Rela *relocations = symbols_table(object, tag);
+    const Elf64_Dyn *size = symbols_entry(object, size_tag, NULL);
+    const Elf64_Sym *symbols = symbols_table(object, DT_SYMTAB);
+    const char *strings = symbols_table(object, DT_STRTAB);
 
-            if (symbol && streq(tables->strings + tables->symbols[symbol].st_name, "nrt_init"))
-                return *(const void *const *)(object->dlpi_addr + relocation->r_offset);
-        }
+    for (size_t i = 0; relocations && size && symbols && i < size->d_un.d_val / sizeof(*relocations); i++) {
+        size_t symbol = ELF64_R_SYM(relocations[i].r_info);
+
+        if (symbol && streq(strings + symbols[symbol].st_name, "nrt_init"))
+            return *(const void *const *)(object->dlpi_addr + relocations[i].r_offset);
+    }
     return NULL;
 }
 
 static int look_at(struct dl_phdr_info *object, size_t size, void *context) {
     struct search *search = context;
-    struct tables tables = tables_of(object);
 
     (void)size;
-    search->bound_to = tables.symbols && needs_libnrt(&tables) ? find_binding(object, &tables) : NULL;
+    if (!needs_libnrt(object))
+        return 0;
+    search->bound_to = find_binding(object, DT_RELA, DT_RELASZ);
+    if (!search->bound_to)
+        search->bound_to = find_binding(object, DT_JMPREL, DT_PLTRELSZ);
     SET_STRING(search->library, basename(object->dlpi_name));
     return search->bound_to && search->bound_to != search->relay_hook;
 }
@@ -94,7 +71,7 @@ static int count_loads(struct dl_phdr_info *object, size_t size, void *count) {
 
 static void report_if_bypassed(void) {
     static _Atomic bool reported;
-    struct search search = {.relay_hook = (const void *)nrt_init};
+    struct search search = {.relay_hook = loader_symbol(RTLD_DEFAULT, "nrt_init")};
     struct error reason;
     Dl_info target;
 

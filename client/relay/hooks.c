@@ -123,7 +123,7 @@ int nrt_inspect_stop(void) {
 /* A lookup in libnrt's own handle, as ctypes makes, passes by whatever is preloaded. So libnrt is found, and
  * its symbols redirected, just before. RTLD_NEXT goes by the return address, which must remain our caller's.
  */
-EXPORT UNINSTRUMENTED WITH_TAIL_CALL void *dlsym(void *handle, const char *name) {
+EXPORT WITH_TAIL_CALL void *dlsym(void *handle, const char *name) {
     if (handle != RTLD_NEXT && handle != RTLD_DEFAULT && strncmp(name, "nrt_", 4) == 0)
         libnrt_find();
     if (handle != RTLD_NEXT && handle != RTLD_DEFAULT)

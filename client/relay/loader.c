@@ -1,37 +1,42 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/relay/loader.h"
 
+#include "client/relay/stub.h"
 #include "common/base/buffer.h"
 
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
 
-UNINSTRUMENTED dlsym_function loader_dlsym(void) {
-    static dlsym_function next;
-    dlsym_function found = __atomic_load_n(&next, __ATOMIC_RELAXED);
+extern void *__dso_handle;
+void __cxa_finalize(void *library);
 
-    if (!found) {
-        /* libc's own finds whichever comes after ours, which may be another interposer. */
-        found = (dlsym_function)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34");
-        found = (dlsym_function)found(RTLD_NEXT, "dlsym");
-        __atomic_store_n(&next, found, __ATOMIC_RELAXED);
-    }
-    return found;
+void nrtt_stub_finish(void) {
+    __cxa_finalize(__dso_handle);
+}
+
+dlsym_function loader_dlsym(void) {
+    static _Atomic dlsym_function next;
+
+    if (!next)
+        next = (dlsym_function)loader_symbol(RTLD_NEXT, "dlsym");
+    return next;
 }
 
 void *loader_symbol(void *handle, const char *name) {
-    void *symbol = loader_dlsym()(handle, name);
-
-    /* This also keeps the call from being a jump, which would make RTLD_NEXT relative to our caller. */
-    dlerror();
-    return symbol;
+    return nrtt_stub_symbol(handle, name);
 }
 
+/* In the hooks, the stub or a copy of it. */
 static bool is_ours(const void *address) {
-    Dl_info theirs, ours;
+    Dl_info theirs;
+    void *handle = dladdr(address, &theirs) ? dlopen(theirs.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    bool ours =
+        handle && (loader_symbol(handle, "nrtt_stub_symbol") || loader_symbol(handle, "nrtt_stub_finish"));
 
-    return dladdr(address, &theirs) && dladdr((void *)is_ours, &ours) && theirs.dli_fbase == ours.dli_fbase;
+    if (handle)
+        dlclose(handle);
+    return ours;
 }
 
 /* The loader's locks are taken in the wrong order by a dlopen() from here, so it has to wait. */

@@ -2,9 +2,6 @@
 /* What the relay asks of the dynamic loader. A failure leaves nothing for the workload's dlerror(). */
 #pragma once
 
-/* A sanitizer calls dlsym() before it is ready for any code that it has instrumented. */
-#define UNINSTRUMENTED __attribute__((no_sanitize("address", "thread", "undefined")))
-
 typedef void *(*dlsym_function)(void *handle, const char *name);
 
 /* The dlsym() that the relay's own stands in front of. */

@@ -31,4 +31,4 @@ tests_unit_test_gaps_LDADD = $(UNIT_LIBS)
 TESTS += tests/unit/test-gaps
 endif
 
-TESTS += tests/system/test_origin.py tests/system/test_python.py tests/system/test_relay.py
+TESTS += tests/system/test_origin.py tests/system/test_preload.py tests/system/test_python.py tests/system/test_relay.py

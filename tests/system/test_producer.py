@@ -10,7 +10,7 @@ import time
 import pytest
 from harness import BUILD, SANITIZED, START, ids, record, wait_for
 
-RELAY_EXPORTS = ("nrt_", "nrtt_mark", "dlsym", "_exit", "_Exit", "exec", "fexecve", "mlockall")
+RELAY_EXPORTS = ("nrt_", "nrtt_", "dlsym", "_exit", "_Exit", "exec", "fexecve", "mlockall")
 
 
 def test_emit_stamps_ids_thread_and_time(daemon, start_producer):
@@ -94,7 +94,7 @@ def test_exec_ends_the_producer_and_leaks_no_descriptor(daemon, start_producer):
     [
         ("nrt-trace", "nrtt_"),
         ("nrt-sys-trace", ("nrt_sys_trace_", "nrt_get_status_as_str")),
-        ("nrt-trace-relay", RELAY_EXPORTS),
+        ("nrt-trace-hooks", RELAY_EXPORTS),
     ],
 )
 def test_libraries_need_libc_alone_and_export_only_their_own(library, prefix):

@@ -19,8 +19,8 @@ STEP_TYPES = {row.split("\t")[1] for row in TYPE_ROWS if row.endswith("\tyes")}
 
 
 @pytest.fixture(autouse=True)
-def sanitizer_after_the_relay(monkeypatch):
-    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0:detect_leaks=0")
+def no_leak_check(monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
 
 
 class Job:
