@@ -17,15 +17,17 @@
       "runtime_us," p "marks_us," p "code_us"
 #define EXECUTION_HEADING(p)                                                                          \
     p "call," p "timed_out," p "start_ns," p "exec_id," p "device_ns," p "total_ns," p "queued_us," p \
-      "idle_us," p "gap_us," PARTS_HEADING(p) "\n"
+      "idle_us," p "gap_us," PARTS_HEADING(p)
+#define DETAILS_HEADING ",collective_count,lead_us,last_collective_us,load_us,runtime_idle_us,step_marks\n"
+_Static_assert(DETAIL_COUNT == 6, "each detail needs a heading");
 
 struct text rows_heading(enum history_table table) {
     if (table == TABLE_EXECUTIONS)
-        return TEXT(LABEL_HEADING EXECUTION_HEADING(""));
+        return TEXT(LABEL_HEADING EXECUTION_HEADING("") DETAILS_HEADING);
     if (table == TABLE_ROLLUPS)
         return TEXT(LABEL_HEADING
                     "start_s,seconds,executions,timeouts,device_us,total_us,latency_us," PARTS_HEADING(
-                        "") ",buckets," EXECUTION_HEADING("slowest_"));
+                        "") ",buckets," EXECUTION_HEADING("slowest_") DETAILS_HEADING);
     return TEXT("");
 }
 
@@ -53,13 +55,22 @@ static void put_us(struct buffer *out, uint64_t ns, char separator) {
     put_number(out, saturating_add(ns, NS_PER_US / 2) / NS_PER_US, separator);
 }
 
+/* A spreadsheet would run it, or would once reading had taken an apostrophe off its front. */
+static bool is_formula(struct text text) {
+    while (text.size > 0 && text.data[0] == '\'')
+        text = text_skip(text, 1);
+    return text.size > 0 && text.data[0] != '\0' && strchr("=+-@ ", text.data[0]);
+}
+
 static void put_string(struct buffer *out, struct text text) {
-    char printable[STRING_MAX], *end = buffer_reserve(out, 2 * STRING_MAX + 3);
+    char printable[STRING_MAX], *end = buffer_reserve(out, 2 * STRING_MAX + 4);
 
     if (!end)
         return;
     *end++ = '"';
-    for (const char *at = text.size > 0 ? text_printable(printable, sizeof(printable), text) : ""; *at;
+    if (is_formula(text))
+        *end++ = '\'';
+    for (const char *at = text.size > 0 ? text_printable(printable, sizeof(printable) - 1, text) : ""; *at;
          *end++ = *at++)
         if (*at == '"')
             *end++ = '"';
@@ -76,7 +87,7 @@ void row_put_label(struct buffer *out, uint64_t process, const struct core *core
     put_number(out, model.id, ',');
 }
 
-void row_put_execution(struct buffer *out, const struct execution *execution) {
+static void put_execution(struct buffer *out, const struct execution *execution) {
     put_string(out, execution->call);
     put_number(out, execution->timed_out, ',');
     put_number(out, execution->start_ns, ',');
@@ -90,7 +101,19 @@ void row_put_execution(struct buffer *out, const struct execution *execution) {
     else
         put_number(out, NONE, ',');
     for (enum part part = 0; part < PART_COUNT; part++)
-        put_us(out, execution->parts_ns[part], part + 1 < PART_COUNT ? ',' : '\n');
+        put_us(out, execution->parts_ns[part], ',');
+}
+
+/* NULL leaves the cells empty. */
+static void put_details(struct buffer *out, const uint64_t *details) {
+    for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
+        (details && detail_is_time(detail) ? put_us : put_number)(out, details ? details[detail] : NONE,
+                                                                  detail + 1 < DETAIL_COUNT ? ',' : '\n');
+}
+
+void row_put_execution(struct buffer *out, const struct execution *execution) {
+    put_execution(out, execution);
+    put_details(out, execution->has_details ? execution->details : NULL);
 }
 
 void row_put_rollup(struct buffer *out, const struct rollup *rollup) {
@@ -107,7 +130,8 @@ void row_put_rollup(struct buffer *out, const struct rollup *rollup) {
         put_number(out, rollup->buckets[i].number, '*');
         put_number(out, rollup->buckets[i].count, i + 1 < rollup->bucket_count ? ' ' : ',');
     }
-    row_put_execution(out, &rollup->slowest);
+    put_execution(out, &rollup->slowest);
+    put_details(out, rollup->has_details ? rollup->details : NULL);
 }
 
 /* Reading. A mistake sets `bad`, so that a row is checked once. */
@@ -178,7 +202,7 @@ static struct text take_string(struct cells *cells, char *out) {
     }
     end_cell(cells);
     cells->bad |= !closed || cells->separator != ',';
-    return (struct text){out, size};
+    return text_skip((struct text){out, size}, is_formula((struct text){out, size}) && out[0] == '\'');
 }
 
 static struct text keep(struct pairing *texts, struct text text) {
@@ -246,15 +270,27 @@ static int take_execution(struct cells *cells, struct interval window, struct pa
         MIN(saturating_add(ret->start_ns, saturating_add(ret->device_ns, idle_ns)), ret->finish_ns);
     ret->call = keep(texts, call);
     ret->unsynced = false;
+    ret->source = FROM_HISTORY;
     ret->recalled = 1;
+    ret->has_details = false;
+    memset(ret->details, 0, sizeof(ret->details));
     return 1;
+}
+
+/* A row of 1.1.0 ends before them. Returns 1, as for the rest of the row. */
+static int take_details(struct cells *cells, uint64_t details[DETAIL_COUNT], bool *ret_known) {
+    *ret_known = cells->at < cells->end && *cells->at != ',';
+    for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
+        details[detail] = !*ret_known ? 0 : detail_is_time(detail) ? take_us(cells) : take_number(cells);
+    return cells->bad ? -EBADMSG : 1;
 }
 
 int row_read_execution(struct text rest, struct interval window, struct pairing *texts,
                        struct execution *ret) {
     struct cells cells = cells_of(rest);
+    int r = take_execution(&cells, window, texts, ret);
 
-    return take_execution(&cells, window, texts, ret);
+    return r <= 0 ? r : take_details(&cells, ret->details, &ret->has_details);
 }
 
 static int take_buckets(struct cells *cells, struct rollup *rollup) {
@@ -290,5 +326,7 @@ int row_read_rollup(struct text rest, struct interval window, struct pairing *te
     cells.bad |= rollup->count == 0;
 
     int r = take_buckets(&cells, rollup);
-    return r < 0 ? r : take_execution(&cells, (struct interval){0, UINT64_MAX}, texts, &rollup->slowest);
+    if (r == 0)
+        r = take_execution(&cells, (struct interval){0, UINT64_MAX}, texts, &rollup->slowest);
+    return r <= 0 ? r : take_details(&cells, rollup->details, &rollup->has_details);
 }

@@ -2,8 +2,8 @@
 /* How every report names a place, a model, a span and some ranks. All results are safe to print. */
 #pragma once
 
+#include "analysis/model/core.h"
 #include "analysis/model/finding.h"
-#include "analysis/trace/core.h"
 
 #define LABEL_MAX 512
 

@@ -61,7 +61,7 @@ static int by_start(const void *left, const void *right) {
 }
 
 static bool takes_part(const struct core *core) {
-    return core->assembly.begun > 0 || core->execution_count > 0 || core->world_size > 0;
+    return core->begun > 0 || core->execution_count > 0 || core->world_size > 0;
 }
 
 static bool has_ended_before(const struct core *first, const struct core *second) {

@@ -79,7 +79,7 @@ static const struct member *find_first(const struct job *job, const struct crash
         bool died = state == PROCESS_DIED && (member->rank_state.span || (any_waiting && is_missed));
         bool left = state == PROCESS_CLOSED && any_killed_waiting && is_missed && !is_waiting(member);
 
-        if ((died || left) && end_of(member) >= core_tracker(member->core)->window.start_ns &&
+        if ((died || left) && end_of(member) >= member->core->window.start_ns &&
             (!first || matters_more(crash, member, first)))
             first = member;
     }

@@ -59,8 +59,7 @@ static bool is_stuck_in_call(const struct member *member) {
 static bool is_in_window(const struct member *member) {
     const struct execution *timeout = member->rank_state.timeout;
 
-    return (timeout ? timeout->finish_ns : member->core->process->now_ns) >=
-           core_tracker(member->core)->window.start_ns;
+    return (timeout ? timeout->finish_ns : member->core->process->now_ns) >= member->core->window.start_ns;
 }
 
 static bool has_waited_for_others(const struct core *core) {

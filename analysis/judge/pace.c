@@ -16,8 +16,7 @@ struct series {
 };
 
 static bool is_sample(const struct core *core, const struct execution *execution) {
-    return execution->has_gap && !execution->timed_out &&
-           execution->start_ns >= core_tracker(core)->window.start_ns;
+    return execution->has_gap && !execution->timed_out && execution->start_ns >= core->window.start_ns;
 }
 
 static int by_model_and_time(const void *left, const void *right) {

@@ -2,8 +2,8 @@
 /* What one core is doing at its last known moment, by its own evidence alone. */
 #pragma once
 
+#include "analysis/model/core.h"
 #include "analysis/model/stop.h"
-#include "analysis/trace/core.h"
 
 /* Whether an open span could be a stall: it is surely open, and is neither idleness nor the user's own mark.
  */

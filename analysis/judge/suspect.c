@@ -83,7 +83,7 @@ void note_hardware(struct job *job) {
         const struct core *core = member->core;
         struct finding *finding;
 
-        if (!member->bystander && core->hardware.rose_ns > core_tracker(core)->window.start_ns &&
+        if (!member->bystander && core->hardware.rose_ns > core->window.start_ns &&
             (finding = job_add_finding(job, FINDING_HARDWARE_ERROR, core))) {
             finding->side = SIDE_DEVICE;
             finding->since_ns = core->hardware.rose_ns;

@@ -1,12 +1,18 @@
 # SPDX-License-Identifier: Apache-2.0
 
 libcommon_la_SOURCES += \
+	analysis/model/catalog.c \
+	analysis/model/catalog.h \
+	analysis/model/core-rows.c \
+	analysis/model/core-rows.h \
+	analysis/model/core.c \
+	analysis/model/core.h \
 	analysis/model/execution.c \
 	analysis/model/execution.h \
-	analysis/model/finding-json.c \
-	analysis/model/finding-json.h \
 	analysis/model/fact-list.c \
 	analysis/model/fact-list.h \
+	analysis/model/finding-json.c \
+	analysis/model/finding-json.h \
 	analysis/model/finding.c \
 	analysis/model/finding.h \
 	analysis/model/hardware.h \
@@ -14,8 +20,11 @@ libcommon_la_SOURCES += \
 	analysis/model/measure.c \
 	analysis/model/measure.h \
 	analysis/model/origin.h \
+	analysis/model/period.c \
 	analysis/model/period.h \
 	analysis/model/rollup.c \
 	analysis/model/rollup.h \
 	analysis/model/slowness.h \
-	analysis/model/stop.h
+	analysis/model/stop.h \
+	analysis/model/store.c \
+	analysis/model/store.h

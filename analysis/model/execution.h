@@ -3,7 +3,30 @@
  * events, and they are all that the judge and history need. assembly.h makes them from spans. */
 #pragma once
 
-#include "analysis/trace/span.h"
+#include "common/base/macro.h"
+#include "common/base/text.h"
+
+#define EXEC_ID_NONE UINT64_MAX
+
+/* Some types carry only the low half of an exec_id. */
+static inline bool exec_id_equal(uint64_t a, uint64_t b) {
+    return a != EXEC_ID_NONE && b != EXEC_ID_NONE && (uint32_t)a == (uint32_t)b;
+}
+
+struct model {
+    uint64_t id;      /* 0 if it is not known */
+    struct text name; /* data is NULL if it is not known; lasts as long as its core */
+};
+
+/* Equal for equal models of one reading. Processes may give one model different ids, so a name comes first.
+ */
+static inline uint64_t model_key(struct model model) {
+    return model.name.data ? (uintptr_t)model.name.data | UINT64_C(1) << 63 : model.id;
+}
+
+static inline bool model_is_known(struct model model) {
+    return model.name.data || model.id != 0;
+}
 
 /* An execution's step runs from the end of the one before to its own end. Each moment of it counts for one
  * part, the first here that was under way. */
@@ -39,7 +62,19 @@ enum detail {
 /* For JSON keys and columns. */
 extern const char *const detail_keys[DETAIL_COUNT];
 
-/* Its texts last as long as the pairing. Times are host time, and submit <= start <= stop <= finish. */
+static inline bool detail_is_time(enum detail detail) {
+    return detail != DETAIL_COLLECTIVES && detail != DETAIL_STEP_MARKS;
+}
+
+/* Where an execution was read from, the least detailed first. */
+enum execution_source {
+    FROM_ROLLUP = -2,  /* it is the mean of `recalled` executions */
+    FROM_HISTORY = -1, /* rounded to microseconds */
+    FROM_EVENTS,       /* a ring may have overwritten its beginning */
+    FROM_SNAPSHOT,     /* the daemon saw all its events */
+};
+
+/* Its texts last as long as its core. Times are host time, and submit <= start <= stop <= finish. */
 struct execution {
     struct model model;
     uint64_t exec_id;   /* or EXEC_ID_NONE */
@@ -52,6 +87,7 @@ struct execution {
     uint64_t parts_ns[PART_COUNT];
     uint64_t details[DETAIL_COUNT];
     struct text call; /* the call or mark that took the most of the largest part on the host; may be empty */
+    enum execution_source source;
     bool on_device;   /* it has device events; otherwise its start and stop are the host's */
     bool has_gap;     /* the one before is known, and so is its whole step */
     bool has_details; /* 1.1.0 stored none */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/model/finding-json.h"
 
-#include "analysis/trace/core.h"
+#include "analysis/model/core.h"
 #include "common/json/members.h"
 
 #include <ctype.h>

@@ -21,6 +21,13 @@ static inline void interval_widen(struct interval *interval, struct interval oth
     interval->stop_ns = MAX(interval->stop_ns, other.stop_ns);
 }
 
+/* value * part / whole, rounded. The part is at most the whole. */
+static inline uint64_t share_of(uint64_t value, uint64_t part, uint64_t whole) {
+    __extension__ typedef unsigned __int128 wide;
+
+    return part >= whole ? value : (uint64_t)(((wide)value * part + whole / 2) / whole);
+}
+
 /* The length of a union of intervals. They may come out of order by up to BUSY_INTERVALS separate
  * stretches; time from before those is not counted, so that none is ever counted twice. */
 struct busy_time {

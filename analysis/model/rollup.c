@@ -32,6 +32,7 @@ int rollup_merge(struct rollup *rollup, const struct rollup *other) {
 
     if (rollup->count == 0 || execution_latency(&other->slowest) > execution_latency(&rollup->slowest))
         rollup->slowest = other->slowest;
+    rollup->has_details = other->has_details && (rollup->has_details || rollup->count == 0);
     rollup->count = saturating_add(rollup->count, other->count);
     rollup->timeouts = saturating_add(rollup->timeouts, other->timeouts);
     rollup->device_ns = saturating_add(rollup->device_ns, other->device_ns);
@@ -39,6 +40,8 @@ int rollup_merge(struct rollup *rollup, const struct rollup *other) {
     rollup->latency_ns = saturating_add(rollup->latency_ns, other->latency_ns);
     for (enum part part = 0; part < PART_COUNT; part++)
         rollup->parts_ns[part] = saturating_add(rollup->parts_ns[part], other->parts_ns[part]);
+    for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
+        rollup->details[detail] = saturating_add(rollup->details[detail], other->details[detail]);
     for (size_t i = 0; i < other->bucket_count && r == 0; i++)
         r = rollup_add_bucket(rollup, other->buckets[i]);
     return r;
@@ -52,12 +55,14 @@ int rollup_add(struct rollup *rollup, const struct execution *execution) {
         .device_ns = execution->device_ns,
         .total_ns = execution_total(execution),
         .latency_ns = latency_ns,
+        .has_details = execution->has_details,
         .slowest = *execution,
         .buckets = &(struct bucket){(uint32_t)(BUCKETS_PER_DOUBLING * log2((double)MAX(latency_ns, 1))), 1},
         .bucket_count = 1,
     };
 
     memcpy(one.parts_ns, execution->parts_ns, sizeof(one.parts_ns));
+    memcpy(one.details, execution->details, sizeof(one.details));
     return rollup_merge(rollup, &one);
 }
 

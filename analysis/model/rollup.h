@@ -18,6 +18,8 @@ struct rollup {
     uint64_t total_ns;
     uint64_t latency_ns;
     uint64_t parts_ns[PART_COUNT];
+    uint64_t details[DETAIL_COUNT];
+    bool has_details;         /* all of its executions had them */
     struct execution slowest; /* by latency; it names the model */
 
     struct bucket {

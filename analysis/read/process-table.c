@@ -27,12 +27,15 @@ struct stream {
 };
 
 static void core_free(struct source_core *core) {
+    if (core->core.tracer)
+        tracer_release(core->core.tracer);
+    free(core->core.tracer);
+    core_store_release(&core->store);
     core_release(&core->core);
     seen_ids_release(&core->ids);
     seen_ids_release(&core->marks);
     free(core->clock);
     free(core->open);
-    free(core->executions);
     free(core);
 }
 
@@ -186,7 +189,10 @@ int process_table_find_core(struct process_table *process_table, struct source_p
         if (ARRAY_RESERVE(process_table->cores, process_table->capacity, process_table->count + 1) < 0 ||
             !(core = calloc(1, sizeof(*core) + process_table->user_size)))
             return -ENOMEM;
-        core_init(&core->core, process_table->tracker, &process->process, nc_idx);
+        core_init(&core->core, &process->process, nc_idx);
+        core->core.window = process_table->window;
+        core->store = (struct core_store){.core = &core->core, .limits = &process_table->limits};
+        core->table = process_table;
         core->core.user = core->user;
         core->document = UINT64_MAX;
         core->sibling = TAKE(process->cores, core);
@@ -194,6 +200,14 @@ int process_table_find_core(struct process_table *process_table, struct source_p
     }
     *ret = core;
     return 0;
+}
+
+int process_table_trace(struct source_core *core) {
+    struct tracer *tracer = core->core.tracer ? NULL : malloc(sizeof(*tracer));
+
+    if (tracer)
+        tracer_init(tracer, core->table->tracker, &core->core);
+    return core->core.tracer ? 0 : -ENOMEM;
 }
 
 /* Within a document */
@@ -275,7 +289,7 @@ static int begin_stream(struct process_table *process_table, struct stream_key k
 
     if (r < 0 || (r = process_table_find_core(process_table, process, event->record.nc_idx, &core)) < 0)
         return r;
-    if (!(process_table->current = add_stream(process_table, key, process)))
+    if (process_table_trace(core) < 0 || !(process_table->current = add_stream(process_table, key, process)))
         return -ENOMEM;
     process_table->current->core = core;
     process_table->current->first_id = event->record.nc_local_id;

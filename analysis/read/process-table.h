@@ -10,6 +10,7 @@
  * - A document may leave out the host, the producer or the pid. What two of them both give must agree. */
 #pragma once
 
+#include "analysis/model/store.h"
 #include "analysis/read/seen.h"
 #include "analysis/read/snapshot.h"
 #include "analysis/trace/filter.h"
@@ -28,6 +29,8 @@ struct source_process {
 
 struct source_core {
     struct core core;
+    struct core_store store;
+    struct process_table *table;
     struct source_core *sibling; /* the next of its process */
     uint64_t document;           /* the last that it was in */
     bool is_returning;           /* an earlier one had events of it too */
@@ -42,9 +45,7 @@ struct source_core {
     bool began_in_window;
     struct filter_clock *clock; /* only with a window */
 
-    struct interval recalled; /* the time that a history covers, or zeros */
-
-    /* From its latest snapshot, and the executions of all of them. */
+    /* From its latest snapshot. */
     struct core_record record;
     bool has_record;
     uint64_t record_document; /* whose open spans are wanted */
@@ -53,17 +54,16 @@ struct source_core {
     struct open_span *open;
     size_t open_count;
     size_t open_capacity;
-    struct execution *executions;
-    size_t execution_count;
-    size_t execution_capacity;
 
     max_align_t user[];
 };
 
-/* Set `tracker` and `user_size`, and zero the rest. */
+/* Set the first four members, and zero the rest. */
 struct process_table {
     struct tracker *tracker;
     size_t user_size;
+    struct interval window;
+    struct store_limits limits;
     struct source_process *processes, *last_process;
     unsigned process_count;
     struct core **cores; /* in the order of their first appearance */
@@ -94,6 +94,9 @@ int process_table_bind(struct process_table *process_table, uint64_t producer, u
                        struct source_process *process);
 int process_table_find_core(struct process_table *process_table, struct source_process *process,
                             uint32_t nc_idx, struct source_core **ret);
+
+/* Gives the core a tracer, unless it has one. Fails only with -ENOMEM. */
+int process_table_trace(struct source_core *core);
 
 /* Whether some core may be the rest of one from another document, with events missing between the two. */
 bool process_table_has_split_core(const struct process_table *process_table);

@@ -82,58 +82,6 @@ int snapshot_read_origin(struct text object, struct origin *ret, struct error *e
 
 /* The catalog */
 
-struct catalog_index {
-    uint64_t key[2];
-    uint64_t number;
-    UT_hash_handle hh;
-};
-
-void catalog_release(struct catalog *catalog) {
-    HASH_RELEASE(catalog->index, free);
-    free(catalog->entries);
-    *catalog = (struct catalog){0};
-}
-
-static int catalog_append(struct catalog *catalog, struct model model) {
-    if (ARRAY_RESERVE(catalog->entries, catalog->capacity, catalog->count + 1) < 0)
-        return -ENOMEM;
-    catalog->entries[catalog->count++] = model;
-    return 0;
-}
-
-uint64_t catalog_number(struct catalog *catalog, struct model model) {
-    if (!model_is_known(model))
-        return 0;
-
-    uint64_t key[2] = {model.id, model.name.data ? hash_bytes(model.name.data, model.name.size) : 0};
-    struct catalog_index *entry;
-    HASH_FIND(hh, catalog->index, key, sizeof(key), entry);
-    if (!entry && catalog_append(catalog, model) == 0 && (entry = malloc(sizeof(*entry)))) {
-        *entry = (struct catalog_index){.key = {key[0], key[1]}, .number = catalog->count};
-        HASH_ADD(hh, catalog->index, key, sizeof(key), entry);
-        if (!HASH_ADDED(entry))
-            free(TAKE_PTR(entry));
-    }
-    catalog->failed |= !entry;
-    return entry ? entry->number : 0;
-}
-
-struct model catalog_entry(const struct catalog *catalog, uint64_t number) {
-    return number - 1 < catalog->count ? catalog->entries[number - 1] : (struct model){0};
-}
-
-void snapshot_put_catalog(struct json *json, const struct catalog *catalog) {
-    json_array(json, "catalog");
-    for (size_t i = 0; i < catalog->count; i++) {
-        json_object(json, NULL);
-        json_u64(json, "id", catalog->entries[i].id);
-        json_text(json, "name", catalog->entries[i].name);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json->out->failed |= catalog->failed;
-}
-
 static struct text keep(struct pairing *pairing, const char *string) {
     return string[0] ? pairing_keep(pairing, text_of(string)) : (struct text){0};
 }
@@ -148,7 +96,7 @@ int snapshot_read_catalog(struct text object, struct pairing *pairing, struct ca
         JSON_MEMBER(JSON_U64, struct entry, id), JSON_MEMBER(JSON_CHARS, struct entry, name), {0}};
     int r = json_read_members(object, members, &entry, error);
 
-    return r < 0 ? r : catalog_append(catalog, (struct model){entry.id, keep(pairing, entry.name)});
+    return r < 0 ? r : catalog_add(catalog, (struct model){entry.id, keep(pairing, entry.name)});
 }
 
 /* Open spans */
@@ -251,6 +199,7 @@ struct stored_core {
     struct core_record record;
     struct text hardware;
     struct text executions;
+    struct text periods;
 };
 
 #define CORE(kind, member) JSON_MEMBER_AS(#member, kind, struct stored_core, record.member)
@@ -273,6 +222,7 @@ static const struct json_member core_members[] = {
     CORE(JSON_U64, last_call_ns),
     JSON_MEMBER(JSON_RAW, struct stored_core, hardware),
     JSON_MEMBER(JSON_RAW, struct stored_core, executions),
+    JSON_MEMBER(JSON_RAW, struct stored_core, periods),
     {0},
 };
 
@@ -281,9 +231,10 @@ void snapshot_put_core(struct json *json, const struct core_record *record) {
     snapshot_put_hardware(json, &record->hardware);
 }
 
-int snapshot_read_core(struct text object, struct core_record *ret, struct execution_rows *ret_rows,
+int snapshot_read_core(struct text object, struct core_record *ret, struct core_rows *ret_rows,
                        struct error *error) {
-    struct stored_core stored = {.record = {.worker_gid = -1, .joined_rank = -1}, .executions = TEXT("[]")};
+    struct stored_core stored = {
+        .record = {.worker_gid = -1, .joined_rank = -1}, .executions = TEXT("[]"), .periods = TEXT("[]")};
     int r = json_read_members(object, core_members, &stored, error);
 
     stored.record.hardware.known = stored.hardware.size > 0;
@@ -292,110 +243,6 @@ int snapshot_read_core(struct text object, struct core_record *ret, struct execu
     if (r < 0)
         return r;
     *ret = stored.record;
-    *ret_rows = (struct execution_rows){.rest = stored.executions};
+    *ret_rows = (struct core_rows){stored.executions, stored.periods};
     return 0;
-}
-
-/* A row holds differences where they are shorter than the values. They are signed, and wrap. */
-enum column {
-    COLUMN_MODEL,
-    COLUMN_CALL,
-    COLUMN_FLAGS,
-    COLUMN_EXEC_ID, /* less that of the row before */
-    COLUMN_GAP,
-    COLUMN_START, /* less the gap and the stop of the row before */
-    COLUMN_DEVICE,
-    COLUMN_STOP,   /* less the start and the device's time */
-    COLUMN_SUBMIT, /* before the start */
-    COLUMN_FINISH, /* after the stop */
-    COLUMN_PARTS,
-    COLUMN_COUNT = COLUMN_PARTS + PART_COUNT,
-};
-
-enum {
-    FLAG_ON_DEVICE = 1,
-    FLAG_HAS_GAP = 2,
-    FLAG_TIMED_OUT = 4,
-    FLAG_UNSYNCED = 8,
-};
-
-static void put_row(struct json *json, const uint64_t row[COLUMN_COUNT]) {
-    json_array(json, NULL);
-    for (size_t column = 0; column < COLUMN_COUNT; column++)
-        json_i64(json, NULL, (int64_t)row[column]);
-    json_end_array(json);
-}
-
-static uint64_t number_of(struct catalog *catalog, struct model model, struct model previous,
-                          uint64_t previous_number) {
-    return model.id == previous.id && model.name.data == previous.name.data ? previous_number
-                                                                            : catalog_number(catalog, model);
-}
-
-void snapshot_put_executions(struct json *json, struct catalog *catalog, const struct execution *executions,
-                             size_t count) {
-    const struct execution *previous = &(struct execution){0};
-    uint64_t row[COLUMN_COUNT] = {0};
-
-    json_array(json, "executions");
-    for (const struct execution *each = executions; each < executions + count; previous = each++) {
-        row[COLUMN_MODEL] = number_of(catalog, each->model, previous->model, row[COLUMN_MODEL]);
-        row[COLUMN_CALL] = number_of(catalog, (struct model){0, each->call},
-                                     (struct model){0, previous->call}, row[COLUMN_CALL]);
-        row[COLUMN_FLAGS] = (uint64_t)(each->on_device * FLAG_ON_DEVICE | each->has_gap * FLAG_HAS_GAP |
-                                       each->timed_out * FLAG_TIMED_OUT | each->unsynced * FLAG_UNSYNCED);
-        row[COLUMN_EXEC_ID] = each->exec_id - previous->exec_id;
-        row[COLUMN_GAP] = each->gap_ns;
-        row[COLUMN_START] = each->start_ns - each->gap_ns - previous->stop_ns;
-        row[COLUMN_DEVICE] = each->device_ns;
-        row[COLUMN_STOP] = each->stop_ns - each->start_ns - each->device_ns;
-        row[COLUMN_SUBMIT] = each->start_ns - each->submit_ns;
-        row[COLUMN_FINISH] = each->finish_ns - each->stop_ns;
-        memcpy(row + COLUMN_PARTS, each->parts_ns, sizeof(each->parts_ns));
-        put_row(json, row);
-    }
-    json_end_array(json);
-}
-
-/* A later release may add columns. */
-static int read_row(struct text text, uint64_t row[COLUMN_COUNT]) {
-    struct text item;
-
-    for (size_t column = 0; column < COLUMN_COUNT; column++)
-        if (!text_split(&text, ',', &item) || parse_i64(item, (int64_t *)&row[column]) < 0)
-            return -EBADMSG;
-    return 0;
-}
-
-int snapshot_next_execution(struct execution_rows *rows, const struct catalog *catalog,
-                            struct execution *ret) {
-    struct text rest = rows->rest;
-    uint64_t row[COLUMN_COUNT];
-
-    if (text_equal(rest, TEXT("]")) || text_equal(rest, TEXT("[]")))
-        return 0;
-
-    const char *end = rest.size > 2 && rest.data[1] == '[' ? memchr(rest.data, ']', rest.size) : NULL;
-    if (!end || end < rest.data + 2 || read_row(text_between(rest.data + 2, end), row) < 0)
-        return -EBADMSG;
-
-    struct execution execution = {
-        .model = catalog_entry(catalog, row[COLUMN_MODEL]),
-        .call = catalog_entry(catalog, row[COLUMN_CALL]).name,
-        .on_device = row[COLUMN_FLAGS] & FLAG_ON_DEVICE,
-        .has_gap = row[COLUMN_FLAGS] & FLAG_HAS_GAP,
-        .timed_out = row[COLUMN_FLAGS] & FLAG_TIMED_OUT,
-        .unsynced = row[COLUMN_FLAGS] & FLAG_UNSYNCED,
-        .exec_id = rows->previous.exec_id + row[COLUMN_EXEC_ID],
-        .gap_ns = row[COLUMN_GAP],
-        .start_ns = rows->previous.stop_ns + row[COLUMN_GAP] + row[COLUMN_START],
-        .device_ns = row[COLUMN_DEVICE],
-    };
-    execution.stop_ns = saturating_add(execution.start_ns, row[COLUMN_DEVICE] + row[COLUMN_STOP]);
-    execution.submit_ns = saturating_sub(execution.start_ns, row[COLUMN_SUBMIT]);
-    execution.finish_ns = saturating_add(execution.stop_ns, row[COLUMN_FINISH]);
-    memcpy(execution.parts_ns, row + COLUMN_PARTS, sizeof(execution.parts_ns));
-    rows->rest = text_between(end + 1, rest.data + rest.size);
-    *ret = rows->previous = execution;
-    return 1;
 }

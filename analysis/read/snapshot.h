@@ -3,6 +3,7 @@
  * which later releases must go on reading: add keys and columns, and change none. */
 #pragma once
 
+#include "analysis/model/core-rows.h"
 #include "analysis/trace/core.h"
 #include "common/base/error.h"
 #include "common/json/build.h"
@@ -43,29 +44,12 @@ struct core_record {
     struct hardware hardware;
 };
 
-/* The names and models that executions refer to, by a number from 1. Zeroed, it is empty. */
-struct catalog {
-    struct model *entries;
-    size_t count;
-    size_t capacity;
-    struct catalog_index *index; /* while writing */
-    bool failed;
-};
-
-void catalog_release(struct catalog *catalog);
-/* 0 for no model. The name must outlast the catalog. */
-uint64_t catalog_number(struct catalog *catalog, struct model model);
-struct model catalog_entry(const struct catalog *catalog, uint64_t number);
-
 /* Each adds members to an open object. */
 void snapshot_put_header(struct json *json, const struct snapshot_header *header);
 void snapshot_put_origin(struct json *json, const struct origin *origin);
 void snapshot_put_core(struct json *json, const struct core_record *record);
 /* The member "hardware", unless that is not known. */
 void snapshot_put_hardware(struct json *json, const struct hardware *hardware);
-void snapshot_put_executions(struct json *json, struct catalog *catalog, const struct execution *executions,
-                             size_t count);
-void snapshot_put_catalog(struct json *json, const struct catalog *catalog);
 /* As `stalls` lists it. */
 void snapshot_put_span(struct json *json, const struct core *core, const struct open_span *span);
 
@@ -78,16 +62,13 @@ int snapshot_read_catalog(struct text object, struct pairing *pairing, struct ca
 int snapshot_read_span(struct text object, struct pairing *pairing, struct core_record *ret_core,
                        struct open_span *ret, struct error *error);
 
-/* A core's executions, oldest first. */
-struct execution_rows {
-    struct text rest;
-    struct execution previous;
+/* A core's rows, for core-rows.h. */
+struct core_rows {
+    struct text executions;
+    struct text periods;
 };
 
-int snapshot_read_core(struct text object, struct core_record *ret, struct execution_rows *ret_rows,
+int snapshot_read_core(struct text object, struct core_record *ret, struct core_rows *ret_rows,
                        struct error *error);
-/* Returns 1, 0 after the last, or -EBADMSG. */
-int snapshot_next_execution(struct execution_rows *rows, const struct catalog *catalog,
-                            struct execution *ret);
 
 extern const char *const process_state_names[PROCESS_DIED + 1];

@@ -42,37 +42,13 @@ int source_recall_core(struct trace_source *source, const struct origin *origin,
     return 0;
 }
 
-void source_recall_time(struct core *core, struct interval worked, struct interval counted) {
-    interval_widen(&source_core_of(core)->recalled, counted);
+void source_recall_time(struct core *core, struct interval worked) {
     interval_widen(&core->seen, worked);
     core->process->latest_ns = MAX(core->process->latest_ns, worked.stop_ns);
 }
 
-bool source_has_recalled(const struct core *core, const struct execution *execution) {
-    const struct interval *recalled = &source_core_of(core)->recalled;
-
-    return execution_middle(execution) >= recalled->start_ns && execution->start_ns < recalled->stop_ns;
-}
-
-int source_recall_execution(struct core *core, struct execution execution, uint64_t count) {
-    execution.recalled = (uint32_t)MIN(count, UINT32_MAX);
-    return core_keep_execution(core, &execution);
-}
-
-void source_drop_repeats(struct core *core) {
-    const struct execution *end = core->executions + core->execution_count;
-    uint64_t reach_ns = 0;
-    size_t kept = 0;
-
-    for (const struct execution *each = core->executions; each < end; each++) {
-        bool is_next = each + 1 < end && !each[1].recalled && each[1].start_ns <= execution_middle(each);
-
-        if (!each->recalled)
-            reach_ns = MAX(reach_ns, each->stop_ns);
-        if (!each->recalled || (reach_ns < execution_middle(each) && !is_next))
-            core->executions[kept++] = *each;
-    }
-    core->execution_count = kept;
+struct core_store *source_store(struct core *core) {
+    return &source_core_of(core)->store;
 }
 
 static struct finding *add_finding(struct verdict *verdict) {

@@ -6,20 +6,17 @@
 #pragma once
 
 #include "analysis/judge/judge.h"
+#include "analysis/model/store.h"
 #include "analysis/read/source.h"
 
 /* Between two inputs. Gives NULL for a core that the filters leave out. Fails with -E2BIG or -ENOMEM. */
 int source_recall_core(struct trace_source *source, const struct origin *origin, uint32_t nc_idx,
                        struct core **ret);
 
-/* Says when the core was surely at work, and a time in which the history has counted all its executions. */
-void source_recall_time(struct core *core, struct interval worked, struct interval counted);
+/* Says when the core was surely at work. */
+void source_recall_time(struct core *core, struct interval worked);
 
-/* Whether an execution of another input lies in the time that a history has counted. */
-bool source_has_recalled(const struct core *core, const struct execution *execution);
-
-/* Keeps an execution for the judge, which stands for `count` of them. */
-int source_recall_execution(struct core *core, struct execution execution, uint64_t count);
+struct core_store *source_store(struct core *core);
 
 /* A zeroed finding, which the source owns. It lasts until the next. NULL when memory runs out. */
 struct finding *source_recall_finding(struct trace_source *source);

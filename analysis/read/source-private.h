@@ -21,7 +21,7 @@ struct statements {
     struct stated_span *spans;
     size_t span_count;
     size_t span_capacity;
-    struct buffer executions; /* the cores' rows, as JSON */
+    struct buffer rows; /* of the cores, as JSON */
 };
 
 /* Of the present document. */
@@ -93,7 +93,6 @@ int source_end_nkipy(struct trace_source *source, struct error *error);
 
 /* Shares the memory for executions among the cores so far. */
 void source_share_memory(struct trace_source *source);
-void source_trim_recorded(struct source_core *core, size_t max);
 
 void statements_release(struct statements *statements);
 /* At a core's first event in a document: reports that stream want its origin from then on. */
@@ -103,5 +102,3 @@ int source_apply_statements(struct trace_source *source);
 uint64_t source_latest_time(struct source_process *process);
 /* After core_finish(): adds what snapshots said of the core to what its events showed. */
 int source_apply_record(struct trace_source *source, struct source_core *core);
-/* Of its executions, which are in order, drops those from a history that another input has given too. */
-void source_drop_repeats(struct core *core);

@@ -61,7 +61,8 @@ static int take_complete(void *context, struct text value, struct error *error) 
 struct stated_core {
     struct core_record record;
     size_t rows_at;
-    size_t rows_size;
+    size_t executions_size;
+    size_t periods_size;
 };
 
 struct stated_span {
@@ -73,7 +74,7 @@ void statements_release(struct statements *statements) {
     free(statements->origins);
     free(statements->cores);
     free(statements->spans);
-    buffer_release(&statements->executions);
+    buffer_release(&statements->rows);
 }
 
 static int take_process(void *context, struct text value, struct error *error) {
@@ -96,17 +97,19 @@ static int take_process(void *context, struct text value, struct error *error) {
 static int take_core(void *context, struct text value, struct error *error) {
     struct trace_source *source = context;
     struct statements *stated = &source->document.statements;
-    struct stated_core core = {.rows_at = stated->executions.size};
-    struct execution_rows rows;
+    struct stated_core core = {.rows_at = stated->rows.size};
+    struct core_rows rows;
     int r = snapshot_read_core(value, &core.record, &rows, error);
 
     if (r < 0 || !source_wants(source, core.record.pid, core.record.nc_idx))
         return r;
     if (stated->core_count == PROCESS_TABLE_CORES_MAX)
         return source_explain(-E2BIG, error);
-    core.rows_size = rows.rest.size;
-    buffer_append(&stated->executions, rows.rest);
-    if (stated->executions.failed ||
+    core.executions_size = rows.executions.size;
+    core.periods_size = rows.periods.size;
+    buffer_append(&stated->rows, rows.executions);
+    buffer_append(&stated->rows, rows.periods);
+    if (stated->rows.failed ||
         ARRAY_RESERVE(stated->cores, stated->core_capacity, stated->core_count + 1) < 0)
         return source_explain(-ENOMEM, error);
     stated->cores[stated->core_count++] = core;
@@ -184,7 +187,7 @@ void source_meet_core(struct trace_source *source, struct source_core *core) {
         if (stated->origins[i].producer == origin->producer && stated->origins[i].pid == origin->pid)
             *origin = stated->origins[i];
     if (stated->core_count > 0)
-        core->core.ids_may_skip = origin->dropped == 0;
+        core->core.tracer->ids_may_skip = origin->dropped == 0;
 }
 
 /* A spool file that ends in the middle of a pass gives no time, and its processes may have gone further. */
@@ -210,7 +213,7 @@ static int apply_origin(struct trace_source *source, const struct origin *origin
 /* Cores */
 
 static struct execution_rows rows_of(const struct statements *stated, const struct stated_core *core) {
-    return (struct execution_rows){.rest = {stated->executions.data + core->rows_at, core->rows_size}};
+    return (struct execution_rows){.rest = {stated->rows.data + core->rows_at, core->executions_size}};
 }
 
 static int compare_starts(const void *left, const void *right) {
@@ -221,7 +224,7 @@ static bool shares_an_execution(const struct core *core, struct execution_rows r
     static const struct catalog none;
     struct execution execution;
 
-    while (core->execution_count > 0 && snapshot_next_execution(&rows, &none, &execution) > 0)
+    while (core->execution_count > 0 && executions_next(&rows, &none, &execution) > 0)
         if (bsearch(&execution, core->executions, core->execution_count, sizeof(execution), compare_starts))
             return true;
     return false;
@@ -252,43 +255,20 @@ static int find_core(struct trace_source *source, const struct core_record *reco
     return r < 0 ? r : process_table_find_core(&source->process_table, process, record->nc_idx, ret);
 }
 
-void source_trim_recorded(struct source_core *core, size_t max) {
-    size_t excess = saturating_sub(core->execution_count, max);
-
-    if (excess > 0)
-        memmove(core->executions, core->executions + excess, max * sizeof(*core->executions));
-    core->execution_count -= excess;
-    core->core.executions_forgotten += excess;
-    if (core->execution_count == 0 || core->execution_capacity == core->execution_count)
-        return;
-
-    struct execution *smaller = reallocarray(core->executions, core->execution_count, sizeof(*smaller));
-    if (smaller) {
-        core->executions = smaller;
-        core->execution_capacity = core->execution_count;
-    }
-}
-
-static int take_executions(struct trace_source *source, struct source_core *core,
-                           struct execution_rows *rows) {
-    uint64_t known_ns = core->execution_count > 0 ? core->executions[core->execution_count - 1].start_ns : 0;
+static int take_rows(struct trace_source *source, struct source_core *core,
+                     const struct stated_core *stated) {
+    CLEANUP(period_series_release) struct period_series periods = {0};
+    struct execution_rows rows = rows_of(&source->document.statements, stated);
+    int r = periods_read((struct text){rows.rest.data + rows.rest.size, stated->periods_size}, &periods);
     struct execution execution;
-    int r;
 
-    while ((r = snapshot_next_execution(rows, &source->document.catalog, &execution)) > 0) {
-        if (execution.start_ns <= known_ns || execution.start_ns >= source->tracker.window.stop_ns)
-            continue;
-        if (ARRAY_RESERVE(core->executions, core->execution_capacity, core->execution_count + 1) < 0)
-            return -ENOMEM;
-        core->executions[core->execution_count++] = execution;
-    }
     source_share_memory(source);
-    source_trim_recorded(core, source->tracker.executions_max);
-    return r;
+    while (r == 0 && (r = executions_next(&rows, &source->document.catalog, &execution)) > 0)
+        r = core_store_add(&core->store, &execution);
+    return r < 0 ? r : core_store_add_periods(&core->store, &periods);
 }
 
 static int apply_core(struct trace_source *source, const struct stated_core *stated) {
-    struct execution_rows rows = rows_of(&source->document.statements, stated);
     const struct core_record *record = &stated->record;
     struct source_core *core;
     int r = find_core(source, record, &core);
@@ -306,7 +286,7 @@ static int apply_core(struct trace_source *source, const struct stated_core *sta
         core->last_call = catalog_entry(&source->document.catalog, record->last_call).name;
         core->open_count = 0;
     }
-    return take_executions(source, core, &rows);
+    return take_rows(source, core, stated);
 }
 
 static int apply_span(struct trace_source *source, const struct stated_span *stated) {

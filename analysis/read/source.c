@@ -1,16 +1,22 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/read/source-private.h"
 
-/* Over all cores: 120 MiB of executions, and 16 MiB of fingerprints. */
+/* Over all cores: 170 MiB of executions, as much of periods, and 16 MiB of fingerprints. */
 #define EXECUTIONS_MAX 640000U
+#define PERIODS_MAX 1100000U
 #define PRINTS_MAX (8 * MIB)
 
+/* Of one core: a night in periods of a minute, or an hour in those of 10 s, and the fewest that are of use.
+ */
+#define CORE_PERIODS_MAX 1024U
+#define CORE_PERIODS_MIN 16U
+
 static struct trace_source *source_of(const struct core *core) {
-    return CONTAINER_OF(core_tracker(core), struct trace_source, tracker);
+    return CONTAINER_OF(source_core_of(core)->table, struct trace_source, process_table);
 }
 
 void *source_context(const struct core *core) {
-    return core_tracker(core)->context;
+    return source_of(core)->options.context;
 }
 
 void source_fail(const struct core *core, int r) {
@@ -45,16 +51,22 @@ bool source_wants(const struct trace_source *source, uint32_t pid, uint32_t nc_i
 }
 
 void source_share_memory(struct trace_source *source) {
-    const struct process_table *process_table = &source->process_table;
+    struct process_table *process_table = &source->process_table;
 
     if (process_table->count <= source->trimmed_cores)
         return;
     source->trimmed_cores = process_table->count + process_table->count / 8;
-    source->tracker.executions_max = MAX(source->options.executions_max / source->trimmed_cores, (size_t)1);
-    for (size_t i = 0; i < process_table->count; i++) {
-        core_trim(process_table->cores[i]);
-        source_trim_recorded(source_core_of(process_table->cores[i]), source->tracker.executions_max);
-    }
+    process_table->limits = (struct store_limits){
+        .executions = MAX(source->options.executions_max / source->trimmed_cores, (size_t)1),
+        .periods = MIN(MAX(PERIODS_MAX / source->trimmed_cores, CORE_PERIODS_MIN), CORE_PERIODS_MAX),
+    };
+    for (size_t i = 0; i < process_table->count; i++)
+        source_fail(process_table->cores[i],
+                    core_store_settle(&source_core_of(process_table->cores[i])->store));
+}
+
+static int keep_execution(struct core *core, const struct execution *execution) {
+    return core_store_add(&source_core_of(core)->store, execution);
 }
 
 /* Events */
@@ -66,8 +78,8 @@ static int is_in_window(const struct trace_source *source, struct source_core *c
         return -ENOMEM;
 
     uint64_t time_ns = filter_clock_time(core->clock, event);
-    return time_ns == 0 ||
-           (time_ns >= source->tracker.window.start_ns && time_ns < source->tracker.window.stop_ns);
+    return time_ns == 0 || (time_ns >= source->process_table.window.start_ns &&
+                            time_ns < source->process_table.window.stop_ns);
 }
 
 /* Within a snapshot, loss is known by other means, and ids may skip for a filter in the job. */
@@ -102,7 +114,7 @@ static void announce_span(void *context, const struct span *span) {
     struct trace_source *source = source_of(announcement->core);
     struct event start = *span->start;
 
-    if (announcement->result < 0 || span->doubtful || span->start_ns >= source->tracker.window.start_ns)
+    if (announcement->result < 0 || span->doubtful || span->start_ns >= source->process_table.window.start_ns)
         return;
     start.names = &source->tracker.pairing.names;
     source->totals.events++;
@@ -114,7 +126,7 @@ static int enter_window(struct trace_source *source, struct source_core *core, s
 
     core->entered_window = true;
     if (source->options.take_event)
-        core_spans_each_open(&core->core.spans, announce_span, &announcement);
+        core_spans_each_open(&core->core.tracer->spans, announce_span, &announcement);
     return announcement.result;
 }
 
@@ -164,7 +176,7 @@ int source_add_event(void *context, const struct event *event, struct error *err
     if (UNLIKELY(core->met_after <= source->process_table.document))
         source_meet_core(source, core);
     if (UNLIKELY(source->packets.after_gap))
-        core_spans_gap(&core->core.spans);
+        core_spans_gap(&core->core.tracer->spans);
     source->packets.after_gap = false;
     if (UNLIKELY(core->is_returning) &&
         seen_ids_compare(event_is_mark(event) ? &core->marks : &core->ids, event) != ID_NEW)
@@ -205,8 +217,9 @@ int source_end_document(struct trace_source *source, struct error *error) {
     source->totals.earlier = saturating_add(source->totals.earlier, saturating_sub(document->earlier, lost));
     document_release(document);
     process_table_end_document(process_table);
-    return r == -EBADMSG ? error_set(error, r, "in \"cores\": a row of \"executions\" is damaged")
-                         : source_explain(r, error);
+    return r == -EBADMSG
+               ? error_set(error, r, "in \"cores\": a row of \"executions\" or \"periods\" is damaged")
+               : source_explain(r, error);
 }
 
 static int on_document_end(void *context, bool had_events, struct error *error) {
@@ -251,7 +264,7 @@ bool source_is_foreign(const struct trace_source *source) {
 /* A process that went on past the end of the window was alive then. */
 static void finish_process(struct trace_source *source, struct process *process) {
     struct origin *origin = &process->origin;
-    uint64_t until_ns = source->tracker.window.stop_ns;
+    uint64_t until_ns = source->process_table.window.stop_ns;
 
     process->now_ns = MAX(process->now_ns, process->latest_ns);
     if ((origin->state == PROCESS_UNKNOWN ? process->latest_ns : process->now_ns) >= until_ns) {
@@ -287,20 +300,31 @@ static int by_start(const void *left, const void *right) {
     return order != 0 ? order : COMPARE(a->tracking_id, b->tracking_id);
 }
 
-static int finish_core(struct trace_source *source, struct source_core *each, struct error *error) {
-    struct source_totals *totals = &source->totals;
+/* A report on events may look at the tracer of any core. */
+static int finish_events(struct trace_source *source, struct source_core *each, struct error *error) {
     struct core *core = &each->core;
-    int r = each->entered_window ? 0 : enter_window(source, each, error);
+    int r = source->options.handlers ? source_explain(process_table_trace(each), error) : 0;
 
-    if (r < 0)
+    if (r < 0 || !core->tracer || (!each->entered_window && (r = enter_window(source, each, error)) < 0))
         return r;
     core_finish(core);
     if (source->options.until_ns != 0 && core->open_count > 1)
         qsort(core->open, core->open_count, sizeof(*core->open), by_start);
+    return 0;
+}
+
+static int finish_core(struct trace_source *source, struct source_core *each, struct error *error) {
+    struct source_totals *totals = &source->totals;
+    struct core *core = &each->core;
+    int r = finish_events(source, each, error);
+
+    if (r < 0)
+        return r;
     totals->lost = saturating_add(totals->lost, core_is_filtered(core) ? 0 : each->missing);
     if (each->began_in_window || !source->has_window)
         totals->lost = saturating_add(totals->lost, each->overwritten);
-    r = source_apply_record(source, each);
+    if ((r = core_store_finish(&each->store)) == 0)
+        r = source_apply_record(source, each);
     totals->unknown_phases += core->unknown_phases;
     totals->untimed_spans += core->untimed_spans;
     totals->executions_forgotten += core->executions_forgotten;
@@ -350,11 +374,13 @@ struct trace_source *source_new(const struct source_options *options) {
     source->options.executions_max = options->executions_max ? options->executions_max : EXECUTIONS_MAX;
     source->has_window = options->filter->since_ns != 0 || options->until_ns != 0;
     source->prints_budget = PRINTS_MAX;
-    tracker_init(&source->tracker, options->handlers, options->context, source->options.executions_max);
-    source->tracker.window =
-        (struct interval){options->filter->since_ns, options->until_ns ? options->until_ns : UINT64_MAX};
-    source->process_table =
-        (struct process_table){.tracker = &source->tracker, .user_size = options->user_size};
+    tracker_init(&source->tracker, options->handlers, options->context, keep_execution);
+    source->process_table = (struct process_table){
+        .tracker = &source->tracker,
+        .user_size = options->user_size,
+        .window = {options->filter->since_ns, options->until_ns ? options->until_ns : UINT64_MAX},
+        .limits = {source->options.executions_max, CORE_PERIODS_MAX},
+    };
     return TAKE_PTR(source);
 }
 

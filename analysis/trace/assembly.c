@@ -141,7 +141,7 @@ static struct pending *begin(struct assembly *assembly, uint64_t submit_ns) {
     struct pending *pending = &assembly->pending[assembly->count++];
     *pending = (struct pending){.execution = {.exec_id = EXEC_ID_NONE, .submit_ns = submit_ns},
                                 .gaps = assembly->spans->gaps};
-    assembly->begun++;
+    ++*assembly->begun;
     return pending;
 }
 

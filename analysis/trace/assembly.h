@@ -10,12 +10,11 @@
 
 #include "analysis/trace/step.h"
 
-/* Set `executed` and `spans`, and zero the rest. */
+/* Set the first three members, and zero the rest. */
 struct assembly {
     void (*executed)(struct assembly *assembly, const struct execution *execution);
     struct core_spans *spans;
-
-    uint64_t begun;
+    uint64_t *begun; /* counts them */
 
     struct pending *pending; /* in the order of submission */
     size_t count;

@@ -6,10 +6,10 @@
  * own, and a sync point does not say whose it is, so the nearest in device time is taken. */
 #pragma once
 
+#include "analysis/model/execution.h"
 #include "common/event/event.h"
 
 #define SYNC_POINTS_MAX 128U
-#define EXEC_ID_NONE UINT64_MAX
 
 struct sync_point {
     uint64_t exec_id;
@@ -55,9 +55,4 @@ static inline uint64_t core_clock_host_time(const struct core_clock *clock, uint
     const struct sync_point *point = core_clock_find(clock, device_ns, exec_id);
 
     return point ? sync_point_host_time(point, device_ns) : own_ns;
-}
-
-/* Some types carry only the low half of an exec_id. */
-static inline bool exec_id_equal(uint64_t a, uint64_t b) {
-    return a != EXEC_ID_NONE && b != EXEC_ID_NONE && (uint32_t)a == (uint32_t)b;
 }

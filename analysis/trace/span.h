@@ -14,21 +14,6 @@
 #define PAIRING_BYTES_DEFAULT (64 * MIB)
 #define RECENT_SPANS 16U
 
-struct model {
-    uint64_t id;      /* 0 if it is not known */
-    struct text name; /* data is NULL if it is not known; lasts as long as the pairing */
-};
-
-/* Equal for equal models of one pairing. Processes may give one model different ids, so a name comes first.
- */
-static inline uint64_t model_key(struct model model) {
-    return model.name.data ? (uintptr_t)model.name.data | UINT64_C(1) << 63 : model.id;
-}
-
-static inline bool model_is_known(struct model model) {
-    return model.name.data || model.id != 0;
-}
-
 /* A span, or a point event, which is one of no length. It lasts until the handler returns. */
 struct span {
     /* For the type, process, core, thread and payload. A start that was kept has no `names`: see `model`. */

@@ -6,6 +6,7 @@
 #include "analysis/model/execution.h"
 #include "analysis/model/measure.h"
 #include "analysis/trace/coverage.h"
+#include "analysis/trace/span.h"
 
 /* A finished span, without its events. */
 struct activity {

@@ -142,8 +142,7 @@ static int pour(const struct trace_source *source, struct sink *sink) {
             SHOW_COUNT(source_totals(source)->executions_forgotten));
     SOURCE_FOREACH(core, source)
         for (size_t i = 0; i < core->execution_count && r == 0; i++)
-            if (execution_is_in_window(core, &core->executions[i]) &&
-                !source_has_recalled(core, &core->executions[i]))
+            if (execution_is_in_window(core, &core->executions[i]))
                 r = sink->execution(sink, core, &core->executions[i]);
     return r;
 }
@@ -161,14 +160,14 @@ static int read_all(struct trace_source *source, char *const *operands, const st
             error, -EMEDIUMTYPE,
             "%s is a history, which has no events; executions, history, compare and diagnose read it",
             PRINTABLE(text_of(paths->histories[0])));
-    if (r == 0 && !wants_events && paths->history_count > 0)
-        r = history_read(source, paths->histories, paths->history_count, window, input->sink, error);
     for (size_t i = 0; i < paths->count && r == 0; i++)
         r = read_file(source, paths, i, &progress, error);
     /* The rings may hold more executions than the daemon keeps, but no more than its history does. */
     bool brief = (input->records_suffice || paths->history_count > 0) && window.stop_ns == UINT64_MAX;
     if (r == 0 && asks_daemon)
         r = read_daemon(source, brief, &progress, error);
+    if (r == 0 && !wants_events && paths->history_count > 0)
+        r = history_read(source, paths->histories, paths->history_count, window, input->sink, error);
     return r < 0 ? r : source_finish(source, error);
 }
 

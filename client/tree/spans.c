@@ -139,7 +139,7 @@ static void set_aside_doubtful(struct core *core, struct open_call *caller) {
     struct core_state *state = core->user;
     struct open_call *call;
 
-    while ((call = callee_of(caller)) && call->gaps != core->spans.gaps) {
+    while ((call = callee_of(caller)) && call->gaps != core->tracer->spans.gaps) {
         tree_dissolve(tree, caller->node, TAKE_PTR(call->node));
         caller->children_ns = saturating_add(caller->children_ns, TAKE(call->children_ns, 0));
         unlink_call(state, call);
@@ -163,7 +163,7 @@ static void on_opened(struct core *core, struct span *span) {
         tree_out_of_memory(tree);
         return;
     }
-    *call = (struct open_call){.node = node, .thread = thread, .gaps = core->spans.gaps};
+    *call = (struct open_call){.node = node, .thread = thread, .gaps = core->tracer->spans.gaps};
     DL_PREPEND(thread->stack, call);
     span->user = call;
 }
@@ -193,8 +193,8 @@ static struct span clip(const struct core *core, const struct span *whole) {
     struct span span = *whole;
 
     if (!span.unsynced) {
-        span.start_ns = MAX(span.start_ns, core_tracker(core)->window.start_ns);
-        span.stop_ns = MIN(span.stop_ns, core_tracker(core)->window.stop_ns);
+        span.start_ns = MAX(span.start_ns, core->window.start_ns);
+        span.stop_ns = MIN(span.stop_ns, core->window.stop_ns);
     }
     return span;
 }
@@ -227,7 +227,7 @@ static void on_abandoned(struct core *core, const struct span *span) {
     folder->unfinished++;
     if (!call)
         return;
-    if (call->node && call->node->first_child && core->finishing && !span->doubtful &&
+    if (call->node && call->node->first_child && core->tracer->finishing && !span->doubtful &&
         !call->outlived_caller) {
         call->node->calls++;
         tree_graft(tree, parent_node(tree, call), call->node,

@@ -69,3 +69,13 @@ void buffer_consume(struct buffer *buffer, size_t size) {
     if (buffer->size > 0)
         memmove(buffer->data, buffer->data + size, buffer->size);
 }
+
+void array_shrink(void *array, size_t *capacity, size_t count, size_t item_size) {
+    void *items;
+
+    memcpy(&items, array, sizeof(items));
+    if (count == 0 || count >= *capacity || !(items = reallocarray(items, count, item_size)))
+        return;
+    memcpy(array, &items, sizeof(items));
+    *capacity = count;
+}

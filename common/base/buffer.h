@@ -45,3 +45,7 @@ void buffer_consume(struct buffer *buffer, size_t size);
 /* Makes room for `count` items in a malloc()ed array, whose address is the first argument. */
 int array_reserve(void *array, size_t *capacity, size_t count, size_t item_size);
 #define ARRAY_RESERVE(array, capacity, count) array_reserve(&(array), &(capacity), count, sizeof(*(array)))
+
+/* Gives back the room for more than `count` items, if it can. */
+void array_shrink(void *array, size_t *capacity, size_t count, size_t item_size);
+#define ARRAY_SHRINK(array, capacity, count) array_shrink(&(array), &(capacity), count, sizeof(*(array)))

@@ -85,7 +85,7 @@ static struct rises take_device(struct device_reading *last, const struct device
  * process that does not say where its cores begin could have any, unless it has them all. */
 static bool find_physical(const struct reading *reading, const struct watched *process,
                           const struct core *core, uint32_t *ret_first) {
-    uint64_t width = (uint64_t)core->assembly.physical_cores;
+    uint64_t width = (uint64_t)core->tracer->assembly.physical_cores;
     uint64_t total = (uint64_t)reading->device_count * reading->cores_per_device;
 
     if (width == 0 || reading->cores_per_device % width != 0 || core_neuroncore(core) * width >= total ||
@@ -101,7 +101,7 @@ static bool add_rises(struct core *core, const struct rises *rises, uint32_t fir
     uint64_t errors = 0, timeouts = 0;
 
     /* Both halves of a logical core may count one execution. */
-    for (uint32_t i = first; i < first + (uint32_t)core->assembly.physical_cores; i++) {
+    for (uint32_t i = first; i < first + (uint32_t)core->tracer->assembly.physical_cores; i++) {
         errors = MAX(errors, rises->errors[i]);
         timeouts = MAX(timeouts, rises->timeouts[i]);
     }

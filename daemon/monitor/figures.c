@@ -22,7 +22,7 @@ const struct figure scalar_figures[] = {
 
 const struct figure rank_figures[] = {
     {"executions_begun", "rank_executions_begun_total", "Executions that the rank has begun.",
-     AT(core.assembly.begun)},
+     AT(core.begun)},
     {"executions_finished", "rank_executions_finished_total", "Executions that it has finished.",
      AT(finished)},
     {"timeouts", "rank_timeouts_total", "Executions that libnrt gave up.", AT(timeouts)},

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/judge/judge.h"
+#include "analysis/trace/core.h"
 #include "daemon/history/recorder.h"
 #include "daemon/monitor/latency.h"
 
@@ -31,6 +32,7 @@ enum standing {
 /* Zero it, and give its core a tracker whose handlers are meter_handlers. */
 struct meter {
     struct core core;
+    struct tracer tracer;
     struct recorded_core recorded;
     uint64_t read_ns; /* monotonic, when it last had an event; 0 once its executions have been flushed */
     uint64_t stalls_known_ns; /* spans that began by then have been reported as stalled */

@@ -9,7 +9,6 @@
 #define SLOTS_PER_STEP 32768
 /* For the open spans of one core. Past this, the oldest are given up. */
 #define PAIRING_BYTES_PER_CORE MIB
-#define EXECUTIONS_PER_CORE 512U
 /* A relay hands over events every 50 ms. After this long without any, an execution that is over gets no more.
  */
 #define QUIET_NS (250 * NS_PER_MS)
@@ -26,6 +25,7 @@ static void process_free(struct watched *process) {
 
     release_latencies(process);
     METER_FOREACH(meter, process) {
+        tracer_release(&meter->tracer);
         core_release(&meter->core);
         free(meter);
     }
@@ -96,7 +96,7 @@ static struct watched *add_process(struct monitor *monitor, struct producer *pro
     process->shown = true;
     process->watched_ns = monitor->pass_began_ns;
     producer_origin(monitor->timer->store, producer, &process->process.origin);
-    tracker_init(&process->tracker, &meter_handlers, monitor, EXECUTIONS_PER_CORE);
+    tracker_init(&process->tracker, &meter_handlers, monitor, core_keep_latest);
     HASH_ADD(hh, monitor->processes, id, sizeof(process->id), process);
     if (!HASH_ADDED(process))
         return NULL;
@@ -108,7 +108,8 @@ static struct meter *add_meter(struct monitor *monitor, struct watched *process,
     struct meter *meter = process->meters[core] = calloc(1, sizeof(*meter));
 
     if (meter) {
-        core_init(&meter->core, &process->tracker, &process->process, core);
+        core_init(&meter->core, &process->process, core);
+        tracer_init(&meter->tracer, &process->tracker, &meter->core);
         meter->latencies.table = &monitor->latencies;
         process->tracker.pairing.bytes_max = ++process->meter_count * PAIRING_BYTES_PER_CORE;
     }
@@ -145,7 +146,7 @@ static ALWAYS_INLINE void add_event(struct scan *scan, struct core *core, const 
     core_count(core, event);
     if (UNLIKELY(core_add(core, event, true) < 0)) {
         store_count(scan->store, COUNTER_EVENTS_UNMETERED);
-        core_spans_gap(&core->spans);
+        core_spans_gap(&core->tracer->spans);
     }
 }
 
@@ -158,10 +159,10 @@ static int read_ring(struct scan *scan, struct scan_ring *ring, struct meter *me
 
     /* The ring shows its own loss. The ids show what was lost before it, as well as what a filter left out.
      */
-    core->ids_may_skip = producer_misses(ring->producer, MISS_UPSTREAM) == 0 &&
-                         ring->producer->ledger->hello.source != SOURCE_IMPORT;
+    core->tracer->ids_may_skip = producer_misses(ring->producer, MISS_UPSTREAM) == 0 &&
+                                 ring->producer->ledger->hello.source != SOURCE_IMPORT;
     if (ring->lost > 0)
-        core_spans_gap(&core->spans);
+        core_spans_gap(&core->tracer->spans);
     for (; slots > 0 && (step = scan_read(scan, ring, event)) != SCAN_END; slots--) {
         if (start && LIKELY(step == SCAN_EVENT) && event_ends_leaf(event, start)) {
             core_add_leaf(core, TAKE_PTR(start), event);
@@ -170,7 +171,7 @@ static int read_ring(struct scan *scan, struct scan_ring *ring, struct meter *me
         if (start)
             add_event(scan, core, TAKE_PTR(start));
         if (UNLIKELY(step == SCAN_GAP))
-            core_spans_gap(&core->spans);
+            core_spans_gap(&core->tracer->spans);
         else if (core_may_begin_leaf(core, event))
             start = TAKE(event, &events[event == events]);
         else
@@ -178,7 +179,7 @@ static int read_ring(struct scan *scan, struct scan_ring *ring, struct meter *me
     }
     if (start)
         add_event(scan, core, start);
-    scan->store->table->counters[COUNTER_EVENTS_UNMETERED] += TAKE(core->spans.evicted, 0);
+    scan->store->table->counters[COUNTER_EVENTS_UNMETERED] += TAKE(core->tracer->spans.evicted, 0);
     return slots;
 }
 
@@ -245,15 +246,15 @@ static void settle(const struct monitor *monitor, struct watched *process, struc
     /* Spans wait a tick for their sync points, however often clients ask, but not for a process that has
      * gone. */
     for (int i = 0; i < (process->ended ? 2 : monitor->ticked); i++)
-        core_spans_settle(&core->spans);
-    assembly_drain(&core->assembly);
-    if (process->ended || (meter->read_ns != 0 && !core->spans.waiting &&
+        core_spans_settle(&core->tracer->spans);
+    assembly_drain(&core->tracer->assembly);
+    if (process->ended || (meter->read_ns != 0 && !core->tracer->spans.waiting &&
                            monitor->pass_began_ns - meter->read_ns >= QUIET_NS)) {
-        assembly_flush(&core->assembly, process->ended);
+        assembly_flush(&core->tracer->assembly, process->ended);
         meter->read_ns = 0;
     }
     if (process->ended)
-        assembly_release(&core->assembly);
+        assembly_release(&core->tracer->assembly);
     process->process.latest_ns = MAX(process->process.latest_ns, core->seen.stop_ns);
 }
 

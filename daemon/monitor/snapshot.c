@@ -12,6 +12,8 @@
 #define BRIEF_CORES 128U
 #define BRIEF_EXECUTIONS_MAX 256U
 #define BRIEF_SPANS_MIN 8U
+/* Periods cover at least this, however little room there is. */
+#define BRIEF_REACH_NS (10 * NS_PER_MINUTE)
 /* More than an event of a real job takes, once compressed. */
 #define STORED_BYTES_PER_EVENT 48U
 
@@ -181,7 +183,7 @@ static struct core_record record_of(const struct entry *entry, struct catalog *c
             .first_ns = core->seen.start_ns,
             .last_ns = core->seen.stop_ns,
             .lost = entry->meter->lost,
-            .begun = core->assembly.begun,
+            .begun = core->begun,
             .numerical_errors = core->numerical_errors,
             .open = core->open_total,
             .last_call = catalog_number(catalog, (struct model){0, core->last_call}),
@@ -195,6 +197,20 @@ static struct core_record record_of(const struct entry *entry, struct catalog *c
     return record;
 }
 
+/* The latest `most`, made longer if so few would not reach back far enough. */
+static void put_periods(const struct core *core, size_t most, struct json *json) {
+    CLEANUP(period_series_release) struct period_series longer = {0};
+
+    most = MAX(most, BRIEF_REACH_NS / NS_PER_MINUTE + 1);
+    period_series_lengthen(&longer, core->period_count > most ? BRIEF_REACH_NS / (most - 1) : 0);
+    for (size_t i = 0; i < core->period_count; i++)
+        json->out->failed |= period_series_add(&longer, &core->periods[i]) < 0;
+
+    size_t first = saturating_sub(longer.count, most);
+    if (longer.count > 0)
+        periods_put(json, longer.items + first, longer.count - first);
+}
+
 static void put_cores(const struct taking *taking, size_t most, struct catalog *catalog, struct json *json) {
     json_array(json, "cores");
     for (const struct entry *entry = taking->entries; entry < taking->entries + taking->count; entry++) {
@@ -205,7 +221,9 @@ static void put_cores(const struct taking *taking, size_t most, struct catalog *
         json_object(json, NULL);
         snapshot_put_core(json, &record);
         if (count > 0)
-            snapshot_put_executions(json, catalog, core->executions + core->execution_count - count, count);
+            executions_put(json, catalog, core->executions + core->execution_count - count, count);
+        if (core && !taking->only && (count < core->execution_count || core->executions_forgotten > 0))
+            put_periods(core, most, json);
         json_end_object(json);
     }
     json_end_array(json);
@@ -243,7 +261,7 @@ static void put_preface(const struct taking *taking, size_t most, struct buffer 
     if (!taking->only)
         driver_to_json(taking->monitor, &json);
     put_processes(taking, &json);
-    snapshot_put_catalog(&json, &catalog);
+    catalog_put(&json, &catalog);
     buffer_append(out, buffer_text(&cores));
     put_open_spans(taking, MAX(most, BRIEF_SPANS_MIN), &json);
     buffer_append_char(out, ',');

@@ -15,8 +15,7 @@ void put_usual_steps(struct buffer *out, const struct job *job, const bool *culp
 static inline const struct execution *shown_executions(const struct core *core, size_t *ret_count) {
     size_t first = 0;
 
-    while (first < core->execution_count &&
-           core->executions[first].start_ns < core_tracker(core)->window.start_ns)
+    while (first < core->execution_count && core->executions[first].start_ns < core->window.start_ns)
         first++;
     *ret_count = core->execution_count - first;
     return *ret_count > 0 ? core->executions + first : NULL;

@@ -161,9 +161,11 @@ static int take_execution(void *context, struct text line) {
         return 0;
     execution.model = known->model;
     reader->rows++;
-    source_recall_time(known->core, (struct interval){execution.submit_ns, execution.finish_ns}, counted);
+    source_recall_time(known->core, (struct interval){execution.submit_ns, execution.finish_ns});
+    if (core_store_has(source_store(known->core), &execution))
+        return 0;
     return reader->sink ? reader->sink->execution(reader->sink, known->core, &execution)
-                        : source_recall_execution(known->core, execution, 1);
+                        : core_store_add(source_store(known->core), &execution);
 }
 
 static int take_rollup(void *context, struct text line) {
@@ -185,13 +187,17 @@ static int take_rollup(void *context, struct text line) {
     reader->rows++;
     reader->rolled_up = saturating_add(reader->rolled_up, rollup->count);
     reader->rollup_ns = MAX(reader->rollup_ns, rollup->time.stop_ns - rollup->time.start_ns);
-    source_recall_time(core, (struct interval){rollup->slowest.submit_ns, rollup->slowest.finish_ns},
-                       rollup->time);
+    source_recall_time(core, (struct interval){rollup->slowest.submit_ns, rollup->slowest.finish_ns});
+    if (core_store_has(source_store(core), &rollup->slowest))
+        return 0;
     if (reader->sink)
         return reader->sink->rollup(reader->sink, core, rollup);
 
     struct execution usual = rollup_usual(rollup);
-    return execution_is_in_window(core, &usual) ? source_recall_execution(core, usual, rollup->count) : 0;
+    usual.source = FROM_ROLLUP;
+    usual.recalled = (uint32_t)MIN(rollup->count, UINT32_MAX);
+    r = core_store_add_rollup(source_store(core), rollup);
+    return r == 0 && execution_is_in_window(core, &usual) ? core_store_add(source_store(core), &usual) : r;
 }
 
 /* Incidents */
@@ -472,7 +478,10 @@ int history_read(struct trace_source *source, char *const *folders, size_t count
     double size = 0;
     int r = 0;
 
-    if (!sorted)
+    struct core *core;
+    SOURCE_FOREACH(core, source)
+        r = MIN(r, core_store_settle(source_store(core)));
+    if (!sorted || r < 0)
         return error_set(error, -ENOMEM, "out of memory");
     for (const struct host_folder *folder = sorted; folder->path && r == 0;)
         r = weigh_host(&folder, window, &size, error);

@@ -3,8 +3,8 @@
  * memory does not grow with it. */
 #pragma once
 
+#include "analysis/model/core.h"
 #include "analysis/model/rollup.h"
-#include "analysis/trace/core.h"
 
 /* Each gives a negative errno to end the reading. Cores and texts last as long as the source. */
 struct sink {

@@ -3,7 +3,7 @@
  * median of each duration, over a fair sample of bounded size. NULL is an empty table. */
 #pragma once
 
-#include "analysis/trace/core.h"
+#include "analysis/model/core.h"
 #include "client/ctl/history/columns.h"
 
 struct usual;

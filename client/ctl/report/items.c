@@ -28,7 +28,7 @@ static void give(struct core *core, const struct item *item) {
 }
 
 static void give_span(struct core *core, const struct span *span, enum item_state state) {
-    give(core, &(struct item){state, span_name(core->spans.pairing, span), span, NULL});
+    give(core, &(struct item){state, span_name(core->tracer->spans.pairing, span), span, NULL});
 }
 
 static void on_closed(struct core *core, const struct span *span) {
@@ -63,12 +63,13 @@ static void on_abandoned(struct core *core, const struct span *span) {
     const struct core_state *state = core->user;
     struct span shown = *span;
 
-    if (core->finishing && !span->doubtful && span->start_ns >= core->process->origin.interrupted_ns) {
+    if (core->tracer->finishing && !span->doubtful &&
+        span->start_ns >= core->process->origin.interrupted_ns) {
         shown.stop_ns = MAX(span->start_ns, span->unsynced ? state->device_end_ns : core->process->now_ns);
         give_span(core, &shown, ITEM_OPEN);
         return;
     }
-    if (core->finishing)
+    if (core->tracer->finishing)
         note_doubted(core, span);
     shown.stop_ns = span->start_ns;
     give_span(core, &shown, ITEM_NO_STOP);
@@ -83,7 +84,8 @@ static void on_stray_stop(struct core *core, const struct event *stop) {
 
     span.on_device = event_is_hardware(stop);
     if (event_needs_sync(stop, &device_ns)) {
-        span.start_ns = core_clock_host_time(&core->spans.clock, device_ns, EXEC_ID_NONE, span.start_ns);
+        span.start_ns =
+            core_clock_host_time(&core->tracer->spans.clock, device_ns, EXEC_ID_NONE, span.start_ns);
         span.unsynced = span.start_ns == device_ns;
     }
     span.stop_ns = span.start_ns;

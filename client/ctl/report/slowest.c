@@ -39,8 +39,7 @@ static int add_core(struct runners *runners, const struct core *core, bool by_mo
 
         while (i < runners->count && model_key(runners->items[i].model) != model_key(model))
             i++;
-        if (!each->on_device || each->start_ns < core_tracker(core)->window.start_ns ||
-            i - first == MODELS_PER_CORE_MAX)
+        if (!each->on_device || each->start_ns < core->window.start_ns || i - first == MODELS_PER_CORE_MAX)
             continue;
         if (ARRAY_RESERVE(runners->items, runners->capacity, i + 1) < 0)
             return -ENOMEM;

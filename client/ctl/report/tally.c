@@ -69,7 +69,7 @@ static struct span_row *find_row(struct core *core, const struct row_key *key, c
 }
 
 static void count_duration(struct summary *summary, struct core *core, const struct span *span) {
-    struct text type = span_name(core->spans.pairing, span);
+    struct text type = span_name(core->tracer->spans.pairing, span);
     struct row_key key = {type.data, model_key(span->model)};
     struct span_row **row = &summary->last_rows[MIN(span_type(span), EVENT_TYPE_COUNT)];
 
@@ -90,7 +90,7 @@ static void widen(struct interval *window, struct interval time) {
 
 /* Returns the part of that time which lies in the source's window. */
 static ALWAYS_INLINE struct interval see(struct core *core, uint64_t start_ns, uint64_t stop_ns) {
-    const struct interval *window = &core_tracker(core)->window;
+    const struct interval *window = &core->window;
     struct interval time = {MAX(start_ns, window->start_ns),
                             MIN(MAX(stop_ns, window->start_ns), window->stop_ns)};
 
@@ -109,7 +109,7 @@ static ALWAYS_INLINE void cover(struct summary *summary, struct core *core, enum
 static void cover_open(void *context, const struct span *span) {
     struct core *core = context;
 
-    if (!span->on_device && !span->doubtful && span->start_ns < core_tracker(core)->window.stop_ns)
+    if (!span->on_device && !span->doubtful && span->start_ns < core->window.stop_ns)
         cover(source_context(core), core, span->role,
               see(core, span->start_ns, MAX(span->start_ns, tally_of(core)->window.stop_ns)));
 }
@@ -122,7 +122,7 @@ static void fold_earlier_half(struct summary *summary) {
         struct coverage *coverage = &tally_of(core)->coverage;
         size_t keep = coverage->count / 2;
 
-        core_spans_each_open(&core->spans, cover_open, core);
+        core_spans_each_open(&core->tracer->spans, cover_open, core);
         coverage_fold(coverage, keep);
         kept += keep;
     }
@@ -152,7 +152,7 @@ static void on_abandoned(struct core *core, const struct span *span) {
     ((struct summary *)source_context(core))->unpaired_starts++;
     if (!span->unsynced && !span->untimed)
         see(core, span->start_ns, span->start_ns);
-    if (core->finishing)
+    if (core->tracer->finishing)
         cover_open(core, span);
 }
 
@@ -191,7 +191,7 @@ static const struct core_handlers handlers = {
 static void count_records(struct summary *summary, struct core *core) {
     for (const struct execution *each = core->executions; each < core->executions + core->execution_count;
          each++)
-        if (each->on_device && each->start_ns >= core_tracker(core)->window.start_ns) {
+        if (each->on_device && each->start_ns >= core->window.start_ns) {
             tally_of(core)->executions++;
             cover(summary, core, ROLE_DEVICE, see(core, each->start_ns, each->stop_ns));
         }
