@@ -9,6 +9,7 @@ import inspect
 import operator
 import sys
 from collections.abc import Callable, Generator
+from sys import _getframe
 from threading import get_ident
 from types import FrameType
 from typing import Any, TypeVar, cast, overload
@@ -43,6 +44,11 @@ def encode(name: str) -> bytes:
     return str(name).replace("\0", "\\x00").encode(errors="backslashreplace")
 
 
+# A token, its thread, its task, and the block around it in the same frame, or None. The task may be None for a block
+# that was the only one when it began.
+Block = tuple[Token, int, object, Any]
+
+
 def current_task() -> object:
     asyncio = sys.modules.get("asyncio")
     try:
@@ -60,26 +66,39 @@ class Span:
 
     __slots__ = ("_name", "_open")
     _name: bytes
-    # The token, thread and task of a frame's innermost block, and the same for the block around that, or None.
-    # The task is looked up only when there is another block to tell it from.
-    _open: dict[FrameType, tuple[Token, int, object, Any]]
+    _open: dict[FrameType, Block]  # each frame's innermost, the oldest frame first
 
-    def __enter__(self, depth: int = 1) -> None:
-        frame, blocks = sys._getframe(depth), self._open
-        if blocks:
-            blocks[frame] = c_start(self._name), get_ident(), current_task(), blocks.get(frame)
+    def __enter__(self) -> None:
+        if self._open:
+            self._enter(_getframe(1))
         else:
-            blocks[frame] = c_start(self._name), get_ident(), None, None
+            self._open[_getframe(1)] = c_start(self._name), get_ident(), None, None
 
-    def __exit__(self, kind: object, error: object, traceback: object, depth: int = 1) -> None:
-        frame, blocks = sys._getframe(depth), self._open
-        if frame not in blocks:
-            frame = self._entered_from()
-        token, _, _, outer = blocks[frame]
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        frame = _getframe(1)
+        block = self._open.get(frame)
+        if block and not block[3]:
+            del self._open[frame]
+            c_stop(block[0])
+        else:
+            self._leave(frame)
+
+    async def __aenter__(self) -> None:
+        self._enter(_getframe(1))
+
+    async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
+        self._leave(_getframe(1))
+
+    def _enter(self, frame: FrameType) -> None:
+        self._open[frame] = c_start(self._name), get_ident(), current_task(), self._open.get(frame)
+
+    def _leave(self, frame: FrameType) -> None:
+        frame = frame if frame in self._open else self._entered_from()
+        token, _, _, outer = self._open[frame]
         if outer:
-            blocks[frame] = outer
+            self._open[frame] = outer
         else:
-            del blocks[frame]
+            del self._open[frame]
         c_stop(token)
 
     def _entered_from(self) -> FrameType:
@@ -87,12 +106,6 @@ class Span:
         thread, tasks = get_ident(), (current_task(), None)
         newest_first = reversed(self._open.copy().items())
         return max(newest_first, key=lambda item: (item[1][1] == thread, item[1][2] in tasks))[0]
-
-    async def __aenter__(self) -> None:
-        self.__enter__(2)
-
-    async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
-        self.__exit__(kind, error, traceback, 2)
 
     def __call__(self, function: Function) -> Function:
         if inspect.isasyncgenfunction(function):
