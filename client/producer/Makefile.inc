@@ -6,6 +6,8 @@ libproducer_la_SOURCES = \
 	client/producer/emit.c \
 	client/producer/environment.c \
 	client/producer/environment.h \
+	client/producer/job-id.c \
+	client/producer/job-id.h \
 	client/producer/link.c \
 	client/producer/link.h \
 	client/producer/mark-names.c \

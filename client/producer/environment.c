@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/producer/environment.h"
 
+#include "client/producer/job-id.h"
+
 #include <errno.h>
 #include <fcntl.h>
 
 #define NAMESPACE_PATH "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
-/* Empty if it is not set. */
-static const char *variable(const char *name) {
+const char *environment_variable(const char *name) {
     const char *value = secure_getenv(name);
 
     return value ? value : "";
@@ -20,13 +21,13 @@ static int64_t number_or(struct text text, int64_t fallback) {
 }
 
 static uint32_t count_in(const char *name) {
-    return (uint32_t)number_or(text_of(variable(name)), 0);
+    return (uint32_t)number_or(text_of(environment_variable(name)), 0);
 }
 
 static struct core_set visible_cores(void) {
     struct core_set cores = {0};
 
-    parse_cores(text_of(variable("NEURON_RT_VISIBLE_CORES")), &cores);
+    parse_cores(text_of(environment_variable("NEURON_RT_VISIBLE_CORES")), &cores);
     return cores;
 }
 
@@ -48,21 +49,10 @@ static int32_t first_visible_core(void) {
     return -1;
 }
 
-static const char *job_id(void) {
-    const char *run = variable("TORCHELASTIC_RUN_ID");
-    const char *const candidates[] = {variable("NRT_TRACE_JOB"), variable("SLURM_JOB_ID"),
-                                      streq(run, "none") ? "" : run, variable("NEURON_RT_ROOT_COMM_ID")};
-
-    for (size_t i = 0; i < ELEMENTSOF(candidates); i++)
-        if (candidates[i][0])
-            return candidates[i];
-    return "";
-}
-
 /* PJRT's list comes first because it counts cores, as worker_gid does. Slurm's tasks are never used, for the
  * world or for the rank: they are often nodes. */
 static uint32_t world_size(void) {
-    struct text list = text_of(variable("NEURON_PJRT_PROCESSES_NUM_DEVICES")), item;
+    struct text list = text_of(environment_variable("NEURON_PJRT_PROCESSES_NUM_DEVICES")), item;
     int64_t sum = 0;
 
     while (sum >= 0 && text_split(&list, ',', &item))
@@ -79,9 +69,9 @@ static void read_namespace(char *out, size_t capacity) {
 
 /* The two variables are the usual names for the downward API's values. */
 static void describe_pod(struct identity *identity) {
-    SET_STRING(identity->pod, variable("POD_NAME"));
-    SET_STRING(identity->namespace, variable("POD_NAMESPACE"));
-    if (!variable("KUBERNETES_SERVICE_HOST")[0])
+    SET_STRING(identity->pod, environment_variable("POD_NAME"));
+    SET_STRING(identity->namespace, environment_variable("POD_NAMESPACE"));
+    if (!environment_variable("KUBERNETES_SERVICE_HOST")[0])
         return;
     if (!identity->pod[0])
         gethostname(identity->pod, sizeof(identity->pod) - 1);
@@ -91,15 +81,15 @@ static void describe_pod(struct identity *identity) {
 
 void environment_describe(struct hello *hello, struct identity *identity) {
     SET_STRING(hello->name, program_invocation_short_name);
-    SET_STRING(hello->tag, variable("NEURON_PROCESS_TAG"));
+    SET_STRING(hello->tag, environment_variable("NEURON_PROCESS_TAG"));
     hello->first_core = first_visible_core();
 
     *identity = (struct identity){
-        .rank = (int32_t)number_or(text_of(variable("RANK")), -1),
+        .rank = (int32_t)number_or(text_of(environment_variable("RANK")), -1),
         .world_size = world_size(),
         .restart = count_in("TORCHELASTIC_RESTART_COUNT") + count_in("SLURM_RESTART_COUNT"),
     };
-    SET_STRING(identity->job_id, job_id());
-    SET_STRING(identity->step, variable("SLURM_STEP_ID"));
+    job_id_describe(identity);
+    SET_STRING(identity->step, environment_variable("SLURM_STEP_ID"));
     describe_pod(identity);
 }

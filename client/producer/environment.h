@@ -9,3 +9,6 @@ uint32_t environment_core_count(void);
 
 /* Fills in the hello's name, tag and first core, and the identity. */
 void environment_describe(struct hello *hello, struct identity *identity);
+
+/* Empty if it is not set. */
+const char *environment_variable(const char *name);

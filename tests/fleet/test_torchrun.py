@@ -45,7 +45,8 @@ def test_a_healthy_job_has_its_origin_and_no_culprit(daemon, torchrun, flags, ru
 
     keys = "RANK", "WORLD_SIZE", "TORCHELASTIC_RUN_ID", "TORCHELASTIC_RESTART_COUNT"
     assert [[each[key] for key in keys] for each in variables] == [[str(rank), "4", run_id, "0"] for rank in range(4)]
-    job_id = "127.0.0.1:62182" if run_id == "none" else run_id
+    job_id = daemon.status()["producers"][0]["job_id"]
+    assert job_id.startswith("127.0.0.1:62182.") if run_id == "none" else job_id == run_id
     assert origins(daemon, "rank", "first_core", "world_size", "job_id") == [(n, n, 4, job_id) for n in range(4)]
     assert verdicts() == []
 

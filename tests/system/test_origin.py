@@ -1,16 +1,20 @@
 # SPDX-License-Identifier: Apache-2.0
 """What a producer says of its job, and what the daemon adds."""
 
+import json
 import os
+import re
+import shlex
 import socket
 import struct
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import programs
 import pytest
-from harness import DAEMON, START, ctl, record, wait_for
+from harness import BUILD, DAEMON, START, ctl, record, wait_for
 
 TORCHRUN = {"TORCHELASTIC_RUN_ID": "run", "NEURON_RT_ROOT_COMM_ID": "node:62182"}
 CASES = [
@@ -41,6 +45,33 @@ def test_the_environment_gives_the_identity(daemon, start_producer):
         start_producer(env={**os.environ, **environment})
         found = daemon.status()["producers"][-1]
         assert {key: found[key] for key in expected} == expected, environment
+
+
+SERVER = "import subprocess, sys; [subprocess.run(sys.argv[1], input=b'open 1 1024\\n') for _ in range(2)]"
+
+
+def test_jobs_with_the_default_address_get_ids_of_their_own(daemon, monkeypatch):
+    driver, seen = BUILD / "tests/system/driver", []
+
+    def ids(script, **environment):
+        """Those that the script's processes got, numbered by first appearance in the whole test."""
+        before = len(daemon.states())
+        subprocess.run(["sh", "-c", f"{script}; :"], env=os.environ | environment, check=True)
+        found = [producer["job_id"] for producer in daemon.status()["producers"][before:]]
+        seen.extend(each for each in dict.fromkeys(found) if each not in seen)
+        return [seen.index(each) for each in found]
+
+    monkeypatch.setenv("NEURON_RT_ROOT_COMM_ID", "localhost:61234")
+    server, alone = shlex.join([sys.executable, "-c", SERVER, str(driver)]), f"echo open 1 1024 | {driver}"
+    assert ids(f"{server}; {server}") == [0, 0, 1, 1]
+    assert ids(f"{alone}; {alone}") == [2, 3]
+    assert ids(f"{alone}; {alone}", WORLD_SIZE="2") == [4, 4]
+    wrapped = f"sh -c '{alone}; :'; sh -c '{alone}; :'"
+    for number, master in (5, "localhost"), (7, "node0"):
+        for port in 0, 1:
+            assert ids(wrapped, WORLD_SIZE="2", MASTER_ADDR=master, MASTER_PORT=f"2950{port}") == [number + port] * 2
+    assert all(re.fullmatch(r"localhost:61234\.[0-9a-f]{12}", each) for each in seen)
+    assert len(json.loads(ctl("snapshot", "--brief", "--job=localhost:61234").stdout)["processes"]) == 16
 
 
 @pytest.mark.parametrize("setting", ["", "trn-7"])
