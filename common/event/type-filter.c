@@ -9,7 +9,7 @@ static void set_category(struct type_filter *filter, bool hardware, bool wanted)
             filter->known[type] = wanted;
     for (size_t i = 0; i < filter->named_count; i++)
         filter->named[i].wanted[hardware] = wanted;
-    filter->others.wanted[hardware] = wanted;
+    filter->others.wanted[hardware] = filter->unknown.wanted[hardware] = wanted;
 }
 
 /* Gives named_count for a name that has no rule. */
@@ -37,9 +37,12 @@ static int set_foreign(struct type_filter *filter, struct text name, bool wanted
     return 0;
 }
 
+/* Some names in the table are guesses, so a type that is not known at all may be a wait that a verdict needs.
+ */
 static int set_steps(struct type_filter *filter, bool wanted, struct error *error) {
     int r = 0;
 
+    filter->unknown = (struct foreign_rule){.wanted = {wanted, wanted}};
     for (size_t type = 0; type < EVENT_TYPE_COUNT; type++)
         if (event_types[type].in_steps)
             filter->known[type] = wanted;
@@ -96,7 +99,9 @@ bool type_filter_wants_name(const struct type_filter *filter, struct text name, 
         return filter->known[type];
 
     size_t i = find_rule(filter, name);
-    return (i < filter->named_count ? &filter->named[i] : &filter->others)->wanted[hardware];
+    if (i < filter->named_count)
+        return filter->named[i].wanted[hardware];
+    return (newer_type_find(name) ? &filter->others : &filter->unknown)->wanted[hardware];
 }
 
 bool type_filter_wants_mark(const struct type_filter *filter, struct text name) {

@@ -21,8 +21,9 @@ struct type_filter {
     /* A name that the table lacks may belong to a newer runtime, so it is matched, not refused. */
     struct foreign_rule named[TYPE_FILTER_FOREIGN_MAX];
     size_t named_count;
-    struct foreign_rule others;
-    bool marks; /* but for those that are named */
+    struct foreign_rule others;  /* among the newer types */
+    struct foreign_rule unknown; /* to every table */
+    bool marks;                  /* but for those that are named */
 };
 
 int type_filter_parse(struct text list, struct type_filter *ret, struct error *error);

@@ -46,6 +46,18 @@ TEST(types_of_a_newer_runtime_are_matched_by_name) {
     assert_int_equal(wanted_by("new_call,^new_call"), 0);
 }
 
+TEST(steps_has_every_type_that_is_not_known_to_be_needless) {
+    struct type_filter filter;
+
+    assert_int_equal(wanted_by("steps"), LOAD | CC | EXEC | NEW_SOFTWARE | NEW_HARDWARE);
+    assert_int_equal(wanted_by("steps,^new_call"), LOAD | CC | EXEC | NEW_HARDWARE);
+    assert_int_equal(wanted_by("steps,^hardware"), LOAD | NEW_SOFTWARE);
+    assert_int_equal(wanted_by("^steps"), 0);
+    assert_int_equal(type_filter_parse(TEXT("steps"), &filter, &(struct error){0}), 0);
+    assert_false(type_filter_wants_name(&filter, TEXT("nrt_profile_add_node_info"), false));
+    assert_false(type_filter_wants_name(&filter, TEXT("nrt_tensor_free"), false));
+}
+
 static void expect_refusal(struct text list, int code, const char *words) {
     struct type_filter filter;
     struct error error;
@@ -73,6 +85,7 @@ int main(void) {
         cmocka_unit_test(items_apply_from_left_to_right),
         cmocka_unit_test(a_list_that_starts_by_taking_away_starts_from_all),
         cmocka_unit_test(types_of_a_newer_runtime_are_matched_by_name),
+        cmocka_unit_test(steps_has_every_type_that_is_not_known_to_be_needless),
         cmocka_unit_test(bad_lists_are_refused_with_the_limit),
     };
 
