@@ -9,6 +9,8 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 
 #define RELAY_FILE "libnrt-trace-relay.so"
 #define RELAY_INSTALLED LIBDIR "/" PACKAGE "/" RELAY_FILE
@@ -93,6 +95,34 @@ static void mention_missing_daemon(void) {
                PRINTABLE(text_of(runtime_dir())));
 }
 
+static bool gains_privileges(const char *path) {
+    struct stat file;
+
+    return stat(path, &file) == 0 && ((file.st_mode & S_ISUID && file.st_uid != getuid()) ||
+                                      (file.st_mode & S_ISGID && file.st_gid != getgid()) ||
+                                      (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0));
+}
+
+/* The file that execvp() will take, or else the name itself. */
+static const char *find_program(const char *name, char found[PATH_MAX]) {
+    const char *path = getenv("PATH");
+    struct text folders = text_of(path ? path : ""), folder;
+
+    while (!strchr(name, '/') && text_split(&folders, ':', &folder))
+        if (snprintf(found, PATH_MAX, "%.*s/%s", TEXT_ARG(folder), name) < PATH_MAX &&
+            access(found, X_OK) == 0)
+            return found;
+    return name;
+}
+
+static void mention_privileges(const char *name) {
+    if (gains_privileges(find_program(name, (char[PATH_MAX]){0})))
+        notice(
+            "the job will not be traced: %s gains privileges, so the loader ignores LD_PRELOAD; put 'run' after "
+            "it, or run a copy without them",
+            PRINTABLE(text_of(name)));
+}
+
 static int run_command(char **operands, struct error *error) {
     int r = export_settings(error);
 
@@ -103,6 +133,7 @@ static int run_command(char **operands, struct error *error) {
     if (r < 0)
         return r;
     mention_missing_daemon();
+    mention_privileges(operands[0]);
     if (inspect_is_enabled())
         notice("the job will not be traced: " INSPECT_REASON);
 

@@ -245,6 +245,16 @@ int link_ask(struct link *link) {
     return link->result;
 }
 
+int link_obstacle(const struct link *link) {
+    static const int passing[] = {ENOENT, ECONNREFUSED, ECONNRESET, ENOTCONN, ETIMEDOUT, EAGAIN, EINTR};
+    int r = link->result;
+
+    for (size_t i = 0; i < ELEMENTSOF(passing); i++)
+        if (r == -passing[i])
+            return 0;
+    return r;
+}
+
 void link_stop(struct link *link) {
     link->stopping = true;
     bell_ring(&link->bell);

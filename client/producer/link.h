@@ -53,6 +53,10 @@ int link_start(struct nrtt_producer *producer);
  * answer. */
 int link_ask(struct link *link);
 
+/* Why the last attempt could not reach a daemon, if that is no absence and will hardly pass by itself, or 0.
+ */
+int link_obstacle(const struct link *link);
+
 void link_stop(struct link *link);
 
 /* In the child of a fork. */

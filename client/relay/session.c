@@ -46,8 +46,13 @@ static int explain_refusal(int r, const struct geometry *geometry, struct error 
             error, r, "this process or nrt-traced has no descriptor left for the rings; raise 'ulimit -n'");
     if (r == -EAGAIN)
         return error_set(error, r, "cannot start a thread; raise 'ulimit -u' or 'ulimit -v'");
-    return error_set(error, r, "cannot attach to nrt-traced in %s: %s", PRINTABLE(text_of(runtime_dir())),
-                     strerror(-r));
+
+    bool is_forbidden = r == -EPERM || r == -EACCES || r == -ENOSYS || r == -EAFNOSUPPORT;
+    return error_set(
+        error, r, "cannot attach to nrt-traced in %s: %s%s", PRINTABLE(text_of(runtime_dir())), strerror(-r),
+        is_forbidden ? "; let the job's sandbox (seccomp, SELinux, AppArmor) allow threads and Unix "
+                       "sockets, and check the folder's permissions"
+                     : "");
 }
 
 static struct nrtt_producer *open_smallest(void) {
@@ -92,10 +97,25 @@ void session_open(struct session *session, const struct libnrt *libnrt) {
     outbox_set(session->producer, false);
 }
 
+/* No daemon can show this in `status`. The link goes on trying, since a folder's mode may yet be mended. */
+static void mention_obstacle(struct session *session) {
+    int r = link_obstacle(&session->producer->link);
+    struct error error;
+
+    if (r == 0 || session->producer->link.failure || TAKE(session->obstacle_told, true))
+        return;
+    explain_refusal(r, &session->producer->hello.geometry, &error);
+    session_complain(session, &error);
+}
+
 void session_check_daemon(struct session *session) {
     struct error error;
-    int r = session->forwarder && !nrtt_enabled(session->producer) ? session->producer->link.failure : 0;
 
+    if (!session->forwarder || nrtt_enabled(session->producer))
+        return;
+    mention_obstacle(session);
+
+    int r = session->producer->link.failure;
     if (r == 0)
         return;
     explain_refusal(r, &session->producer->hello.geometry, &error);

@@ -14,6 +14,7 @@ struct session {
     bool ending;  /* the daemon has been told that the process is */
     bool fetched;
     bool fetch_told;
+    bool obstacle_told;
     enum relay_state shown;
     struct error reason; /* why nothing is recorded */
     struct relay_settings settings;

@@ -1,0 +1,59 @@
+# SPDX-License-Identifier: Apache-2.0
+"""A job that cannot be traced runs on, and says why."""
+
+import ctypes
+import errno
+import os
+import platform
+import shutil
+import struct
+
+import pytest
+from harness import BUILD, ctl
+
+JOB = BUILD / "tests/libnrt/job"
+
+
+@pytest.fixture(autouse=True)
+def sanitizer_after_the_relay(monkeypatch):
+    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0:detect_leaks=0")
+
+
+def refusing(call, error):
+    """For preexec_fn: a seccomp filter that fails one system call."""
+    number = {"x86_64": {"socket": 41, "connect": 42, "sendmsg": 46}}.get(
+        platform.machine(), {"socket": 198, "connect": 203, "sendmsg": 211}
+    )[call]
+    rules = (0x20, 0, 0, 0), (0x15, 0, 1, number), (6, 0, 0, 0x50000 | error), (6, 0, 0, 0x7FFF0000)
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *rule) for rule in rules))
+
+    def install():
+        prctl, (no_new_privileges, set_seccomp) = ctypes.CDLL(None).prctl, (38, 22)
+        assert prctl(no_new_privileges, *map(ctypes.c_ulong, (1, 0, 0, 0))) == 0
+        assert prctl(set_seccomp, ctypes.c_ulong(2), struct.pack("HP", len(rules), ctypes.addressof(code))) == 0
+
+    return install
+
+
+@pytest.mark.parametrize(
+    "call, error",
+    [("socket", errno.EPERM), ("socket", errno.EAFNOSUPPORT), ("connect", errno.EACCES), ("sendmsg", errno.ENOSYS)],
+)
+def test_a_job_that_may_not_reach_the_daemon_says_so_once(daemon, call, error):
+    job = ctl("run", "--", JOB, input=b"init\nexecute 1 0\nclose\n", preexec_fn=refusing(call, error))
+    (line,) = job.stderr.decode().splitlines()
+    assert os.strerror(error) in line and "seccomp" in line and line.endswith("runs on untraced")
+
+
+def test_a_job_says_that_the_folder_is_none(folder, monkeypatch):
+    monkeypatch.setenv("NRT_TRACE_DIR", os.devnull)
+    assert b"Not a directory" in ctl("run", "--", JOB, input=b"init\n").stderr
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can give a file away")
+def test_run_says_when_the_loader_will_ignore_the_relay(daemon, folder, monkeypatch):
+    monkeypatch.setenv("PATH", f"/nowhere:{folder}")
+    os.chown(shutil.copy("/bin/true", folder), -1, 1)
+    assert ctl("run", "true").stderr == b""
+    (folder / "true").chmod(0o2755)
+    assert b"true gains privileges" in ctl("run", "true").stderr
