@@ -83,16 +83,36 @@ static const struct frame *frame_of_call(struct cost_folder *folder, uint64_t pc
     return &known->frame;
 }
 
+static bool is_full(const struct cost_folder *folder) {
+    return folder->tree->node_count >= (folder->paths_max > 0 ? folder->paths_max : COST_PATHS_MAX);
+}
+
+static struct node *others(struct cost_folder *folder) {
+    struct tree *tree = folder->tree;
+
+    if (!folder->others)
+        folder->others = tree_child(tree, folder->top,
+                                    &(struct frame){.function = tree_label(tree, TEXT(COST_OTHER_PATHS))});
+    return folder->others;
+}
+
+static struct node *among_others(struct cost_folder *folder, const struct frame *frame) {
+    return others(folder) ? tree_child(folder->tree, folder->others, frame) : NULL;
+}
+
 static struct node *inlined_in(struct cost_folder *folder, struct node *node, uint64_t pc) {
-    return folder->resolver
-               ? folder->resolver->descend(folder->context, folder->tree, node, pc & WASM_OFFSET_MASK)
-               : node;
+    if (!folder->resolver)
+        return node;
+    if (UNLIKELY(is_full(folder)) && node != folder->top && !(node = among_others(folder, &node->frame)))
+        return NULL;
+    return folder->resolver->descend(folder->context, folder->tree, node, pc & WASM_OFFSET_MASK);
 }
 
 /* A function that is both inlined and called in one place has one frame, whichever came first. */
 static struct node *called_from(struct cost_folder *folder, struct node *caller, uint64_t pc) {
     const struct frame *frame = frame_of_call(folder, pc);
-    struct node *node = tree_child(folder->tree, caller, frame);
+    bool fits = LIKELY(!is_full(folder)) || tree_find_child(folder->tree, caller, frame->function);
+    struct node *node = fits ? tree_child(folder->tree, caller, frame) : among_others(folder, frame);
 
     if (node && node->frame.inlined)
         node->frame = *frame;
@@ -267,8 +287,9 @@ static int add_path(struct cost_folder *folder, const struct cost_event *event, 
         return r;
 
     struct node *caller = event->caller_path_id > 0 ? folder->paths[event->caller_path_id - 1] : folder->top;
-    struct node *node = wasm_pc_is_inlined(event->pc) ? inlined_in(folder, caller, event->pc)
-                                                      : called_from(folder, caller, event->pc);
+    struct node *node = event->pc == WASM_OTHER_PATHS_PC ? others(folder)
+                        : wasm_pc_is_inlined(event->pc)  ? inlined_in(folder, caller, event->pc)
+                                                         : called_from(folder, caller, event->pc);
     if (!node)
         return tree_check(folder->tree, error);
     charge(node, event);

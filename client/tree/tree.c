@@ -125,7 +125,7 @@ static unsigned hash_of(const struct node *parent, const struct label *function)
     return (unsigned)((mixed ^ mixed >> 32) * odd >> 32);
 }
 
-static struct node *find_child(struct tree *tree, struct node *parent, const struct label *function) {
+struct node *tree_find_child(struct tree *tree, struct node *parent, const struct label *function) {
     struct node_key key = {parent, function};
     struct node *child = parent->last_found;
 
@@ -152,7 +152,7 @@ struct node *tree_child(struct tree *tree, struct node *parent, const struct fra
     if (!frame->function)
         return NULL;
 
-    struct node *child = find_child(tree, parent, frame->function);
+    struct node *child = tree_find_child(tree, parent, frame->function);
     if (child || !(child = tree_loose_node(tree)))
         return child;
     child->frame = *frame;
@@ -186,7 +186,7 @@ void tree_dissolve(struct tree *tree, struct node *heir, struct node *loose) {
         }
 
         struct node *child = detach_first_child(tree, node);
-        struct node *twin = find_child(tree, heir, child->frame.function);
+        struct node *twin = tree_find_child(tree, heir, child->frame.function);
         if (twin) {
             heir = twin;
             node = child;
@@ -199,7 +199,7 @@ void tree_graft(struct tree *tree, struct node *parent, struct node *loose, cons
     if (!frame->function)
         return;
 
-    struct node *twin = find_child(tree, parent, frame->function);
+    struct node *twin = tree_find_child(tree, parent, frame->function);
     loose->frame = *frame;
     if (twin)
         tree_dissolve(tree, twin, loose);

@@ -12,7 +12,7 @@
 #include "common/base/text.h"
 
 #define TREE_DEPTH_MAX 100000U
-#define TREE_NODES_MAX 4000000U
+#define TREE_NODES_MAX 5000000U
 
 enum metric {
     METRIC_CPU,
@@ -73,6 +73,9 @@ void *tree_out_of_memory(struct tree *tree);
 
 /* Bytes that are not UTF-8 become \xNN. */
 const struct label *tree_label(struct tree *tree, struct text text);
+
+/* NULL if there is none. */
+struct node *tree_find_child(struct tree *tree, struct node *parent, const struct label *function);
 
 /* Finds or adds the node for a call from `parent`. `frame->function` may be the NULL of a failure. */
 struct node *tree_child(struct tree *tree, struct node *parent, const struct frame *frame);

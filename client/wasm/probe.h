@@ -26,6 +26,9 @@
 /* The same, and a Call that comes next is made by that function. */
 #define WASM_CALL_SITE_PC UINT32_C(0xc0000000)
 
+/* Only in a folded profile: the caller of the functions whose own paths did not fit. */
+#define WASM_OTHER_PATHS_PC UINT32_C(0xbfffffff)
+
 #define WASM_OFFSET_MASK UINT32_C(0x3fffffff)
 
 static inline bool wasm_pc_is_call_site(uint64_t pc) {

@@ -18,6 +18,8 @@ new LuaFactory().createEngine().then(async (lua) => {
         end
         return sum`));
 });"""
+PYODIDE = """import { loadPyodide } from 'pyodide';
+console.log((await loadPyodide()).runPython('import json; json.dumps(list(range(4)))'));"""
 ESBUILD = """require('esbuild-wasm')
     .transform('const add = (a: number, b: number) => a + b', { loader: 'ts', minify: true })
     .then(({ code }) => console.log(code));"""
@@ -57,3 +59,14 @@ def test_esbuilds_command(packages, folder):
 def test_esbuilds_library_which_starts_a_process(packages, folder):
     (folder / "build.js").write_text(ESBUILD)
     assert len(stacks(packages, folder, folder / "build.js")) > 1000
+
+
+def test_pyodide_has_more_paths_than_fit_and_each_cost_keeps_its_function(folder):
+    (folder / "node_modules").symlink_to(npm("pyodide", "pyodide@314.0.8") / "node_modules")
+    (folder / "hello.mjs").write_text(PYODIDE)
+    command = CTL, "wasm-profile", "--top=1000000", "--format=json", "-o", folder / "flat", folder / "hello.mjs"
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    names = [each["frame"]["function_name"] for each in json.loads((folder / "flat").read_text())["functions"]]
+
+    assert result.stdout == "[0, 1, 2, 3]\n" and "(other call paths)" in result.stderr and "lost" not in result.stderr
+    assert len(names) > 1000 and not {"(after lost events)", "(other call paths)", "(all)"} & set(names)

@@ -296,3 +296,36 @@ def test_an_argument_must_fit_its_type(folder):
         command = [RUNNER, "--invoke", "f", folder / "traced.wasm", *words.split()]
         result = subprocess.run(command, capture_output=True, text=True)
         assert expected in result.stderr and result.returncode == 2 * ("argument" in expected)
+
+
+def own_costs(costs, module):
+    """Each function's, and whether some paths did not fit."""
+    flat = ctl("tree", "--costs", costs, "--wasm", module, "--top=100000", "--format=json")
+    keys, functions = ("exclusive_cpu", "exclusive_mem", "calls"), json.loads(flat.stdout)["functions"]
+    own = {each["frame"]["function_name"]: [each[key] for key in keys] for each in functions}
+    return own, b"(other call paths)" in flat.stderr
+
+
+@pytest.mark.parametrize("name", ["debug", "release"])
+def test_own_costs_stay_exact_when_the_paths_do_not_fit(pay, folder, monkeypatch, name):
+    module, options = pay[name], ["--invoke", "process_payment"]
+    profile(module, folder, "100", options=options, flags=["--allocations"])
+    exact, overflowed = own_costs(folder / "folded.jsonl", module)
+    assert not overflowed
+
+    for limit in "1", "4":
+        with monkeypatch.context() as limited:
+            limited.setenv("NRT_TRACE_CALL_PATHS", limit)
+            run(RUNNER, "--fold", "-o", folder / "full.jsonl", *options, folder / "traced.wasm", "100")
+            for costs in "costs.jsonl", "folded.jsonl", "full.jsonl":
+                assert own_costs(folder / costs, module) == (exact, True), (limit, costs)
+        assert own_costs(folder / "full.jsonl", module) == (exact, True)
+
+
+def test_a_full_tree_stops_growing(folder, monkeypatch):
+    less = "(i32.sub (local.get 0) (i32.const 1))"
+    body = f"(param i32) (if (local.get 0) (then (call $a {less}) (call $b {less})))"
+    monkeypatch.setenv("NRT_TRACE_CALL_PATHS", "100")
+    _, root = profile(assemble(folder, f'(module (func $a (export "run") {body}) (func $b {body}))'), folder, "12")
+    calls = paths(root, "calls")
+    assert sum(calls.values()) == 8191 and len(calls) == len(["(all)", "(other call paths)", "a", "b"]) + 100

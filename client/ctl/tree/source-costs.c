@@ -98,7 +98,21 @@ void notice_count(uint64_t count, const char *what, const char *consequence) {
         notice("%s: %s (%s)", what, SHOW_COUNT(count), consequence);
 }
 
+/* The recorder in a WASM run reads it too. */
+static size_t paths_wanted(void) {
+    const char *value = getenv("NRT_TRACE_CALL_PATHS");
+    uint64_t count = 0;
+
+    if (value && value[0] && (parse_u64(text_of(value), &count) < 0 || count == 0))
+        notice("NRT_TRACE_CALL_PATHS takes a number above 0, not '%s'", PRINTABLE(text_of(value)));
+    return MIN(count, COST_PATHS_MAX);
+}
+
 static void report(const struct cost_folder *folder) {
+    if (folder->others)
+        notice("the call paths that did not fit are under '" COST_OTHER_PATHS
+               "'. Each function's own cost and calls "
+               "are exact, but totals lack what went there");
     notice_count(folder->lost, "cost events lost", "what followed them is under '(after lost events)'");
     notice_count(folder->stray_returns, "stray Returns, with no Call",
                  "their cost is under '(all)', and the frames before them lack a caller");
@@ -113,7 +127,8 @@ static void report(const struct cost_folder *folder) {
 int read_cost_file(struct tree *tree, struct node *top, const char *path, const char *module,
                    struct error *error) {
     CLEANUP(cost_input_release)
-    struct cost_input input = {.folder = {.tree = tree, .top = top}, .progress = progress_begin("reading")};
+    struct cost_input input = {.folder = {.tree = tree, .top = top, .paths_max = paths_wanted()},
+                               .progress = progress_begin("reading")};
 
     input.reader = cost_reader_new(add_event, &input.folder);
     if (!input.reader)

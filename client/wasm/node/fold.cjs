@@ -9,15 +9,20 @@ const { notice } = require('./output.cjs');
 const { Instance, Module } = WebAssembly;
 
 const RETURN = 1;
-const [TOP, DEPTH, END] = [0, 4, 12];
-const [PAST_THE_LIMIT, ROOT, PATH_BYTES] = [0x40, 0x200000, 48];
+const [TOP, DEPTH, END, FULL] = [0, 4, 12, 16];
+const [NO_MEMORY, ROOT, PATH_BYTES] = [0x40, 0x200000, 48];
 const [CALLER, PC, CALLS, CPU, MEM] = [0, 4, 16, 24, 32];
+
+const PATHS_MAX = 3_000_000;
+const pathsWanted = Number(/^0*[1-9]\d*$/.exec(process.env.NRT_TRACE_CALL_PATHS)?.[0] ?? PATHS_MAX);
 
 let compiled;
 
 function instantiate() {
     compiled ??= new Module(require('./fold-code.cjs'));
-    return new Instance(compiled).exports;
+    const { exports } = new Instance(compiled);
+    new Uint32Array(exports.memory.buffer)[FULL >> 2] = ROOT + (Math.min(pathsWanted, PATHS_MAX) + 1) * PATH_BYTES;
+    return exports;
 }
 
 class Fold {
@@ -77,10 +82,10 @@ class Fold {
             this.write(path, 'Path', `,"count":${this.count(path + CALLS)},${place}`);
         }
         if (this.hasCost(ROOT)) this.write(ROOT, 'Step');
-        if (this.hasCost(PAST_THE_LIMIT)) {
-            notice(`the run has more call paths than the ${id(this.word(END)) - 1} that fit; the rest count as lost`);
-            this.output.add(`{"event_type":"Lost","count":${this.count(PAST_THE_LIMIT + CALLS)}}\n`);
-            this.write(PAST_THE_LIMIT, 'Step');
+        if (this.hasCost(NO_MEMORY)) {
+            notice(`there was no memory for more than ${id(this.word(END)) - 1} call paths; the rest count as lost`);
+            this.output.add(`{"event_type":"Lost","count":${this.count(NO_MEMORY + CALLS)}}\n`);
+            this.write(NO_MEMORY, 'Step');
         }
         this.output.flush();
     }

@@ -6,8 +6,8 @@
 ;; After a change, run tools/generate-fold. fold.cjs knows the layout too.
 ;;
 ;;     0x000000   the registers: TOP, the path of the innermost frame; DEPTH; SITE, the path of the inlined
-;;                function that calls next, or 0; END, of the paths
-;;     0x000040   the path that stands for all those past the limit
+;;                function that calls next, or 0; END, of the paths; FULL, the END at which the tree stops growing
+;;     0x000040   the path that stands for all those that find no memory
 ;;     0x010000   a cache in front of the hash table: the caller and the pc, then the path, in 16 bytes
 ;;     0x080000   the stack: the path that each open frame returns to. It wraps, far beyond an engine's depth.
 ;;     0x100000   a hash table of the paths, by caller and pc
@@ -15,17 +15,18 @@
 ;;
 ;; A path has 48 bytes:
 ;;     0 caller   4 pc   8 the next in its bucket   16 calls   24 cpu   32 mem
+;;
+;; Once the tree is full, each function has one more path, below that of WASM_OTHER_PATHS_PC, for all its new callers.
 (module
   ;; Only one thread writes it. It is shared so that it outlasts a worker: see workers.cjs.
-  (memory (export "memory") 33 2304 shared)
+  (memory (export "memory") 33 4096 shared)
   (data (i32.const 0) "\00\00\20\00" "\00\00\00\00" "\00\00\00\00" "\30\00\20\00")
 
-  ;; Returns the stand-in once there are 3,000,000 paths, or no more memory.
+  ;; Returns the stand-in if there is no more memory.
   (func $add (param $caller i32) (param $pc i32) (param $bucket i32) (result i32)
     (local $path i32)
     (local.set $path (i32.load (i32.const 12)))
-    (if (i32.or (i32.eq (local.get $caller) (i32.const 0x40))
-                (i32.gt_u (local.get $path) (i32.const 146_097_152)))
+    (if (i32.eq (local.get $caller) (i32.const 0x40))
       (then (return (i32.const 0x40))))
     (if (i32.gt_u (i32.add (local.get $path) (i32.const 48)) (i32.shl (memory.size) (i32.const 16)))
       (then (if (i32.lt_s (memory.grow (i32.const 64)) (i32.const 0))
@@ -37,6 +38,18 @@
     ;; Last, so that another thread finds only whole paths.
     (i32.atomic.store (i32.const 12) (i32.add (local.get $path) (i32.const 48)))
     (local.get $path))
+
+  ;; The path to use in place of one that a full tree lacks. Inlined code stays below its function.
+  (func $find_other (param $caller i32) (param $pc i32) (param $bucket i32) (result i32)
+    (local $others i32)
+    (if (i32.eq (local.get $pc) (i32.const 0xbfffffff))
+      (then (return (call $add (local.get $caller) (local.get $pc) (local.get $bucket)))))
+    (local.set $others (call $find (i32.const 0x200000) (i32.const 0xbfffffff)))
+    (if (i32.and (local.get $pc) (i32.const 0x40000000))
+      (then (local.set $others (call $find (local.get $others) (i32.load offset=4 (local.get $caller))))))
+    (if (result i32) (i32.eq (local.get $caller) (local.get $others))
+      (then (call $add (local.get $caller) (local.get $pc) (local.get $bucket)))
+      (else (call $find (local.get $others) (local.get $pc)))))
 
   (func $find (param $caller i32) (param $pc i32) (result i32)
     (local $path i32) (local $bucket i32)
@@ -54,7 +67,9 @@
             (then (return (local.get $path))))
           (local.set $path (i32.load offset=8 (local.get $path)))
           (br $next))))
-    (call $add (local.get $caller) (local.get $pc) (local.get $bucket)))
+    (if (result i32) (i32.lt_u (i32.load (i32.const 12)) (i32.load (i32.const 16)))
+      (then (call $add (local.get $caller) (local.get $pc) (local.get $bucket)))
+      (else (call $find_other (local.get $caller) (local.get $pc) (local.get $bucket)))))
 
   ;; Fills the cache's entry for a path, and takes the event again.
   (func $miss (param $type i32) (param $pc i32) (param $cpu i64) (param $mem i64) (param $key i64) (param $entry i32)
