@@ -42,7 +42,7 @@ class Capture:
         self.hosts = list(range(job.hosts))
         # A process's end, by its first rank: (time, "died" or "closed").
         self.ends = {}
-        # When a rank begins to have numerical errors.
+        # The step from which a rank has numerical errors.
         self.errors = {}
         self.step_ends = [max(ends) for ends in zip(*(self.ranks[it].step_ends for it in job.group_of(rank)))]
         before, last = self.step_ends[-2:]
@@ -53,7 +53,7 @@ class Capture:
 
     def end(self, rank, time, state="died"):
         first = self.job.process_of(rank)[0]
-        self.ends[first] = min(self.ends.get(first, (NEVER,)), (time, state))
+        self.ends[first] = min(self.ends.get(first, (NEVER, "live")), (time, state))
 
     def seen(self):
         return {rank for rank in range(self.job.ranks) if self.job.host_of(rank) in self.hosts}
@@ -112,3 +112,14 @@ def changed(job, ranks, steps, change):
         for step in steps:
             programs[rank][step] = change(programs[rank][step], rank, step)
     return programs
+
+
+def has_company(job):
+    return len(job.group_of(0)) > 1
+
+
+def pick(job):
+    """A rank, and it alone or with the other cores of its process."""
+    rank = job.rng.randrange(job.ranks)
+    whole = 2 * job.cores <= len(job.peers_of(rank)) and job.rng.random() < 0.5
+    return rank, list(job.process_of(rank)) if whole else [rank]

@@ -49,7 +49,7 @@ class Core:
         first = (rank // job.cores * 7919 + int(job.name)) % 500 * (int(job.name) % 3) + rank % job.cores
         idle = played.executions[0].call - LATENCY if played.executions else NEVER
         for index, it in enumerate(played.executions):
-            self.execute(it, first + index * job.cores, idle, it.begin >= first_error)
+            self.execute(it, first + index * job.cores, idle, it.step >= first_error)
             idle = it.done
         if job.queue:
             self.idle(idle, NEVER)

@@ -67,6 +67,9 @@ class Process:
 
     def events(self, tail="", has_gid=True):
         capture, until, lines = self.capture, min(self.now, self.ended), []
+        if self.state == "died":
+            # What the relay had not yet fetched is lost.
+            until -= random.Random(until).uniform(0, 50 * MS)
         for rank in self.ranks:
             lines += Core(capture, rank, self.view).lines(capture.since[rank], until, self.pid, has_gid, tail)
         return lines
@@ -79,7 +82,7 @@ class Process:
             origin.update(rank=self.view.gid(job, first), world_size=self.view.world(job))
         if self.ended < NEVER:
             # The daemon takes a moment to notice.
-            origin.update(ended_ns=self.unix_time(self.ended + random.Random(self.ended).uniform(0, 50 * MS)))
+            origin.update(ended_ns=self.unix_time(self.ended + random.Random(self.ended + 1).uniform(0, 50 * MS)))
         return origin
 
 

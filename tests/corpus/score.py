@@ -14,6 +14,7 @@ from types import SimpleNamespace
 
 import files
 import slow
+import stops
 from cases import FAULTS, make
 
 HERE = Path(__file__).resolve().parent
@@ -22,7 +23,7 @@ MARKS = RIGHT, MISSED, FALSE_ALARM, BLAMED = "right", "missed", "false alarm", "
 MEASURES = "cost", "onset", "host", "step", "cause"
 # The least share of right verdicts, and of those in which a measure is good.
 TARGETS = {RIGHT: 0.95, "cost": 0.8, "onset": 0.9}
-SETS = {it.__name__: [name for name in FAULTS if FAULTS[name].__module__ == it.__name__] for it in (slow,)}
+SETS = {it.__name__: [name for name in FAULTS if FAULTS[name].__module__ == it.__name__] for it in (slow, stops)}
 # diagnose passes over a hidden file.
 TRUTH = ".truth.json"
 

@@ -82,7 +82,7 @@ class Job:
         self.draw("warm_up", [False, True])
         self.draw("checkpoints", [None] if self.is_server else [None] * 5 + ["by all", "by one", "once, unseen"])
         self.host_time = self.compute * self.rng.uniform(0.03, 0.3)
-        self.transfer_share = self.rng.uniform(0.03, 0.25)
+        self.draw("transfer_share", [self.rng.uniform(0.03, 0.25)])
         self.speeds = [1 + self.chips_differ * self.rng.random() for _ in range(self.ranks)]
 
     def draw_capture(self):
@@ -346,7 +346,8 @@ class Pipeline(Job):
         self.draw("microbatches", range(self.stages, self.stages + 3))
         self.draw("cut_at_sends", [False, False, True])
         differ = self.draw("stages_differ", [0.03, 0.1, 0.3])
-        self.stage_graphs = [self.stage(n, 1 + differ * self.rng.uniform(-0.5, 0.5)) for n in range(self.stages)]
+        self.weights = [1 + differ * self.rng.uniform(-0.5, 0.5) for _ in range(self.stages)]
+        self.stage_graphs = [self.stage(stage, weight) for stage, weight in enumerate(self.weights)]
 
     def schedule(self, stage):
         """Neighbours exchange both ways in one meeting when both have something to send, or they would deadlock."""

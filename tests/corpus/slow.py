@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What makes a job slow. The true cost is measured, against the same programs without the fault."""
 
-from cases import SERVERS, Capture, Case, Truth, changed, fault
+from cases import SERVERS, Capture, Case, Truth, changed, fault, has_company, pick
 from engine import MS, Idle, Load, Meet, Run, Work
 from events import epoch
 
@@ -73,6 +73,9 @@ class Slowing:
         job, truth = self.job, case.truth
         if set(ranks) == set(job.peers_of(self.rank)) and not self.steps.start:
             truth.note, truth.bottleneck = "imbalance", truth.culprits
+            # A short stage that is slow looks like one of the usual length.
+            weights = list(job.weights)
+            truth.may_be_silent |= weights.pop(job.place(self.rank)[0]) * (1 + self.size) < 1.1 * max(weights)
         if side == "host" and waits_unseen(job):
             # The late rank's own time and the others' wait are both a gap between executions.
             truth.kinds, truth.culprits, truth.suspects = ["straggler", "slowdown"], [], truth.culprits
@@ -131,19 +134,8 @@ def waits_unseen(job):
     return not any(type(it) is Run and it.graph.collectives for it in job.programs[0][1])
 
 
-def has_company(job):
-    return len(job.group_of(0)) > 1
-
-
 def has_peers(count):
     return lambda job: len(job.peers_of(0)) >= count
-
-
-def pick(job):
-    """A rank, and it alone or with the other cores of its process."""
-    rank = job.rng.randrange(job.ranks)
-    whole = 2 * job.cores <= len(job.peers_of(rank)) and job.rng.random() < 0.5
-    return rank, list(job.process_of(rank)) if whole else [rank]
 
 
 def slowing_on(side, job, rank):

@@ -8,6 +8,7 @@ EXTRA_DIST += \
 	tests/corpus/run \
 	tests/corpus/score.py \
 	tests/corpus/shapes.py \
-	tests/corpus/slow.py
+	tests/corpus/slow.py \
+	tests/corpus/stops.py
 
-TESTS += tests/corpus/test_corpus.py tests/system/test_simulate.py
+TESTS += tests/corpus/test_corpus.py tests/corpus/test_invariance.py tests/system/test_simulate.py
