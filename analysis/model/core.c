@@ -50,13 +50,21 @@ int core_keep_latest(struct core *core, const struct execution *execution) {
     return r;
 }
 
-/* A server may have a mark open for each of its requests, and they must not hide the call that hangs. */
-static void unlist_one(struct core *core) {
-    size_t index = OPEN_OLDEST_MAX;
+/* A server may have a mark open for each of its requests, and they must not hide the call that hangs. So a
+ * mark goes if there is any, and of either kind the oldest and the newest stay. */
+static size_t least_needed(const struct core *core) {
+    for (size_t i = OPEN_OLDEST_MAX + 1; i-- > 0;)
+        if (core->open[i].role == ROLE_MARK)
+            return i;
+    for (size_t i = OPEN_OLDEST_MAX + 1; i < core->open_count; i++)
+        if (core->open[i].role == ROLE_MARK)
+            return i;
+    return OPEN_OLDEST_MAX;
+}
 
-    while (index > 0 && core->open[index].role != ROLE_MARK)
-        index--;
-    index = core->open[index].role == ROLE_MARK ? index : OPEN_OLDEST_MAX;
+static void unlist_one(struct core *core) {
+    size_t index = least_needed(core);
+
     memmove(core->open + index, core->open + index + 1, (--core->open_count - index) * sizeof(*core->open));
 }
 

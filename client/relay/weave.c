@@ -5,6 +5,8 @@
 
 /* A slot that stays unfinished while this many follow it has been dropped by its writer. */
 #define UNFINISHED_MAX 1024U
+/* As many marks as this for each of libnrt's events may go on for ever. */
+#define MARKS_PER_EVENT 16U
 
 __attribute__((constructor)) static void announce(void) {
     marks_expect_relay();
@@ -19,9 +21,25 @@ void weave_end(struct weave *weave) {
     weave_until(weave, UINT64_MAX);
 }
 
+/* While libnrt is silent, as in a hang, marks would overwrite all that it did last. So they get half of the
+ * ring, and the stops of those that it has get another quarter. */
+static bool has_room(const struct weave *weave, const struct nrtt_event *mark) {
+    uint32_t slots = weave->producer->hello.geometry.core_slots;
+    bool is_awaited = mark->phase == NRTT_PHASE_STOP && mark->tracking_id <= weave->last_start_id;
+
+    return weave->surplus < (is_awaited ? slots / 4 * 3 : slots / 2);
+}
+
 static void pass_on(struct weave *weave, struct event *mark) {
     uint64_t *data = mark->record.data.words;
 
+    if (!has_room(weave, &mark->record)) {
+        producer_count_misses(weave->producer, MISS_UPSTREAM, 1);
+        return;
+    }
+    weave->surplus += weave->has_events;
+    if (mark->record.phase == NRTT_PHASE_START)
+        weave->last_start_id = mark->record.id;
     data[MARK_NAME_ID] = mark_name_id((uint32_t)data[MARK_NAME_NUMBER], weave->producer, weave->marks.stamp);
     mark->record.nc_idx = mark->record.tracking_id <= weave->moved_id ? 0 : weave->core;
     weave->last_id = mark->record.id;
@@ -69,4 +87,8 @@ void weave_before_slowly(struct weave *weave, const struct event *event) {
     }
     if (core == weave->core && !event_is_hardware(event))
         weave_until(weave, event->record.timestamp_ns);
+    if (core == weave->core) {
+        weave->has_events = true;
+        weave->surplus = saturating_sub(weave->surplus, MARKS_PER_EVENT);
+    }
 }

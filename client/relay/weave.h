@@ -10,7 +10,10 @@ struct weave {
     struct taken_marks marks;
     uint32_t core;
     bool has_executed;
+    bool has_events;  /* of libnrt's, on that core */
+    uint64_t surplus; /* of marks since then, over what libnrt's events allow for */
     uint64_t last_id;
+    uint64_t last_start_id;
     uint64_t moved_id; /* spans up to this one began on core 0, before any core had executed */
 };
 
@@ -26,6 +29,7 @@ void weave_before_slowly(struct weave *weave, const struct event *event);
 static inline void weave_before(struct weave *weave, const struct event *event) {
     const struct mark_queue *later = &weave->marks.later;
 
-    if (UNLIKELY(later->next != ring_head(later->ring) || weave->marks.earlier.ring || !weave->has_executed))
+    if (UNLIKELY(later->next != ring_head(later->ring) || weave->marks.earlier.ring || !weave->has_executed ||
+                 weave->surplus > 0))
         weave_before_slowly(weave, event);
 }

@@ -67,9 +67,10 @@ static void add_open_spans(struct json *json, struct core *core) {
     json_u64(json, "neuroncore", core_neuroncore(core));
     json_i64(json, "rank", core_rank(core));
     json_array(json, "spans");
-    for (size_t i = 0; i < MIN(core->open_count, OPEN_OLDEST_MAX); i++) {
+    for (size_t i = 0, listed = 0; i < core->open_count && listed < OPEN_OLDEST_MAX; i++) {
         if (core->open[i].role == ROLE_MARK)
             continue;
+        listed++;
         json_object(json, NULL);
         snapshot_put_span(json, core, &core->open[i]);
         json_end_object(json);

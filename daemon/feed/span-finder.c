@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #define SLOTS_PER_STEP 8192
-/* Past this many unmatched starts, or stops, the oldest is given up. */
+/* Past this many unmatched starts, or stops, the oldest is given up. Marks are counted apart. */
 #define HALVES_MAX 65536U
 
 struct half {
@@ -14,8 +14,10 @@ struct half {
 };
 
 void span_finder_release(struct span_finder *span_finder) {
-    HASH_RELEASE(span_finder->starts, free);
-    HASH_RELEASE(span_finder->stops, free);
+    for (size_t marks = 0; marks < 2; marks++) {
+        HASH_RELEASE(span_finder->starts[marks], free);
+        HASH_RELEASE(span_finder->stops[marks], free);
+    }
     free(span_finder->lengths);
     free(span_finder->earlier);
     *span_finder = (struct span_finder){0};
@@ -63,15 +65,16 @@ static int note_span(struct span_finder *span_finder, uint64_t start, uint64_t s
 
 /* The stop decides whether its span is wanted. */
 static int take(struct span_finder *span_finder, const struct event *event, uint64_t ticket, bool wanted) {
+    struct half **starts = &span_finder->starts[event_is_mark(event)];
     uint64_t start;
 
     if (event->record.phase == NRTT_PHASE_START)
-        return add_half(&span_finder->starts, event_span_key(event), ticket);
+        return add_half(starts, event_span_key(event), ticket);
     if (event->record.phase != NRTT_PHASE_STOP)
         return 0;
-    if (take_half(&span_finder->starts, event_span_key(event), &start))
+    if (take_half(starts, event_span_key(event), &start))
         return wanted ? note_span(span_finder, start, ticket) : 0;
-    return wanted ? add_half(&span_finder->stops, event_span_key(event), ticket) : 0;
+    return wanted ? add_half(&span_finder->stops[event_is_mark(event)], event_span_key(event), ticket) : 0;
 }
 
 static int go_forward(struct span_finder *span_finder, struct scan *scan, const struct filter *filter,
@@ -110,11 +113,11 @@ static int go_back(struct span_finder *span_finder, struct scan *scan, const str
     struct event event;
 
     for (int i = 0; i < SLOTS_PER_STEP; i++) {
-        if (!span_finder->stops || span_finder->behind <= oldest)
+        if ((!span_finder->stops[false] && !span_finder->stops[true]) || span_finder->behind <= oldest)
             return 0;
         if (scan_look(scan, ring, --span_finder->behind, &event) < 0 ||
             event.record.phase != NRTT_PHASE_START ||
-            !take_half(&span_finder->stops, event_span_key(&event), &stop))
+            !take_half(&span_finder->stops[event_is_mark(&event)], event_span_key(&event), &stop))
             continue;
         if (ARRAY_RESERVE(span_finder->earlier, span_finder->earlier_capacity,
                           span_finder->earlier_count + 1) < 0)

@@ -18,10 +18,11 @@ struct span_finder {
     struct scan_ring ahead; /* a copy of the ring, which goes first */
     struct filter_clock filter_clock;
     uint64_t base;
-    uint64_t behind;     /* how far back the search for starts has come */
-    uint64_t chosen;     /* events */
-    struct half *starts; /* that have no stop yet */
-    struct half *stops;  /* that have no start yet */
+    uint64_t behind; /* how far back the search for starts has come */
+    uint64_t chosen; /* events */
+    /* Each is indexed by whether they are marks. */
+    struct half *starts[2]; /* that have no stop yet */
+    struct half *stops[2];  /* that have no start yet */
 
     uint32_t *lengths; /* from a start to its stop, by the start's ticket after `base`; 0 if it has none */
     size_t length_count;

@@ -12,6 +12,7 @@
 #define BRIEF_CORES 128U
 #define BRIEF_EXECUTIONS_MAX 256U
 #define BRIEF_SPANS_MIN 8U
+#define BRIEF_MARKS_MAX 4U
 /* Periods cover at least this, however little room there is. */
 #define BRIEF_REACH_NS (10 * NS_PER_MINUTE)
 /* More than an event of a real job takes, once compressed. */
@@ -135,7 +136,7 @@ static bool cut_to_size(const struct snapshot *snapshot, struct scan *scan) {
     bool cut = false;
 
     for (struct scan_ring *ring = scan->rings; ring < scan->rings + scan->count; ring++) {
-        struct event event = {.names = &ring->producer->names};
+        struct event event;
 
         if (ring->end - ring->next <= share)
             continue;
@@ -229,21 +230,34 @@ static void put_cores(const struct taking *taking, size_t most, struct catalog *
     json_end_array(json);
 }
 
+/* The newest `calls` of libnrt's, and the newest `marks`. */
+static void put_open_spans_of(const struct entry *entry, size_t calls, size_t marks, struct json *json) {
+    const struct core *core = &entry->meter->core;
+    size_t later_marks = 0;
+
+    for (size_t i = 0; i < core->open_count; i++)
+        later_marks += core->open[i].role == ROLE_MARK;
+    for (size_t i = 0; i < core->open_count; i++) {
+        if (core->open[i].role == ROLE_MARK ? later_marks-- > marks
+                                            : core->open_count - i - later_marks > calls)
+            continue;
+        json_object(json, NULL);
+        json_u64(json, "producer", entry->producer->id);
+        json_u64(json, "pid", producer_pid(entry->producer));
+        json_u64(json, "nc_idx", entry->nc_idx);
+        snapshot_put_span(json, core, &core->open[i]);
+        json_end_object(json);
+    }
+}
+
 static void put_open_spans(const struct taking *taking, size_t most, struct json *json) {
     json_array(json, "open_spans");
-    for (const struct entry *entry = taking->entries; entry < taking->entries + taking->count; entry++) {
-        const struct core *core = entry->meter ? &entry->meter->core : NULL;
-
-        for (size_t i = core ? saturating_sub(core->open_count, most) : 0; core && i < core->open_count;
-             i++) {
-            json_object(json, NULL);
-            json_u64(json, "producer", entry->producer->id);
-            json_u64(json, "pid", producer_pid(entry->producer));
-            json_u64(json, "nc_idx", entry->nc_idx);
-            snapshot_put_span(json, core, &core->open[i]);
-            json_end_object(json);
-        }
-    }
+    for (const struct entry *entry = taking->entries; entry < taking->entries + taking->count; entry++)
+        if (entry->meter)
+            put_open_spans_of(
+                entry, most,
+                taking->snapshot->header.brief && !taking->snapshot->whole_records ? BRIEF_MARKS_MAX : most,
+                json);
     json_end_array(json);
 }
 

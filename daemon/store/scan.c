@@ -34,7 +34,7 @@ static void skip_to(struct scan_ring *ring, uint64_t ticket) {
 /* Whether the ring still holds something too old for the filter, so that what it lost before is too. */
 static bool reaches_back(struct scan *scan, const struct scan_ring *ring, const struct filter *filter) {
     struct filter_clock clock = {0};
-    struct event event = {.names = &ring->producer->names};
+    struct event event;
 
     for (uint64_t ticket = ring->next; ticket < MIN(ring->end, ring->next + OLDEST_LOOKS); ticket++)
         if (scan_look(scan, ring, ticket, &event) == 0 && filter_is_too_old(filter, &clock, &event))
@@ -121,6 +121,7 @@ int scan_look(struct scan *scan, const struct scan_ring *ring, uint64_t ticket, 
     event->is_verbatim = false;
     event->hide_model_name = tag & TAG_HIDE_MODEL_NAME;
     event->worker_gid = ring->worker_gid;
+    event->names = &ring->producer->names;
     if (tag & TAG_VERBATIM)
         r = region_read_annex(&ring->producer->region, tag, &scan->scratch[scan->aside], event);
     else if (tag == TAG_MARK)

@@ -12,13 +12,19 @@ static bool producer_is_empty(const struct producer *producer) {
     return ring_head(&producer->region.costs) == 0;
 }
 
-/* A rough look, backwards, for a start that no stop follows. */
+/* A rough look, backwards, for a start of libnrt's that no stop follows. */
 static bool ends_inside_span(const struct producer *producer, uint32_t core) {
-    uint64_t head = producer_head(producer, core), stops = 0, tag;
+    uint64_t ticket = producer_head(producer, core), looked = 0, stops = 0, tag;
     struct event event;
 
-    for (uint64_t ticket = head; ticket > saturating_sub(head, LAST_EVENTS); ticket--) {
-        if (ring_read(&producer->region.cores[core], ticket - 1, event.words, &tag) != SLOT_COMPLETE)
+    while (ticket > producer_oldest(producer, core) && looked < LAST_EVENTS) {
+        bool complete =
+            ring_read(&producer->region.cores[core], --ticket, event.words, &tag) == SLOT_COMPLETE;
+
+        if (complete && tag == TAG_MARK)
+            continue;
+        looked++;
+        if (!complete)
             continue;
         if (event.record.phase == NRTT_PHASE_START && stops-- == 0)
             return true;
