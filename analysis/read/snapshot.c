@@ -161,7 +161,7 @@ int snapshot_read_span(struct text object, struct pairing *pairing, struct core_
 
     if (r < 0)
         return r;
-    span->type = pairing_keep(pairing, text_of(stored.event_type));
+    span->type = (stored.mark ? pairing_keep_mark : pairing_keep)(pairing, text_of(stored.event_type));
     span->algorithm = keep(pairing, stored.algorithm);
     span->model.name = keep(pairing, stored.model_name);
     span->code = stored.mark ? EVENT_TYPE_FOREIGN : event_type_from_name(span->type);

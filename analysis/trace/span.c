@@ -2,6 +2,7 @@
 #include "analysis/trace/span.h"
 
 #include <errno.h>
+#include <utlist.h>
 
 #define WAITING_MAX 8192U
 #define WAITING_ASSURED 64U /* even when other cores have used up the pairing's memory */
@@ -19,8 +20,8 @@ struct named_execution {
 struct held {
     struct span_key key;
     struct span span;
-    uint64_t gaps;     /* the core's count when it was opened */
-    struct held *next; /* among the waiting or the spare */
+    uint64_t gaps;            /* the core's count when it was opened */
+    struct held *prev, *next; /* among the older of its kind; `next` also among the waiting or the spare */
     struct event event;
     char *texts; /* of a verbatim event */
 
@@ -56,8 +57,12 @@ static ALWAYS_INLINE struct span_key key_of(const struct event *event) {
 
 /* Keeping events */
 
-static bool is_full(const struct pairing *pairing) {
-    return pairing->bytes > (pairing->bytes_max > 0 ? pairing->bytes_max : PAIRING_BYTES_DEFAULT);
+static ALWAYS_INLINE enum span_kind kind_of(const struct held *held) {
+    return event_is_mark(&held->event) ? SPANS_OF_MARKS : SPANS_OF_LIBNRT;
+}
+
+static bool is_full(const struct pairing *pairing, enum span_kind kind) {
+    return pairing->bytes[kind] > (pairing->bytes_max > 0 ? pairing->bytes_max : PAIRING_BYTES_DEFAULT);
 }
 
 static struct text moved(struct text part, struct text json, const char *copy) {
@@ -74,16 +79,16 @@ static NOINLINE int keep_texts(struct pairing *pairing, struct held *held, const
     held->event.verbatim = (struct verbatim){moved(json, json, copy), moved(from->type, json, copy),
                                              moved(from->data, json, copy),
                                              moved(from->timestamp, json, copy), copy + json.size};
-    pairing->bytes += 2 * json.size;
+    pairing->bytes[kind_of(held)] += 2 * json.size;
     return 0;
 }
 
 static ALWAYS_INLINE void drop_one(struct pairing *pairing, struct held *held) {
     if (UNLIKELY(held->texts)) {
-        pairing->bytes -= 2 * held->event.verbatim.json.size;
+        pairing->bytes[kind_of(held)] -= 2 * held->event.verbatim.json.size;
         free(TAKE_PTR(held->texts));
     }
-    pairing->bytes -= sizeof(*held);
+    pairing->bytes[kind_of(held)] -= sizeof(*held);
     held->next = pairing->spare;
     pairing->spare = held;
 }
@@ -101,8 +106,8 @@ static ALWAYS_INLINE struct held *keep(struct pairing *pairing, const struct eve
         pairing->spare = held->next;
     else if (!(held = calloc(1, sizeof(*held))))
         return NULL;
-    pairing->bytes += sizeof(*held);
     memcpy(&held->event, event, offsetof(struct event, names));
+    pairing->bytes[kind_of(held)] += sizeof(*held);
     if (UNLIKELY(event->is_verbatim) && keep_texts(pairing, held, &event->verbatim) < 0) {
         drop(pairing, held);
         return NULL;
@@ -114,12 +119,21 @@ void pairing_release(struct pairing *pairing) {
     while (pairing->spare)
         free(TAKE(pairing->spare, pairing->spare->next));
     names_release(&pairing->names);
+    names_release(&pairing->mark_names);
+}
+
+static struct text keep_in(struct names *names, struct text text) {
+    uint64_t id;
+
+    return names_add(names, text, &id) < 0 ? TEXT("(unknown)") : names_find(names, id);
 }
 
 struct text pairing_keep(struct pairing *pairing, struct text text) {
-    uint64_t id;
+    return keep_in(&pairing->names, text);
+}
 
-    return names_add(&pairing->names, text, &id) < 0 ? TEXT("(unknown)") : names_find(&pairing->names, id);
+struct text pairing_keep_mark(struct pairing *pairing, struct text name) {
+    return keep_in(&pairing->mark_names, name);
 }
 
 /* Describing spans */
@@ -235,7 +249,8 @@ static void wait_for_sync(struct core_spans *core, struct held *held) {
     *(core->waiting ? &core->waiting_last->next : &core->waiting) = held;
     core->waiting_last = held;
     core->waiting_count++;
-    while (core->waiting && core->waiting_count > (is_full(core->pairing) ? WAITING_ASSURED : WAITING_MAX))
+    while (core->waiting &&
+           core->waiting_count > (is_full(core->pairing, SPANS_OF_LIBNRT) ? WAITING_ASSURED : WAITING_MAX))
         hand_over_first(core);
 }
 
@@ -259,8 +274,10 @@ static void evict(struct core_spans *core, struct held *held) {
 }
 
 static struct held *unlink_older(struct core_spans *core, struct held *held) {
-    if (held)
-        HASH_DEL(core->older, held);
+    if (!held)
+        return NULL;
+    HASH_DEL(core->older, held);
+    DL_DELETE(core->older_of[kind_of(held)], held);
     return held;
 }
 
@@ -290,17 +307,20 @@ static ALWAYS_INLINE struct held *take_open(struct core_spans *core, struct span
 }
 
 /* Moves the oldest of the recent spans to the table. That holds each key once, or its chains could be made
- * as long as a producer likes. */
+ * as long as a producer likes. Only spans of its own kind make room for it. */
 static NOINLINE void make_room(struct core_spans *core) {
     struct held *held = take_recent(core, 0), *twin = take_older(core, held->key.type, held->key.tracking_id);
+    enum span_kind kind = kind_of(held);
 
     if (twin)
         evict(core, twin);
     HASH_ADD(hh, core->older, key, sizeof(held->key), held);
     if (!HASH_ADDED(held))
         evict(core, held);
-    while (core->older && is_full(core->pairing))
-        evict(core, unlink_older(core, core->older));
+    else
+        DL_APPEND(core->older_of[kind], held);
+    while (core->older_of[kind] && is_full(core->pairing, kind))
+        evict(core, unlink_older(core, core->older_of[kind]));
 }
 
 /* Events */

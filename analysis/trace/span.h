@@ -58,22 +58,31 @@ struct core_spans;
 struct span_handlers {
     void (*opened)(struct core_spans *core, struct span *span);
     void (*closed)(struct core_spans *core, const struct span *span);
-    /* It was open at core_spans_finish(), or was the oldest when room ran out. */
+    /* It was open at core_spans_finish(), or was the oldest of its kind when room ran out. */
     void (*abandoned)(struct core_spans *core, const struct span *span);
     void (*point)(struct core_spans *core, const struct span *point);
     /* A stop whose start was not seen. */
     void (*stray_stop)(struct core_spans *core, const struct event *stop);
 };
 
+/* Each kind has room of its own. A server may have a mark open for each request that waits behind a call that
+ * hangs, and that call is then the oldest span of all. */
+enum span_kind {
+    SPANS_OF_LIBNRT,
+    SPANS_OF_MARKS,
+    SPAN_KIND_COUNT,
+};
+
 /* What some cores share. Set the first three members and zero the rest; release it after its cores. */
 struct pairing {
     const struct span_handlers *handlers;
     void *context;
-    size_t bytes_max; /* for kept events, beyond a few for each core; 0 for PAIRING_BYTES_DEFAULT */
+    size_t bytes_max; /* for each kind, beyond a few events for each core; 0 for PAIRING_BYTES_DEFAULT */
 
-    size_t bytes;
+    size_t bytes[SPAN_KIND_COUNT];
     struct held *spare;
     struct names names; /* of models, and of types that the table lacks */
+    struct names mark_names;
 };
 
 /* Set `pairing`, and `user` if it helps, and zero the rest. */
@@ -87,6 +96,7 @@ struct core_spans {
     size_t recent_count;
     struct held *recent[RECENT_SPANS];
     struct held *older;
+    struct held *older_of[SPAN_KIND_COUNT]; /* the same spans, as lists */
     uint64_t gaps;
 
     struct held *waiting, *waiting_last;
@@ -101,6 +111,7 @@ void pairing_release(struct pairing *pairing);
 
 /* A copy of the text that lasts as long as the pairing. Equal texts give the same copy. */
 struct text pairing_keep(struct pairing *pairing, struct text text);
+struct text pairing_keep_mark(struct pairing *pairing, struct text name);
 
 /* Calls no handler. */
 void core_spans_release(struct core_spans *core);
@@ -130,9 +141,10 @@ static inline uint32_t span_type(const struct span *span) {
 
 /* It lasts as long as the pairing. */
 static inline struct text span_name(struct pairing *pairing, const struct span *span) {
-    return LIKELY(span_type(span) != EVENT_TYPE_FOREIGN)
-               ? event_types[span_type(span)].name
-               : pairing_keep(pairing, event_type_name(span->start));
+    if (LIKELY(span_type(span) != EVENT_TYPE_FOREIGN))
+        return event_types[span_type(span)].name;
+    return (span->role == ROLE_MARK ? pairing_keep_mark : pairing_keep)(pairing,
+                                                                        event_type_name(span->start));
 }
 
 static inline uint64_t span_duration(const struct span *span) {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/trace/step.h"
 
-/* 512 KiB, for a core whose executions are far apart. */
+/* 512 KiB, for a core whose executions are far apart. Marks may double it. */
 #define ACTIVITIES_MAX 16384U
 
 /* Where spans overlap, the first of these gets the time. What the runtime calls from inside another span
@@ -67,14 +67,37 @@ void steps_release(struct steps *steps) {
     *steps = (struct steps){0};
 }
 
-bool steps_make_room(struct steps *steps) {
-    if (steps->count < ACTIVITIES_MAX)
-        return ARRAY_RESERVE(steps->activities, steps->capacity, steps->count + 1) == 0;
+static size_t count_marks(const struct steps *steps) {
+    size_t count = 0;
 
-    size_t kept = steps->count / 2;
-    memmove(steps->activities, steps->activities + steps->count - kept, kept * sizeof(*steps->activities));
+    for (size_t i = 0; i < steps->count; i++)
+        count += steps->activities[i].role == ROLE_MARK;
+    return count;
+}
+
+static void forget_oldest(struct steps *steps, size_t calls, size_t marks) {
+    size_t kept = 0;
+
+    for (size_t i = 0; i < steps->count; i++) {
+        size_t *left = steps->activities[i].role == ROLE_MARK ? &marks : &calls;
+
+        if (*left > 0)
+            --*left;
+        else
+            steps->activities[kept++] = steps->activities[i];
+    }
     steps->count = kept;
-    return true;
+}
+
+/* libnrt's spans are given up only for each other. */
+bool steps_make_room(struct steps *steps) {
+    if (steps->count >= ACTIVITIES_MAX) {
+        size_t marks = count_marks(steps), calls = steps->count - marks;
+
+        forget_oldest(steps, calls >= ACTIVITIES_MAX ? calls / 2 : 0,
+                      marks >= ACTIVITIES_MAX / 2 ? marks / 2 : 0);
+    }
+    return ARRAY_RESERVE(steps->activities, steps->capacity, steps->count + 1) == 0;
 }
 
 static struct interval device_time(const struct execution *execution) {
