@@ -12,8 +12,9 @@ MAGIC = b"nt-trace"
 CONTROLS, NAMES, SLOTS = 4096, 65536, 1088 * 1024
 
 
-def hello(cores=1, slots=1024, *, magic=MAGIC, version=1, name=b"raw", tag=b"", first_core=-1, source=0):
-    return struct.pack("<8sII4Ii60x32s128s", magic, version, source, cores, slots, 1024, 0, first_core, name, tag)
+def hello(cores=1, slots=1024, *, magic=MAGIC, version=1, name=b"raw", tag=b"", first_core=-1, source=0, flags=0):
+    geometry = cores, slots, 1024, 0
+    return struct.pack("<8sII4IiI56x32s128s", magic, version, source, *geometry, first_core, flags, name, tag)
 
 
 class RawProducer:

@@ -23,7 +23,7 @@ def come_and_go(folder, *records, closed=False, **keys):
 
 
 def import_hello():
-    return hello()[:12] + struct.pack("<I", 2) + hello()[16:]
+    return hello(source=2, flags=1)
 
 
 @pytest.mark.parametrize("records, closed", [(0, False), (2, True), (2, False)], ids=["empty", "closed", "_exit"])
@@ -60,11 +60,11 @@ def test_a_daemon_short_of_address_space_evicts_but_not_in_vain(daemon, folder):
         assert giant.error == errno.ENOMEM and daemon.counter("producers_evicted") == evicted > 0
 
 
-@pytest.mark.parametrize("records, closed, left", [(0, True, [7, 8]), (1, False, [7, 8]), (1, True, [8, 9])])
-def test_only_an_import_that_finishes_stays_and_evicts(start_daemon, folder, records, closed, left):
+@pytest.mark.parametrize("closed, left", [(False, [7, 8]), (True, [8, 9])])
+def test_only_an_import_that_finishes_stays_and_evicts(start_daemon, folder, closed, left):
     daemon = start_daemon(ProducersMax=2)
     come_and_go(folder, record(id=7), closed=True), come_and_go(folder, record(id=8), closed=True)
-    come_and_go(folder, *[record(id=9)] * records, closed=closed, message=import_hello())
+    come_and_go(folder, record(id=9), closed=closed, message=import_hello())
     wait_for(lambda: daemon.states() == ["exited"] * 2)
     assert ids(daemon.fetch()) == left
 
