@@ -40,8 +40,8 @@ class Capture:
         """The times are those of the group of `rank`, which is caught in its last step."""
         self.job, self.ranks = job, simulate(job, programs or job.programs)
         self.hosts = list(range(job.hosts))
-        # A process's end, by its first rank: (time, "died" or "closed").
-        self.ends = {}
+        # By a process's first rank: its end, as (time, a key of files.ENDS); and other facts, each (begin, end, keys).
+        self.ends, self.facts = {}, {}
         # The step from which a rank has numerical errors.
         self.errors = {}
         self.step_ends = [max(ends) for ends in zip(*(self.ranks[it].step_ends for it in job.group_of(rank)))]
@@ -51,9 +51,9 @@ class Capture:
         # No two hosts are collected at the same moment.
         self.early = [job.rng.uniform(0, min(job.compute, SECOND)) for _ in self.hosts]
 
-    def end(self, rank, time, state="died"):
+    def end(self, rank, time, how):
         first = self.job.process_of(rank)[0]
-        self.ends[first] = min(self.ends.get(first, (NEVER, "live")), (time, state))
+        self.ends[first] = min(self.ends.get(first, (NEVER, how)), (time, how))
 
     def seen(self):
         return {rank for rank in range(self.job.ranks) if self.job.host_of(rank) in self.hosts}

@@ -9,6 +9,17 @@ from hashlib import blake2b
 from engine import MS, NEVER
 from events import Core, epoch
 
+# How a process may end: its state, and the facts of it.
+ENDS = {
+    None: ("live", []),
+    "exits": ("closed", [dict(kind="exit")]),
+    "raises": ("closed", [dict(kind="exit", status=1)]),
+    "aborts": ("died", [dict(kind="exit", signal=6)]),
+    "segfaults": ("died", [dict(kind="exit", signal=11)]),
+    "is cancelled": ("died", [dict(kind="exit", signal=15)]),
+    "is killed": ("died", [dict(kind="kill", signal=15, sender="launcher"), dict(kind="exit", signal=15)]),
+}
+
 
 def digest(*parts):
     return blake2b(repr(parts).encode(), digest_size=16).hexdigest()
@@ -58,9 +69,10 @@ class Process:
         self.pid = pid_of(self.job, ranks[0])
         self.producer = self.pid // 100
         self.now = capture.until - early
-        self.ended, self.state = capture.ends.get(ranks[0], (NEVER, "live"))
+        self.ended, how = capture.ends.get(ranks[0], (NEVER, None))
         if self.ended > self.now:
-            self.ended, self.state = NEVER, "live"
+            self.ended, how = NEVER, None
+        self.state, self.last_facts = ENDS[how]
 
     def unix_time(self, time):
         return epoch(self.job, self.ranks[0]) + int(time)
@@ -73,6 +85,15 @@ class Process:
         for rank in self.ranks:
             lines += Core(capture, rank, self.view).lines(capture.since[rank], until, self.pid, has_gid, tail)
         return lines
+
+    def facts(self):
+        """One that lasts is known up to the time of the capture."""
+        facts = [(0, NEVER, dict(kind="timeout", timeout_ns=int(self.job.timeout)))]
+        facts += self.capture.facts.get(self.ranks[0], []) + [(self.ended, self.ended, it) for it in self.last_facts]
+        for begin, end, keys in facts if self.job.has_facts else []:
+            if begin <= (now := min(self.now, self.ended)):
+                times = dict(start_ns=self.unix_time(begin), duration_ns=int(min(end, now) - begin))
+                yield dict(keys, producer=self.producer, **times)
 
     def origin(self, host):
         job, first = self.job, self.ranks[0]
@@ -103,7 +124,8 @@ def document(parts, preface=""):
 
 def snapshot(processes, host):
     head = dict(version=1, host=host, boot=digest(host), taken_ns=max(it.unix_time(it.now) for it in processes))
-    preface = json.dumps(dict(snapshot=head, processes=[process.origin(host) for process in processes]))
+    facts = [fact for process in processes for fact in process.facts()]
+    preface = json.dumps(dict(snapshot=head, processes=[process.origin(host) for process in processes], facts=facts))
     parts = [
         it.events(f',"pid":{it.pid},"producer":{it.producer}', len(it.ranks) > 1 or not it.job.rank_in_origin_only)
         for it in processes

@@ -27,6 +27,8 @@ class Job:
     # How much a healthy rank's work differs from step to step, apart from jitter.
     spread = 0
     is_server = False
+    # Whether its snapshots have facts: how processes ended, and what their threads and children did.
+    has_facts = False
     # Whether executions have the spans that `--types steps` leaves out. They cost time to write.
     details = [False]
 

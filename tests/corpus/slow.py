@@ -49,19 +49,20 @@ class Slowing:
         stretch = [step for step in losses if step >= self.first]
         self.step = sum(lengths[step] for step in stretch) / len(stretch)
         self.cost = self.step * len(stretch) / sum(self.usual[step] for step in stretch) - 1
+        self.lasts = len(stretch) >= 0.6 * len(losses)
 
     def apply(self, ranks, change, steps=None):
         """`change` reads `size`. A queue or a bubble may hide a fault, so mostly that is raised until it costs."""
         self.measure(ranks, change, steps or self.steps)
         for _ in range(4 if self.job.rng.random() < 0.9 else 0):
-            if self.cost < 1.2 * NOTICEABLE:
+            if self.cost < 1.2 * NOTICEABLE or not self.lasts:
                 self.size = 2 * self.size + 0.1
                 self.measure(ranks, change, steps or self.steps)
 
     def case(self, **truth):
         job, capture = self.job, self.capture
         truth = Truth(slowdown=self.cost, step_ns=None if job.is_server else self.step, **truth)
-        truth.may_be_silent |= self.cost < NOTICEABLE
+        truth.may_be_silent |= self.cost < NOTICEABLE or not self.lasts
         if self.steps.start:
             began = capture.step_ends[self.first] - self.lengths(capture)[self.first]
             truth.since_ns = epoch(job, self.rank) + int(began)

@@ -4,6 +4,7 @@
 from cases import SERVERS, Capture, Case, Truth, changed, fault, has_company, pick
 from engine import MS, NEVER, SECOND, Drain, Graph, Load, Run, Work
 from events import wait_of
+from files import pid_of
 from shapes import Eager, Gloo
 from slow import none, slow_device, slow_host
 
@@ -12,7 +13,9 @@ def short(draw, suits=has_company, **fixed):
     """A job with few steps, since only its end matters, and none so long that ten seconds could be one."""
     steps = 60 if draw.shape.is_server else 10 if draw.shape is Eager else 18
     compute = draw.rng.choice([compute for compute in draw.shape.computes if compute < SECOND])
-    return draw(suits, **{"steps": steps, "compute": compute, "checkpoints": None, **fixed})
+    job = draw(suits, **{"steps": steps, "compute": compute, "checkpoints": None, **fixed})
+    job.has_facts = job.layout == "snapshot" and draw.rng.random() < 0.5
+    return job
 
 
 def processes_meet(job):
@@ -62,21 +65,34 @@ class Stop:
         """Whoever times out exits, and the launcher may then kill the rest."""
         rng, capture, last = self.job.rng, self.capture, max(self.timeouts.values())
         killed = last + rng.uniform(1, 10) * SECOND if rng.random() < 0.5 else NEVER
-        state = rng.choice(["died", "closed"])
+        how, failure = rng.choice(["aborts", "raises"]), dict(kind="failure", call="execution", status=5, count=1)
         for rank in self.job.group_of(self.ranks[0]):
             if rank in self.timeouts:
-                capture.end(rank, self.timeouts[rank] + rng.uniform(0.3, 0.9) * SECOND, state)
+                capture.facts[self.job.process_of(rank)[0]] = [(self.timeouts[rank], self.timeouts[rank], failure)]
+                capture.end(rank, self.timeouts[rank] + rng.uniform(0.3, 0.9) * SECOND, how)
             else:
-                capture.end(rank, killed)
+                capture.end(rank, killed, "is killed")
         capture.until = last + rng.uniform(11, 100) * SECOND
 
-    def end(self, state):
+    def end(self, how):
         """The changed ranks' processes end where they stopped."""
         finished = [it.done for rank in self.ranks for it in self.capture.ranks[rank].executions if it.done < NEVER]
         begun = [min(it.released, it.call + SECOND) for rank, it in self.stuck.items() if rank in self.ranks]
         for rank in self.ranks:
-            self.capture.end(rank, max(finished + begun) + (0.1 * MS if state == "died" else 0.5 * SECOND), state)
+            self.capture.end(rank, max(finished + begun) + (0.5 * SECOND if how == "exits" else 0.1 * MS), how)
             self.timeouts.pop(rank, None)
+
+    def look(self, *threads):
+        """What the relay saw of the first changed rank's main thread, and then of its children."""
+        pid, facts = pid_of(self.job, self.ranks[0]), []
+        for child, keys in enumerate(threads):
+            whose = dict(pid=pid + 50 * child, tid=pid + 50 * child, parent_pid=pid if child else 0, executes=not child)
+            keys = dict(keys, kind="thread", measured_ns=3 * 10**9, has_io=True, **whose)
+            facts.append((self.standstill + SECOND, self.capture.until - 2 * SECOND, keys))
+        self.capture.facts[self.job.process_of(self.ranks[0])[0]] = facts
+
+    def crash(self):
+        return self.case(kinds=["crash", "hang"], culprits=self.ranks, cause="signal" if self.job.has_facts else None)
 
     def case(self, **truth):
         return Case([self.capture], Truth(**truth), f"in step {self.step}")
@@ -129,6 +145,7 @@ def any_process(job):
 
 def is_absent(job, times_out=False):
     stop = Stop(job, pick(job)[1], first(Work(NEVER, job.rng.choice([None, None, "nrt_tensor_write"]))))
+    stop.look(dict(program="python", state="sleeping", wait="lock"))
     if not stop.stuck:
         # The others wait in gloo.
         stop.capture.until += 120 * SECOND
@@ -235,7 +252,7 @@ def runs_alone(draw, rng):
 def exits_early(draw, rng):
     job = live(draw)
     stop = Stop(job, any_process(job), first(Drain(), Work(NEVER)))
-    stop.end("closed")
+    stop.end("exits")
     return stop.hang(cause="exited")
 
 
@@ -244,14 +261,14 @@ def one_batch_more(draw, rng):
     """All the other processes exit in good order. Either side may be said to be the one that differs."""
     job = live(draw)
     stop = Stop(job, sorted(set(range(job.ranks)) - set(any_process(job))), first(Drain(), Work(NEVER)))
-    stop.end("closed")
+    stop.end("exits")
     return stop.case(kinds=["hang"], suspects=list(range(job.ranks)))
 
 
 def death(job):
     """A process dies between two executions, or in the middle of one."""
     stop = Stop(job, any_process(job), job.rng.choice([first(Work(NEVER)), for_longer(NEVER)]))
-    stop.end("died")
+    stop.end("segfaults")
     return stop
 
 
@@ -261,17 +278,19 @@ def dies(draw, rng):
     stop = death(live(draw, host_barrier=False) if times_out else live(draw))
     if times_out and stop.timeouts:
         stop.time_out()
-    return stop.case(kinds=["crash", "hang"], culprits=stop.ranks)
+    return stop.crash()
 
 
 @fault()
 def dies_and_rest_killed(draw, rng):
     stop = death(job := live(draw))
     died = max(stop.standstill, *(time for time, _ in stop.capture.ends.values()))
-    after = [rng.uniform(0.2, 8) * SECOND for _ in range(job.hosts)]
+    # Without facts, only the order of the deaths tells the culprit.
+    soonest, latest = (5 * MS, 100 * MS) if job.has_facts else (200 * MS, 8 * SECOND)
+    after = [rng.uniform(soonest, latest) for _ in range(job.hosts)]
     for rank in job.group_of(stop.ranks[0]):
-        stop.capture.end(rank, died + after[job.host_of(rank)] + rng.uniform(0, 5 * MS))
-    return stop.case(kinds=["crash", "hang"], culprits=stop.ranks)
+        stop.capture.end(rank, died + after[job.host_of(rank)] + rng.uniform(0, 5 * MS), "is killed")
+    return stop.crash()
 
 
 def beside(case, draw, **fixed):
@@ -324,8 +343,20 @@ def numerical_error(draw, rng):
 @fault(but=SERVERS)
 def checkpointing(draw, rng):
     """One rank has copied the tensors from the device, and is writing them while the others wait."""
-    job = live(draw)
-    return Stop(job, [0], first(*job.save(8 * SECOND), Work(NEVER))).case(note="pause", cause="checkpoint")
+    stop = Stop(job := live(draw), [0], first(*job.save(8 * SECOND), Work(NEVER)))
+    written = dict(cpu_ns=10**9, io_bytes=1 << 30, written_bytes=1 << 30)
+    stop.look(dict(program="python", state="uninterruptible", wait="write", **written))
+    return stop.case(note="pause", cause="checkpoint")
+
+
+@fault()
+def compiling(draw, rng):
+    """Only the facts tell it from a rank that is absent."""
+    stop = Stop(job := live(draw), any_process(job), first(Work(NEVER)))
+    job.has_facts = True
+    compiler = dict(program="neuronx-cc", state="running", cpu_ns=29 * 10**8)
+    stop.look(dict(program="python", state="sleeping", wait=rng.choice(["child", "pipe"])), compiler)
+    return stop.case(note="pause", cause="compile")
 
 
 @fault()
@@ -354,10 +385,10 @@ def healthy(capture):
     return Case([capture], Truth(may_be_silent=True))
 
 
-def exit_after_the_last_step(capture, state="closed"):
+def exit_after_the_last_step(capture, how="exits"):
     rng, end = capture.job.rng, last_end(capture)
     for rank in range(capture.job.ranks):
-        capture.end(rank, end + rng.uniform(0.1, 3 if state == "closed" else 0.4) * SECOND, state)
+        capture.end(rank, end + rng.uniform(0.1, 3 if how == "exits" else 0.4) * SECOND, how)
     capture.until = end + rng.uniform(20, 900) * SECOND
     return healthy(capture)
 
@@ -373,14 +404,15 @@ def silent(draw, rng):
 @fault()
 def finished(draw, rng):
     """The processes exit, or their pool ends them."""
-    return exit_after_the_last_step(Capture(short(draw)), rng.choice(["closed", "died"]))
+    return exit_after_the_last_step(Capture(short(draw)), rng.choice(["exits", "is killed"]))
 
 
 @fault()
 def cancelled(draw, rng):
     capture = Capture(job := live(draw, has_company))
+    how = rng.choice(["is cancelled", "is killed"])
     for rank in range(job.ranks):
-        capture.end(rank, capture.until + rng.uniform(0, 5 * MS))
+        capture.end(rank, capture.until + rng.uniform(0, 5 * MS), how)
     capture.until += rng.uniform(5, 100) * SECOND
     return healthy(capture)
 
