@@ -43,6 +43,11 @@ void thread_end(void) {
     thread_count--;
 }
 
+bool thread_is_ours(const char *name) {
+    return streq(name, THREAD_NAME) || streq(name, THREAD_NAME_LINK) || streq(name, THREAD_NAME_RELAY) ||
+           streq(name, THREAD_NAME_WATCHER);
+}
+
 /* The kernel takes this link away when the main thread ends. */
 static bool main_thread_has_ended(void) {
     char first;
@@ -63,9 +68,10 @@ static bool is_ours(const char *task) {
 
     snprintf(path, sizeof(path), TASKS "/%s/comm", task);
     CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd >= 0 && read(fd, name, sizeof(name) - 1) > 0 &&
-           (streq(name, THREAD_NAME "\n") || streq(name, THREAD_NAME_LINK "\n") ||
-            streq(name, THREAD_NAME_RELAY "\n") || text_starts_with(text_of(name), TEXT("iou-")));
+    if (fd < 0 || read(fd, name, sizeof(name) - 1) <= 0)
+        return false;
+    name[strcspn(name, "\n")] = '\0';
+    return thread_is_ours(name) || text_starts_with(text_of(name), TEXT("iou-"));
 }
 
 /* Stops at the first thread of the job's. */

@@ -15,6 +15,7 @@
 #define THREAD_NAME "nrt-trace"
 #define THREAD_NAME_LINK THREAD_NAME "-link"
 #define THREAD_NAME_RELAY THREAD_NAME "-relay"
+#define THREAD_NAME_WATCHER THREAD_NAME "-watch"
 /* How long a thread may sleep before it asks whether the job has ended. */
 #define THREAD_TICK_NS (100 * NS_PER_MS)
 
@@ -22,6 +23,7 @@
 int thread_start(pthread_t *ret, void *(*function)(void *), void *argument);
 void thread_begin(const char *name);
 void thread_end(void);
+bool thread_is_ours(const char *name);
 
 /* gettid() is a system call, and a thread-local copy may be allocated on first use in a library that
  * was loaded with dlopen(). The id of a thread's CPU clock has neither cost: the kernel defines it as

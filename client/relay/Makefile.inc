@@ -37,6 +37,32 @@ libnrt_trace_hooks_la_SOURCES = \
 	client/relay/relay.h \
 	client/relay/session.c \
 	client/relay/session.h \
+	client/relay/stacks/exports.c \
+	client/relay/stacks/exports.h \
+	client/relay/stacks/last-stack.c \
+	client/relay/stacks/last-stack.h \
+	client/relay/stacks/look.c \
+	client/relay/stacks/look.h \
+	client/relay/stacks/memory.c \
+	client/relay/stacks/memory.h \
+	client/relay/stacks/proc.c \
+	client/relay/stacks/proc.h \
+	client/relay/stacks/python-layout.c \
+	client/relay/stacks/python-layout.h \
+	client/relay/stacks/python-lines.c \
+	client/relay/stacks/python-lines.h \
+	client/relay/stacks/python-objects.c \
+	client/relay/stacks/python-objects.h \
+	client/relay/stacks/python.c \
+	client/relay/stacks/python.h \
+	client/relay/stacks/schedule.c \
+	client/relay/stacks/schedule.h \
+	client/relay/stacks/subject.c \
+	client/relay/stacks/subject.h \
+	client/relay/stacks/task.c \
+	client/relay/stacks/task.h \
+	client/relay/stacks/watcher.c \
+	client/relay/stacks/watcher.h \
 	client/relay/symbols.c \
 	client/relay/symbols.h \
 	client/relay/weave.c \

@@ -17,7 +17,7 @@ static struct {
 } arbiter;
 
 /* Without a daemon there is nowhere to put events, so libnrt is not made to record any. */
-static bool has_daemon(void) {
+bool arbiter_has_daemon(void) {
     return arbiter.session.forwarder && !arbiter.session.failed && nrtt_enabled(arbiter.session.producer);
 }
 
@@ -45,7 +45,7 @@ static void drain(void) {
     struct gap_rules rules = gap_rules();
     struct error error;
 
-    if (!has_daemon())
+    if (!arbiter_has_daemon())
         return;
     hide_rings(false);
 
@@ -71,7 +71,7 @@ static void run_errand(struct errand *errand) {
 
     hide_rings(false);
     errand->status = errand->fetch(errand->buffer, errand->size, errand->options);
-    if (errand->status == NRT_SUCCESS && has_daemon() && *errand->buffer &&
+    if (errand->status == NRT_SUCCESS && arbiter_has_daemon() && *errand->buffer &&
         forward_document(arbiter.session.forwarder, (struct text){*errand->buffer, *errand->size}, &rules,
                          &error) < 0)
         session_fail(&arbiter.session, &error);
@@ -108,7 +108,7 @@ static void release_capture(void) {
 }
 
 static bool wants_capture(void) {
-    return has_daemon() && !arbiter.session.refused && workload.libnrt && !workload.exiting &&
+    return arbiter_has_daemon() && !arbiter.session.refused && workload.libnrt && !workload.exiting &&
            workload.calls == 0 && !workload.traces && !workload.inspects;
 }
 
@@ -197,6 +197,10 @@ void arbiter_settle(void) {
 
 bool arbiter_has_session(void) {
     return arbiter.session.producer;
+}
+
+const struct relay_settings *arbiter_settings(void) {
+    return arbiter.session.forwarder ? &arbiter.session.settings : NULL;
 }
 
 uint64_t arbiter_poll_ns(void) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "client/relay/libnrt.h"
+#include "client/relay/settings.h"
 
 #include <stdatomic.h>
 
@@ -48,6 +49,12 @@ void arbiter_settle(void);
 
 /* Whether there is work for a thread. */
 bool arbiter_has_session(void);
+
+/* Whether anything that is sent reaches a daemon, now or later. */
+bool arbiter_has_daemon(void);
+
+/* NULL if the session relays nothing. */
+const struct relay_settings *arbiter_settings(void);
 
 /* How often to ask for CHORE_DRAIN. */
 uint64_t arbiter_poll_ns(void);

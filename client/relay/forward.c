@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/relay/forward.h"
 
+#include "client/relay/stacks/watcher.h"
 #include "client/relay/weave.h"
 #include "common/trace/reader.h"
 
@@ -31,6 +32,15 @@ static void pass_on_worker_gid(struct forwarder *forwarder, uint32_t core, int32
     forwarder->worker_gids[core] = gid;
 }
 
+static void note_progress(const struct event *event) {
+    enum role role = event_role(event);
+
+    if (role == ROLE_SUBMISSION || role == ROLE_LOAD || role == ROLE_JOIN)
+        watcher_note_progress(event->record.nc_idx, (uint32_t)event->record.thread_id);
+    else if (role == ROLE_DEVICE || role == ROLE_WAIT)
+        watcher_note_progress(event->record.nc_idx, 0);
+}
+
 /* The filter is applied here as well, for the captures that the relay did not configure. */
 static int forward_event(void *context, const struct event *event, struct error *error) {
     struct forwarder *forwarder = context;
@@ -44,6 +54,7 @@ static int forward_event(void *context, const struct event *event, struct error 
     if (!core_set_has(&forwarder->filter->cores, core))
         return 0;
     gaps_add(&forwarder->gaps[core], event->record.nc_local_id);
+    note_progress(event);
     if (!filter_wants_type(forwarder->filter, event))
         return 0;
 

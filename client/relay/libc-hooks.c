@@ -1,16 +1,18 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The libc functions that the relay interposes: the ways to end that run no exit handler, and mlockall(). In
- * a process that has not called nrt_init(), each only passes its call on. libc's calls among these functions
- * cannot be interposed, so every member of the exec family has its own hook. */
+/* The libc functions that the relay interposes: the ways to end that run no exit handler, mlockall() and
+ * write(). In a process that has not called nrt_init(), each only passes its call on. libc's calls among
+ * these functions cannot be interposed, so every member of the exec family has its own hook. */
 #include "client/relay/loader.h"
 #include "client/relay/relay.h"
+#include "client/relay/stacks/watcher.h"
 
 #include <alloca.h>
 #include <dlfcn.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 
-#define FUNCTIONS(X) X(_exit) X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat) X(mlockall)
+#define FUNCTIONS(X) \
+    X(_exit) X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat) X(mlockall) X(write)
 
 static struct {
 #define X(function) __typeof__(&function) function;
@@ -113,4 +115,18 @@ EXPORT int mlockall(int flags) {
     int r = NEXT(mlockall)(flags);
     relay_hide_rings(false);
     return r;
+}
+
+/* What has been written can be read. */
+static NOINLINE ssize_t write_to_stream(int fd, const void *data, size_t size) {
+    ssize_t written = NEXT(write)(fd, data, size);
+
+    if (written > 0)
+        watcher_note_output((struct text){data, (size_t)written});
+    return written;
+}
+
+EXPORT ssize_t write(int fd, const void *data, size_t size) {
+    return fd == STDOUT_FILENO || fd == STDERR_FILENO ? write_to_stream(fd, data, size)
+                                                      : NEXT(write)(fd, data, size);
 }

@@ -10,16 +10,21 @@ static struct outbox {
     bool hidden;
 } outbox = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-void outbox_send(const struct fact *fact) {
-    CLEANUP(buffer_release) struct buffer text = {0};
-
+void outbox_send_through(const struct fact *fact, struct buffer *text) {
     SHELTER_UNTIL_RETURN();
-    fact_put(&(struct json){.out = &text}, NULL, fact);
+    buffer_clear(text);
+    fact_put(&(struct json){.out = text}, NULL, fact);
     pthread_mutex_lock(&outbox.lock);
     if (outbox.producer && outbox.producer->gate == GATE_OPEN)
         region_write_fact(&outbox.producer->region,
-                          text.failed || outbox.hidden ? (struct text){0} : buffer_text(&text));
+                          text->failed || outbox.hidden ? (struct text){0} : buffer_text(text));
     pthread_mutex_unlock(&outbox.lock);
+}
+
+void outbox_send(const struct fact *fact) {
+    CLEANUP(buffer_release) struct buffer text = {0};
+
+    outbox_send_through(fact, &text);
 }
 
 void outbox_set(struct nrtt_producer *producer, bool hidden) {

@@ -9,6 +9,9 @@
  * still holds. It allocates, so it is not for a signal handler. */
 void outbox_send(const struct fact *fact);
 
+/* The same, with the caller's scratch space. It allocates nothing while that has room. */
+void outbox_send_through(const struct fact *fact, struct buffer *text);
+
 /* For the arbiter. `producer` may be NULL. While its rings are hidden, facts are counted as lost. */
 void outbox_set(struct nrtt_producer *producer, bool hidden);
 

@@ -9,6 +9,7 @@
 #include "client/producer/thread.h"
 #include "client/relay/capture.h"
 #include "client/relay/guard.h"
+#include "client/relay/stacks/watcher.h"
 
 /* However far behind the polls are, the workload's threads get a turn at libnrt's locks. */
 #define PAUSE_MIN_NS NS_PER_MS
@@ -51,6 +52,8 @@ static void *keep_serving(void *unused) {
     relay_inside = is_serving = true;
     pthread_detach(pthread_self());
     thread_begin(THREAD_NAME_RELAY);
+    if (arbiter_settings())
+        watcher_start(arbiter_settings()->stacks);
     for (uint64_t due = deadline_in(arbiter_poll_ns()); arbiter_has_session();) {
         uint32_t read = bell_read(&relay.question);
         uint64_t began = clock_ns(CLOCK_MONOTONIC);
@@ -64,10 +67,13 @@ static void *keep_serving(void *unused) {
         arbiter_set_cpu_time(clock_ns(CLOCK_THREAD_CPUTIME_ID));
         if (last || !arbiter_has_session())
             break;
+        if (arbiter_has_daemon())
+            watcher_tick();
         if (began >= due)
             due = MAX(began + arbiter_poll_ns(), deadline_in(PAUSE_MIN_NS));
         bell_wait(&relay.question, read, MIN(due, deadline_in(THREAD_TICK_NS)));
     }
+    watcher_stop();
     /* If this is the process's last thread, the workload's exit handlers run on it. */
     relay_inside = false;
     let_go();
@@ -129,6 +135,7 @@ static bool is_this_process(void) {
 static void at_exit(void) {
     if (!is_this_process() || atomic_exchange(&workload.exiting, true))
         return;
+    watcher_take_last_stack(STACK_EXIT);
     ask();
     guard_forbid(true);
 }
@@ -231,8 +238,10 @@ int relay_fetch(__typeof__(nrt_sys_trace_fetch_events) *fetch, char **buffer, si
 void relay_leave(bool for_good) {
     if (!is_this_process())
         return;
-    if (for_good)
+    if (for_good) {
+        watcher_take_last_stack(STACK_EXIT);
         workload.chores |= CHORE_DRAIN_WORKLOAD;
+    }
     workload.leaving++;
     ask();
 }

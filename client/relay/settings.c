@@ -44,6 +44,10 @@ static bool set_poll_interval(struct text value, struct relay_settings *settings
            settings->poll_ns <= 3600 * NS_PER_SEC;
 }
 
+static bool set_stacks(struct text value, struct relay_settings *settings) {
+    return parse_switch(value, &settings->stacks) == 0;
+}
+
 const struct setting relay_setting_table[SETTING_COUNT] = {
     [SETTING_NC] = {"NRT_TRACE_NC", "cores from 0 to 255, as in 0,2,4-7", set_cores},
     [SETTING_TYPES] = {"NRT_TRACE_TYPES", "a list such as hardware,^cc_running", set_types},
@@ -51,6 +55,7 @@ const struct setting relay_setting_table[SETTING_COUNT] = {
     [SETTING_LIBNRT_RING_SIZE] = {"NRT_TRACE_LIBNRT_RING_SIZE", "a number from 1024 to 1048576",
                                   set_libnrt_ring_size},
     [SETTING_POLL_INTERVAL] = {"NRT_TRACE_POLL_INTERVAL", "a time from 1ms to 1h", set_poll_interval},
+    [SETTING_STACKS] = {"NRT_TRACE_STACKS", "on or off", set_stacks},
 };
 
 int relay_settings_load(struct relay_settings *ret, struct error *error) {
@@ -59,6 +64,7 @@ int relay_settings_load(struct relay_settings *ret, struct error *error) {
         .ring_size = RING_SIZE_DEFAULT,
         .libnrt_ring_size = LIBNRT_RING_DEFAULT,
         .poll_ns = POLL_DEFAULT_NS,
+        .stacks = true,
     };
 
     for (size_t i = 0; i < SETTING_COUNT; i++) {

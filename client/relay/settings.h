@@ -10,6 +10,7 @@ struct relay_settings {
     uint32_t ring_size;        /* events of each core that the daemon holds */
     uint32_t libnrt_ring_size; /* the same for libnrt, between two polls */
     uint64_t poll_ns;
+    bool stacks;
 };
 
 enum {
@@ -18,6 +19,7 @@ enum {
     SETTING_RING_SIZE,
     SETTING_LIBNRT_RING_SIZE,
     SETTING_POLL_INTERVAL,
+    SETTING_STACKS,
     SETTING_COUNT,
 };
 

@@ -172,3 +172,14 @@ int parse_cores(struct text text, struct core_set *ret) {
     *ret = set;
     return 0;
 }
+
+int parse_switch(struct text text, bool *ret) {
+    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
+
+    for (size_t i = 0; i < ELEMENTSOF(words); i++)
+        if (text.size == strlen(words[i]) && strncasecmp(text.data, words[i], text.size) == 0) {
+            *ret = i % 2;
+            return 0;
+        }
+    return -EINVAL;
+}

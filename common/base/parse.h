@@ -35,3 +35,6 @@ int parse_duration(struct text text, uint64_t *ret);
 
 /* "0,2,4-7" */
 int parse_cores(struct text text, struct core_set *ret);
+
+/* "yes", "true", "on" or "1", and their opposites, in any case. */
+int parse_switch(struct text text, bool *ret);

@@ -48,14 +48,7 @@ static int take_size(struct text text, void *target) {
 }
 
 static int take_switch(struct text text, void *target) {
-    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
-
-    for (size_t i = 0; i < ELEMENTSOF(words); i++)
-        if (text.size == strlen(words[i]) && strncasecmp(text.data, words[i], text.size) == 0) {
-            *(bool *)target = i % 2;
-            return 0;
-        }
-    return -EINVAL;
+    return parse_switch(text, target);
 }
 
 static int take_text(struct text text, void *target) {

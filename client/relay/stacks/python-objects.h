@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The objects that a stack refers to. */
+#pragma once
+
+#include "client/relay/stacks/python.h"
+
+/* The first bytes of an object, read at once. */
+struct python_head {
+    uint8_t bytes[PYTHON_HEAD_SIZE];
+};
+
+static inline uint64_t head_word(const struct python_head *head, uint32_t offset) {
+    uint64_t word;
+
+    memcpy(&word, head->bytes + offset, sizeof(word));
+    return word;
+}
+
+static inline int32_t head_int(const struct python_head *head, uint32_t offset) {
+    int32_t number;
+
+    memcpy(&number, head->bytes + offset, sizeof(number));
+    return number;
+}
+
+/* As UTF-8 with a NUL. One that is too long loses its beginning. False if that is no string. */
+bool python_string(const struct python *python, uint64_t address, char *out, size_t capacity);
+
+/* Looks among the newest few entries of a dictionary, and returns the value's address, or 0. */
+uint64_t python_recent_item(const struct python *python, uint64_t dictionary, const char *key);
+
+/* Valid until the next call. NULL if that is no place in a code object. */
+const struct python_frame *python_frame_at(struct python *python, struct python_place place);

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Reads the stacks of a CPython that runs on meanwhile, whoever holds the GIL. Of what it finds in the job's
+ * memory, only functions, files and lines leave this module. */
+#pragma once
+
+#include "client/relay/stacks/python-layout.h"
+#include "common/base/buffer.h"
+
+/* Twice Python's default limit on recursion. */
+#define PYTHON_DEPTH_MAX 2048U
+
+/* An instruction in a code object. */
+struct python_place {
+    uint64_t code;
+    uint64_t instruction; /* as the frame has it: an index or a pointer */
+};
+
+struct python_frame {
+    struct python_place place;
+    bool is_hidden; /* the interpreter's own, or one that has not begun */
+    uint32_t line;
+    char function[128];
+    char file[384];
+};
+
+struct python {
+    const struct memory *memory;
+    struct python_layout layout;
+    uint64_t runtime, code_type, string_type;
+    uint32_t tid_offset; /* in what a pthread_t points to */
+
+    size_t depth;
+    struct python_place places[PYTHON_DEPTH_MAX]; /* innermost first */
+    struct python_frame known[128];
+};
+
+struct python_thread {
+    uint64_t state;
+    uint32_t tid;
+};
+
+struct python_gil {
+    uint64_t address;
+    uint64_t holder; /* a thread's `state`, or 0 */
+};
+
+/* `base` is where a program or a library is mapped. -ENOENT: that is no Python; -ENOTSUP: it is not known. */
+int python_attach(struct python *python, const struct memory *memory, uint64_t base, uint32_t tid_offset);
+
+/* A frame that was seen before costs one read, where a new one costs five. Code may be freed and its address
+ * reused, so whoever samples calls this now and then. */
+void python_forget_frames(struct python *python);
+
+/* Lists the main interpreter's threads, oldest first, and returns how many there is room for. */
+size_t python_threads(const struct python *python, struct python_thread *ret, size_t capacity);
+
+struct python_gil python_gil(const struct python *python);
+
+/* Replaces `stack` with one of at most about `size` bytes, which is empty if the thread runs no Python. The
+ * middle of a deeper stack is left out. False if the thread kept changing it. */
+bool python_stack(struct python *python, uint64_t state, size_t size, struct buffer *stack);
+
+/* The address of sys.last_traceback, which is that of an exception that nothing caught, or 0. */
+uint64_t python_last_traceback(const struct python *python);
+
+/* As python_stack(), from where the exception was raised. */
+bool python_traceback_stack(struct python *python, uint64_t traceback, size_t size, struct buffer *stack);

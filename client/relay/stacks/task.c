@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/relay/stacks/task.h"
+
+#include "client/relay/stacks/proc.h"
+#include "common/base/clock.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+static enum thread_state state_of(struct text letter) {
+    switch (letter.size > 0 ? letter.data[0] : 0) {
+    case 'R':
+        return THREAD_RUNNING;
+    case 'S':
+    case 'I':
+        return THREAD_SLEEPING;
+    case 'D':
+        return THREAD_UNINTERRUPTIBLE;
+    case 'T':
+    case 't':
+        return THREAD_STOPPED;
+    case 'Z':
+        return THREAD_ZOMBIE;
+    default:
+        return THREAD_UNKNOWN;
+    }
+}
+
+bool task_read(int folder, struct thread_fact *thread, struct task_usage *ret) {
+    /* The words of "stat" after the name, and those of "io". */
+    enum {
+        STATE = 0,
+        USER_TICKS = 11,
+        SYSTEM_TICKS = 12,
+        READ = 1,
+        WRITTEN = 3
+    };
+    struct text stat = proc_read(folder, "stat", (char[512]){0}, 512);
+    const char *name = strchr(stat.data, '('), *name_end = strrchr(stat.data, ')');
+
+    if (!name || name_end < name)
+        return false;
+
+    struct text words = text_of(name_end + 1), io = proc_read(folder, "io", (char[128]){0}, 128);
+    uint64_t ticks = proc_number(proc_word(words, USER_TICKS)) + proc_number(proc_word(words, SYSTEM_TICKS));
+    snprintf(thread->name, sizeof(thread->name), "%.*s", TEXT_ARG(text_between(name + 1, name_end)));
+    thread->state = state_of(proc_word(words, STATE));
+    *ret = (struct task_usage){ticks * (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK)),
+                               proc_number(proc_word(io, READ)), proc_number(proc_word(io, WRITTEN)),
+                               io.size > 0};
+    return true;
+}
+
+/* The link is only looked at. What it leads to may be the very mount that is dead. */
+static enum thread_wait wait_on_descriptor(int folder, uint64_t fd, enum thread_wait if_file) {
+    char name[32];
+
+    snprintf(name, sizeof(name), "fd/%u", (uint32_t)fd);
+
+    struct text target = proc_read_link(folder, name, (char[16]){0}, 16);
+    if (text_starts_with(target, TEXT("/dev/")) && !text_starts_with(target, TEXT("/dev/shm/")))
+        return THREAD_WAIT_DEVICE;
+    if (text_starts_with(target, TEXT("pipe:")) || text_starts_with(target, TEXT("socket:")))
+        return THREAD_WAIT_PIPE;
+    return text_starts_with(target, TEXT("/")) ? if_file : THREAD_WAIT_UNKNOWN;
+}
+
+/* arm64 lacks the older calls. */
+#ifdef SYS_open
+#define OR_OLDER(...) , __VA_ARGS__
+#else
+#define OR_OLDER(...)
+#endif
+#define IS_ANY(call, ...) is_any(call, (const long[]){__VA_ARGS__, -1})
+
+static bool is_any(long call, const long *calls) {
+    while (*calls >= 0 && *calls != call)
+        calls++;
+    return *calls >= 0;
+}
+
+static enum thread_wait wait_in_call(int folder, long call, uint64_t first, uint64_t second) {
+    if (IS_ANY(call, SYS_openat, SYS_newfstatat, SYS_statx, SYS_statfs, SYS_faccessat, SYS_readlinkat,
+               SYS_mkdirat OR_OLDER(SYS_open, SYS_creat, SYS_stat, SYS_lstat, SYS_access, SYS_readlink,
+                                    SYS_mkdir)))
+        return THREAD_WAIT_OPEN;
+    if (IS_ANY(call, SYS_read, SYS_readv, SYS_pread64, SYS_preadv, SYS_preadv2, SYS_getdents64, SYS_fstat))
+        return wait_on_descriptor(folder, first, THREAD_WAIT_READ);
+    if (IS_ANY(call, SYS_write, SYS_writev, SYS_pwrite64, SYS_pwritev, SYS_pwritev2, SYS_fsync, SYS_fdatasync,
+               SYS_ftruncate, SYS_fallocate, SYS_sendfile))
+        return wait_on_descriptor(folder, first, THREAD_WAIT_WRITE);
+    if (call == SYS_ioctl)
+        return wait_on_descriptor(folder, first, THREAD_WAIT_UNKNOWN);
+    if (call == SYS_flock || (call == SYS_fcntl && (second == F_SETLKW || second == F_OFD_SETLKW)))
+        return THREAD_WAIT_FILE_LOCK;
+    if (IS_ANY(call, SYS_futex, SYS_semop, SYS_semtimedop))
+        return THREAD_WAIT_LOCK;
+    if (IS_ANY(call, SYS_nanosleep, SYS_clock_nanosleep, SYS_rt_sigsuspend,
+               SYS_rt_sigtimedwait OR_OLDER(SYS_pause)))
+        return THREAD_WAIT_SLEEP;
+    /* Without descriptors, these are how pause() and older Pythons sleep. */
+    if (IS_ANY(call, SYS_pselect6 OR_OLDER(SYS_select)))
+        return first == 0 ? THREAD_WAIT_SLEEP : THREAD_WAIT_PIPE;
+    if (IS_ANY(call, SYS_ppoll OR_OLDER(SYS_poll)))
+        return second == 0 ? THREAD_WAIT_SLEEP : THREAD_WAIT_PIPE;
+    if (IS_ANY(call, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_sendto, SYS_sendmsg, SYS_accept,
+               SYS_accept4, SYS_connect, SYS_epoll_pwait OR_OLDER(SYS_epoll_wait)))
+        return THREAD_WAIT_PIPE;
+    return IS_ANY(call, SYS_wait4, SYS_waitid) ? THREAD_WAIT_CHILD : THREAD_WAIT_UNKNOWN;
+}
+
+/* The kernel's own names change with its version, so these are only the plainest. */
+static enum thread_wait wait_in_function(const char *function) {
+    static const struct {
+        const char *part;
+        enum thread_wait wait;
+    } parts[] = {
+        {"futex", THREAD_WAIT_LOCK},           {"nanosleep", THREAD_WAIT_SLEEP},
+        {"pipe_read", THREAD_WAIT_PIPE},       {"pipe_write", THREAD_WAIT_PIPE},
+        {"ep_poll", THREAD_WAIT_PIPE},         {"do_wait", THREAD_WAIT_CHILD},
+        {"locks_lock", THREAD_WAIT_FILE_LOCK},
+    };
+
+    for (size_t i = 0; i < ELEMENTSOF(parts); i++)
+        if (strstr(function, parts[i].part))
+            return parts[i].wait;
+    return THREAD_WAIT_UNKNOWN;
+}
+
+/* "syscall" has the call's number and its arguments, -1 outside one, or "running". It is closed to us in a
+ * process that is not dumpable. A call that a stop interrupted goes on as restart_syscall. */
+uint64_t task_read_wait(int folder, struct thread_fact *thread) {
+    if (thread->state != THREAD_SLEEPING && thread->state != THREAD_UNINTERRUPTIBLE)
+        return 0;
+
+    struct text words = proc_read(folder, "syscall", (char[256]){0}, 256), call = proc_word(words, 0);
+    uint64_t first = proc_hex(proc_word(words, 1)), second = proc_hex(proc_word(words, 2));
+    if (text_equal(call, TEXT("running"))) {
+        thread->state = THREAD_RUNNING;
+        return 0;
+    }
+    if (text_equal(proc_read(folder, "wchan", thread->wchan, sizeof(thread->wchan)), TEXT("0")))
+        thread->wchan[0] = '\0';
+    if (call.size == 0 || proc_number(call) == SYS_restart_syscall)
+        thread->wait = wait_in_function(thread->wchan);
+    else if (call.data[0] == '-')
+        thread->wait = THREAD_WAIT_PAGE;
+    else
+        thread->wait = wait_in_call(folder, (long)proc_number(call), first, second);
+    return thread->wait == THREAD_WAIT_LOCK ? first : 0;
+}
