@@ -14,4 +14,4 @@ CLEANFILES += tests/soak/reader tests/soak/writer
 tests_soak_reader_LDADD = libconnection.la $(COMMON_LIBS)
 tests_soak_writer_LDADD = libnrt-trace.la
 tests_soak_writer_LDFLAGS = $(LINK_IN_PLACE)
-EXTRA_DIST += tests/soak/jobs tests/soak/run
+EXTRA_DIST += tests/soak/jobs tests/soak/program.py tests/soak/run

@@ -10,6 +10,13 @@ tests_fuzz_fuzz_handshake_LDFLAGS = $(LINK_FUZZER)
 noinst_PROGRAMS += tests/fuzz/fuzz-history
 tests_fuzz_fuzz_history_LDADD = $(COMMON_LIBS)
 tests_fuzz_fuzz_history_LDFLAGS = $(LINK_FUZZER)
+noinst_PROGRAMS += tests/fuzz/fuzz-python
+tests_fuzz_fuzz_python_SOURCES = tests/fuzz/fuzz-python.c client/relay/stacks/exports.c client/relay/stacks/proc.c \
+	client/relay/stacks/python-layout.c client/relay/stacks/python-lines.c client/relay/stacks/python-objects.c \
+	client/relay/stacks/python.c
+tests_fuzz_fuzz_python_CFLAGS = $(AM_CFLAGS)
+tests_fuzz_fuzz_python_LDADD = $(COMMON_LIBS)
+tests_fuzz_fuzz_python_LDFLAGS = $(LINK_FUZZER)
 noinst_PROGRAMS += tests/fuzz/fuzz-request
 tests_fuzz_fuzz_request_LDADD = libstore.la $(COMMON_LIBS)
 tests_fuzz_fuzz_request_LDFLAGS = $(LINK_FUZZER)

@@ -29,6 +29,12 @@ tests_unit_test_gaps_SOURCES = tests/unit/test-gaps.c client/relay/gaps.c
 tests_unit_test_gaps_CFLAGS = $(AM_CFLAGS)
 tests_unit_test_gaps_LDADD = $(UNIT_LIBS)
 TESTS += tests/unit/test-gaps
+check_PROGRAMS += tests/unit/test-schedule
+tests_unit_test_schedule_SOURCES = tests/unit/test-schedule.c client/relay/stacks/schedule.c
+tests_unit_test_schedule_CFLAGS = $(AM_CFLAGS)
+tests_unit_test_schedule_LDADD = $(UNIT_LIBS)
+TESTS += tests/unit/test-schedule
 endif
 
 TESTS += tests/system/test_origin.py tests/system/test_preload.py tests/system/test_python.py tests/system/test_relay.py
+EXTRA_DIST += tests/system/stacks.py tests/system/stopping.py

@@ -1,20 +1,22 @@
 # SPDX-License-Identifier: Apache-2.0
-"""Seeded behaviour for tests/soak/program.c, and the check that tracing changes none of it."""
+"""Seeded behaviour for tests/soak/program.c and program.py, and the check that tracing changes none of it."""
 
 import os
 import random
 import signal
 import struct
 import subprocess
+import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from threading import Timer
-from typing import Callable, Dict, List, Optional, Tuple
+from typing import Callable, Dict, List, Optional, Sequence, Tuple
 
-from harness import BUILD, PATIENCE, SANITIZED, Daemon, wait_for
+from harness import BUILD, PATIENCE, SANITIZED, SOURCE, Daemon, wait_for
 
-PROGRAM = BUILD / "tests/soak/program"
+PROGRAM = [str(BUILD / "tests/soak/program")]
+PYTHON_PROGRAM = [sys.executable, "-Wignore", str(SOURCE / "tests/soak/program.py")]
 EXTENSION = BUILD / "tests/libnrt/.libs/extension.so"
 RELAY = BUILD / ".libs/libnrt-trace-relay.so"
 SIGNALS = [signal.SIGKILL, signal.SIGTERM, signal.SIGUSR1]
@@ -37,6 +39,7 @@ def run(
     traced: bool = True,
     paused: Optional[Callable[[int], object]] = None,
     relay: Path = RELAY,
+    program: Sequence[str] = PROGRAM,
     **variables: str,
 ) -> Outcome:
     """`paused` is called with the pid at each step of that name. A program that hangs ends by SIGKILL."""
@@ -46,7 +49,7 @@ def run(
     if traced:
         environment.update(TRACED="1", LD_PRELOAD=str(relay))
     with (folder / "errors").open("w+") as errors, subprocess.Popen(
-        [str(PROGRAM), str(EXTENSION), str(ledger), *steps.split()],
+        [*program, str(EXTENSION), str(ledger), *steps.split()],
         env=environment,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -179,6 +182,7 @@ class Case:
     daemon: str
     steps: str
     variables: Dict[str, str]
+    program: List[str] = field(default_factory=PROGRAM.copy)
 
 
 def generate(seed: int) -> Case:
@@ -205,6 +209,22 @@ def generate(seed: int) -> Case:
     return Case(daemon, steps, variables)
 
 
+def generate_python(seed: int) -> Case:
+    chance = random.Random(seed)
+    depth = chance.choice([0, 3, 60])
+    actions = ["execute:1", "execute:90", f"threads:{depth}", f"threads:{depth}", "forks", f"linger:{depth}"]
+    actions += [f"log:{depth}", "close init"]
+    stalls = ["stall", "descriptors", "worker:0", "worker:1", "shutdown:0", "shutdown:1", "shutdown:2"]
+    ends = ["", "exit:7", f"raise:{depth}", f"raise:{depth}", "_exit:7", "exec", f"kill:{chance.choice(SIGNALS):d}"]
+    stall = chance.choice(stalls)
+    end = chance.choice(ends[:4] if stall.startswith("shutdown") else ends)
+    steps = ["init", *chance.choices(actions, k=chance.randint(2, 7)), stall, *chance.choices(actions, k=2)]
+    steps += [f"wind_down:{int(not end.startswith('kill'))}", end]
+    daemon = chance.choice(["running"] * 6 + ["stopped", "absent"])
+    variables = {"NRT_TRACE_POLL_INTERVAL": chance.choice(["5ms", "50ms"]), "NRT_TRACE_RING_SIZE": "4096"}
+    return Case(daemon, " ".join(steps), variables, PYTHON_PROGRAM)
+
+
 def accounted_for(daemon: Daemon) -> int:
     """Once every producer has exited: the events that were delivered or counted."""
     wait_for(lambda: set(daemon.states()) <= {"exited"})
@@ -213,10 +233,10 @@ def accounted_for(daemon: Daemon) -> int:
     return int(cursor["written"] + sum(status["dropped"].values()))
 
 
-def check(seed: int, daemon: Daemon) -> int:
+def check(seed: int, daemon: Daemon, generator: Callable[[int], Case] = generate) -> int:
     """Needs a daemon whose state outlives a restart. Returns how many events were delivered or counted."""
-    case, before = generate(seed), accounted_for(daemon)
-    plain = run(daemon.folder, case.steps, traced=False, paused=None, relay=RELAY, **case.variables)
+    case, before = generator(seed), accounted_for(daemon)
+    plain = run(daemon.folder, case.steps, False, None, RELAY, case.program, **case.variables)
     if case.daemon == "absent":
         case.variables["NRT_TRACE_DIR"] = str(daemon.folder / "nowhere")
 
@@ -227,7 +247,7 @@ def check(seed: int, daemon: Daemon) -> int:
     if case.daemon == "stopped":
         daemon.process.send_signal(signal.SIGSTOP)
     try:
-        traced = run(daemon.folder, case.steps, traced=True, paused=restart, relay=RELAY, **case.variables)
+        traced = run(daemon.folder, case.steps, True, restart, RELAY, case.program, **case.variables)
     finally:
         daemon.process.send_signal(signal.SIGCONT)
 

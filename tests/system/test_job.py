@@ -59,6 +59,11 @@ def test_generated_programs(supervised, first):
     assert sum(programs.check(seed, supervised) for seed in range(first, first + 30)) > 0
 
 
+@unsanitized
+def test_generated_python_programs(supervised):
+    assert sum(programs.check(seed, supervised, programs.generate_python) for seed in range(2)) > 0
+
+
 @pytest.mark.parametrize("begin, events", [(RELAYED, 8), (LINKED, 8), (f"{RELAYED} {LINKED}", 16)])
 def test_a_job_ends_with_its_last_thread_and_flushes_its_output(daemon, run, begin, events):
     assert run(f"atexit:0 {begin} pthread_exit").output.endswith("exit handler\n")

@@ -27,9 +27,12 @@ static const struct python_layout layouts[] =
 };
 
 /* Py_Version is as new as 3.11. Before that, a version is known by a function that it added. */
-static uint32_t find_minor(const struct exports *exports) {
+uint32_t python_minor(const struct exports *exports) {
     uint64_t address = exports_find(exports, "Py_Version");
 
+    /* A build with Py_TRACE_REFS has larger objects, and renames this function to say so. */
+    if (!exports_find(exports, "PyModule_Create2"))
+        return 0;
     if (!address)
         return exports_find(exports, "Py_NewRef") ? 10 : exports_find(exports, "PyFrame_GetBack") ? 9 : 0;
 
@@ -72,16 +75,13 @@ static bool fits_in_heads(const struct python_layout *layout) {
     return layout->minor < 11 || layout->code_instructions > layout->code_lines + 2 * sizeof(uint64_t);
 }
 
-int python_layout_find(struct python_layout *ret, const struct exports *exports, uint64_t runtime) {
-    uint32_t minor = find_minor(exports);
-
-    /* A build with Py_TRACE_REFS has larger objects, and renames this function to say so. */
-    if (minor < MINOR_OLDEST || minor > MINOR_NEWEST || !exports_find(exports, "PyModule_Create2"))
+int python_layout_of(struct python_layout *ret, uint32_t minor, const struct memory *memory,
+                     uint64_t runtime) {
+    if (minor < MINOR_OLDEST || minor > MINOR_NEWEST)
         return -ENOTSUP;
 
     struct python_layout layout = layouts[minor - MINOR_OLDEST];
-    if ((minor >= MINOR_PUBLISHING && !take_published(&layout, exports->memory, runtime)) ||
-        !fits_in_heads(&layout))
+    if ((minor >= MINOR_PUBLISHING && !take_published(&layout, memory, runtime)) || !fits_in_heads(&layout))
         return -ENOTSUP;
     *ret = layout;
     return 0;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Which CPython a program or library is, and where that version keeps what a stack is made of. The offsets
- * are the same on x86-64 and arm64. tests/fleet/test_stacks.py checks them against each version's headers. */
+ * are the same on x86-64 and arm64. */
 #pragma once
 
 #include "client/relay/stacks/exports.h"
@@ -48,5 +48,9 @@ struct python_layout {
     uint32_t wide_data;
 };
 
+/* The N of 3.N, or 0 for what is no ordinary release. */
+uint32_t python_minor(const struct exports *exports);
+
 /* -ENOTSUP for a version or a build that is not known. `runtime` is the address of _PyRuntime. */
-int python_layout_find(struct python_layout *ret, const struct exports *exports, uint64_t runtime);
+int python_layout_of(struct python_layout *ret, uint32_t minor, const struct memory *memory,
+                     uint64_t runtime);

@@ -35,8 +35,9 @@ static bool has_more(const struct table *table) {
 static uint8_t take_byte(struct table *table) {
     if (!has_more(table))
         return 0;
-    if (table->at % sizeof(table->piece) == 0)
-        memory_read(table->memory, table->address + table->at, table->piece, sizeof(table->piece));
+    if (table->at % sizeof(table->piece) == 0 &&
+        memory_read(table->memory, table->address + table->at, table->piece, sizeof(table->piece)) == 0)
+        table->size = 0;
     return table->piece[table->at++ % sizeof(table->piece)];
 }
 

@@ -24,7 +24,8 @@ int python_attach(struct python *python, const struct memory *memory, uint64_t b
     python->runtime = exports_find(&exports, "_PyRuntime");
     python->string_type = exports_find(&exports, "PyUnicode_Type");
     python_forget_frames(python);
-    return python->runtime ? python_layout_find(&python->layout, &exports, python->runtime) : -ENOTSUP;
+    return python_layout_of(&python->layout, python->runtime ? python_minor(&exports) : 0, memory,
+                            python->runtime);
 }
 
 void python_forget_frames(struct python *python) {
