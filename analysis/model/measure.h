@@ -11,6 +11,10 @@ struct interval {
     uint64_t stop_ns;
 };
 
+static inline uint64_t interval_length(struct interval interval) {
+    return saturating_sub(interval.stop_ns, interval.start_ns);
+}
+
 static inline uint64_t interval_overlap(struct interval a, struct interval b) {
     return saturating_sub(MIN(a.stop_ns, b.stop_ns), MAX(a.start_ns, b.start_ns));
 }

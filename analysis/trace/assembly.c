@@ -338,6 +338,8 @@ void assembly_close_span(struct assembly *assembly, const struct span *span) {
 void assembly_point(struct assembly *assembly, const struct span *point) {
     struct pending *each;
 
+    if (event_is_mark(point->start) && text_equal(event_type_name(point->start), TEXT("step")))
+        assembly->steps.marks++;
     if (span_type(point) != NRTT_TIMESTAMP_SYNC_POINT)
         return;
     NEWEST_FIRST(each, assembly)

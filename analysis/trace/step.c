@@ -116,7 +116,7 @@ static void share_out(struct steps *steps, struct execution *execution, struct i
         enum layer layer = layer_of(each);
         bool hidden = layer > LAYER_DEVICE && start_ns >= device.start_ns && stop_ns <= device.stop_ns;
 
-        if (start_ns < stop_ns && !hidden)
+        if (start_ns < stop_ns && !hidden && each->role != ROLE_IDLE)
             coverage_add(&steps->coverage, layer, start_ns, stop_ns);
     }
     coverage_finish(&steps->coverage, layers_ns);
@@ -136,7 +136,7 @@ static struct text name_call(const struct steps *steps, const struct execution *
     for (size_t i = 0; i < steps->count && most_ns <= enough_ns && execution->parts_ns[part] > 0; i++) {
         const struct activity *each = &steps->activities[i];
 
-        if (each->time.stop_ns - each->time.start_ns < most_ns || layer_parts[layer_of(each)] != part)
+        if (each->time.stop_ns - each->time.start_ns < most_ns || each->role == ROLE_IDLE || layer_parts[layer_of(each)] != part)
             continue;
 
         uint64_t ns = interval_overlap(each->time, step) -
@@ -147,6 +147,36 @@ static struct text name_call(const struct steps *steps, const struct execution *
         }
     }
     return name;
+}
+
+/* The device's own work before `until_ns`. A barrier or a switch may lie inside its span, and comes first. */
+static uint64_t compute_before(const struct steps *steps, const struct execution *execution, uint64_t until_ns) {
+    struct interval lead = {execution->start_ns, MIN(until_ns, device_time(execution).stop_ns)};
+
+    for (const struct activity *each = steps->activities; each < steps->activities + steps->count; each++)
+        if (each->on_device && layer_of(each) < LAYER_DEVICE && interval_overlap(each->time, lead) > 0)
+            lead.start_ns += interval_overlap(each->time, lead);
+    return MIN(saturating_sub(lead.stop_ns, lead.start_ns), execution->parts_ns[PART_COMPUTE]);
+}
+
+static void add_details(struct steps *steps, struct execution *execution, struct interval step) {
+    const struct interval before = {step.start_ns, execution->start_ns};
+    uint64_t *details = execution->details, first_ns = UINT64_MAX;
+    struct interval last = {0};
+
+    for (const struct activity *each = steps->activities; each < steps->activities + steps->count; each++)
+        if (each->role == ROLE_COLLECTIVE && interval_overlap(each->time, step) * 2 > interval_length(each->time)) {
+            details[DETAIL_COLLECTIVES]++;
+            first_ns = MIN(first_ns, each->time.start_ns);
+            last = each->time.stop_ns > last.stop_ns ? each->time : last;
+        } else if (each->role == ROLE_LOAD || each->role == ROLE_JOIN)
+            details[DETAIL_LOAD] += interval_overlap(each->time, before);
+        else if (each->role == ROLE_IDLE)
+            details[DETAIL_IDLE] += interval_overlap(each->time, before);
+    details[DETAIL_LEAD] = compute_before(steps, execution, first_ns);
+    details[DETAIL_CLOSING] = interval_length(last);
+    details[DETAIL_STEP_MARKS] = TAKE(steps->marks, 0);
+    execution->has_details = true;
 }
 
 static void forget_until(struct steps *steps, uint64_t time_ns) {
@@ -166,6 +196,7 @@ void steps_measure(struct steps *steps, struct execution *execution, uint64_t en
     execution->gap_ns = follows ? saturating_sub(execution->start_ns, steps->stop_ns) : 0;
     share_out(steps, execution, step);
     execution->call = name_call(steps, execution, step);
+    add_details(steps, execution, step);
     forget_until(steps, execution->stop_ns);
     steps->stop_ns = execution->stop_ns;
     steps->end_ns = end_ns;

@@ -22,6 +22,7 @@ struct steps {
     size_t count;
     size_t capacity;
     struct coverage coverage;
+    uint64_t marks; /* of the job's own steps, since the last execution */
 
     /* Of the last execution. The first is 0 if it is not known. */
     uint64_t end_ns;
@@ -48,5 +49,5 @@ static inline void steps_break(struct steps *steps) {
     steps->end_ns = 0;
 }
 
-/* Fills in the gap, the parts and the call of the next execution, whose step ends at `end_ns`. */
+/* Fills in the gap, the parts, the details and the call of the next execution, whose step ends at `end_ns`. */
 void steps_measure(struct steps *steps, struct execution *execution, uint64_t end_ns);
