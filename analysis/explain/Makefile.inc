@@ -3,6 +3,8 @@
 libcommon_la_SOURCES += \
 	analysis/explain/explain.c \
 	analysis/explain/explain.h \
+	analysis/explain/slow.c \
+	analysis/explain/slow.h \
 	analysis/explain/stop.c \
 	analysis/explain/stop.h \
 	analysis/explain/wording.c \

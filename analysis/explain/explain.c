@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/explain/explain.h"
 
+#include "analysis/explain/slow.h"
 #include "analysis/explain/stop.h"
 #include "analysis/explain/wording.h"
 #include "common/base/show.h"
@@ -54,6 +55,8 @@ static bool terminate(struct buffer *text) {
 static void explain_kind(struct finding *finding) {
     if (finding->stop.reason != STOP_NONE)
         explain_stop(finding);
+    else if (finding->slow.reason != SLOW_NONE)
+        explain_slow(finding);
     else if (finding->kind == FINDING_UNFINISHED)
         explain_unfinished(finding);
     else if (finding->kind == FINDING_NUMERICAL_ERROR)

@@ -57,5 +57,3 @@ struct precedent {
 };
 
 struct precedent job_precedent(const struct job *job, struct model model);
-
-bool judge_stragglers(struct job *job);

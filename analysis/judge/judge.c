@@ -4,6 +4,7 @@
 #include "analysis/judge/attempts.h"
 #include "analysis/judge/crash.h"
 #include "analysis/judge/hang.h"
+#include "analysis/judge/slow.h"
 #include "analysis/judge/suspect.h"
 
 /* A world larger than this is a damaged number. */
@@ -111,8 +112,7 @@ static void judge_job(struct job *job, void *context) {
     verdict->jobs += job->ranks > 0;
     verdict->ranks += job->ranks;
     if (trial->scope == JUDGE_ALL) {
-        if (!has_stopped)
-            judge_stragglers(job);
+        judge_slow(job, has_stopped);
         judge_numerical_errors(job);
         if (!has_stopped && !overdue)
             note_unfinished(job);

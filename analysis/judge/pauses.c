@@ -1,225 +1,149 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Finds the ranks that hold a job back by pausing again and again. Every rank pauses now and then, so a rank
- * is blamed only if chance would hardly have given it so many of the job's pauses. */
-#include "analysis/judge/pace.h"
+#include "analysis/judge/pauses.h"
 
 #include <math.h>
 
-#define PAUSES_MIN 3U
-#define PAUSE_DEVIATIONS 3.0
-#define CHANCE_MAX 0.001
-/* For a rank that is the only one to pause at all. */
-#define LONE_CHANCE_MAX 0.02
-#define SMALLER_SETS_MAX 16U
-#define CHECKPOINT_STEPS_MIN 10U
+/* Leaves in the scratch's sums the least own time of each column, and in its weights the longest wait. */
+static void find_extremes(const struct comparison *comparison, struct row **rows) {
+    const struct step_table *table = comparison->table;
 
-struct suspect {
-    struct runner *runner;
-    size_t pauses;
-    double typical; /* pause */
-    double cap;     /* no pause counts for more, so that one or two checkpoints weigh little */
-    double cost;    /* for each step */
-};
+    for (size_t column = 0; column < table->group->column_count; column++) {
+        double least = INFINITY, longest = 0;
 
-static double overrun(const struct sample *sample) {
-    return sample->baseline ? (double)sample_value(sample, MEASURE_OWN) - sample->baseline->mean[MEASURE_OWN]
-                            : 0;
+        ROWS_FOREACH(row, rows, comparison->count)
+            if (table_cell(table, row, column)) {
+                least = MIN(least, row->cells[column]->ns[MEASURE_OWN]);
+                longest = MAX(longest, row->cells[column]->ns[MEASURE_WAIT]);
+            }
+        table->scratch->sums[column] = least;
+        table->scratch->weights[column] = longest;
+    }
 }
 
-static bool is_pause(const struct runner *runner, const struct sample *sample) {
-    return sample->baseline &&
-           overrun(sample) > fmax(PAUSE_DEVIATIONS * sample->baseline->deviation[MEASURE_OWN],
-                                  SLOWDOWN_MIN * runner->usual_step);
+/* The steps in which a rank took at least `least_ns` beyond its habit, while a peer waited for half of that.
+ */
+static struct series *list_pauses(const struct step_table *table, const struct row *row, double least_ns) {
+    struct scratch *scratch = table->scratch;
+    struct series *series = &scratch->series;
+
+    series->count = 0;
+    for (size_t column = 0; column < table->group->column_count; column++)
+        if (table_cell(table, row, column))
+            series_add(series, column, row->cells[column]->ns[MEASURE_OWN] - scratch->sums[column]);
+
+    double habit = series_median(series), noise = habit - series_quantile(series, 0, series->count, 0.1);
+    size_t count = TAKE(series->count, 0);
+    for (size_t i = 0; i < count; i++) {
+        size_t column = series->columns[i];
+        double ns = series->values[i] - habit;
+
+        if (ns >= fmax(least_ns, PAUSE_TIMES_NOISE * noise) &&
+            scratch->weights[column] - row->cells[column]->ns[MEASURE_WAIT] >= ns / 2)
+            series_add(series, column, ns);
+    }
+    return series;
 }
 
-static struct suspect measure_pauses(struct race *race, struct runner *runner) {
-    struct suspect suspect = {.runner = runner};
-    uint64_t *pauses = race->scratch;
+/* The pauses' stretch reaches as far past the first and the last as they may lie apart. */
+static struct columns reach_of(const struct step_table *table, const struct series *pauses) {
+    struct columns columns = {pauses->columns[0], pauses->columns[pauses->count - 1] + 1};
+    size_t apart = (columns.to - columns.from) / (pauses->count - 1), all = table->group->column_count;
+
+    return (struct columns){columns.from <= 3 * apart ? 0 : columns.from - apart / 2,
+                            all - columns.to <= 3 * apart ? all : columns.to + apart / 2};
+}
+
+/* No pause counts for more than twice the third longest, so that one or two checkpoints weigh little. The
+ * typical one is weighted by length, so that many slight ones do not hide those that matter. */
+static void measure(const struct step_table *table, struct excess *rank, double least_ns) {
+    const struct series *pauses = list_pauses(table, rank->row, least_ns);
     double sum = 0, squares = 0;
 
-    for (const struct sample *each = runner->samples; each && each < runner->samples + runner->count; each++)
-        if (is_pause(runner, each))
-            pauses[suspect.pauses++] = (uint64_t)fmin(overrun(each), 1e18);
-    if (suspect.pauses < PAUSES_MIN)
-        return suspect;
-    suspect.cap = 2 * (double)select_nth(pauses, suspect.pauses, suspect.pauses - PAUSES_MIN);
-    for (size_t i = 0; i < suspect.pauses; i++) {
-        double pause = fmin((double)pauses[i], suspect.cap);
+    if (pauses->count < PAUSES_MIN)
+        return;
 
-        sum += pause;
-        squares += pause * pause;
+    double cap = 2 * series_quantile(pauses, 0, pauses->count, 1 - 2 / (double)MAX(pauses->count - 1, 2));
+    for (size_t i = 0; i < pauses->count; i++) {
+        sum += fmin(pauses->values[i], cap);
+        squares += pow(fmin(pauses->values[i], cap), 2);
     }
-    /* Weighted by length, so that many slight ones do not hide those that matter. */
-    suspect.typical = squares / fmax(sum, 1);
-    suspect.cost = sum / (double)runner->compared;
-    return suspect;
+    rank->pause_ns = squares / sum;
+    pauses = list_pauses(table, rank->row, fmax(least_ns, rank->pause_ns / 2));
+    if (pauses->count < PAUSES_MIN)
+        return;
+    rank->pauses = pauses->count;
+    rank->columns = reach_of(table, pauses);
+    rank->is_dated = rank->columns.to - rank->columns.from < table->group->column_count;
+    rank->ns = sum / table_count_steps(table, rank->columns);
 }
 
-static int by_cost(const void *left, const void *right) {
-    const struct suspect *a = left, *b = right;
-    int order = COMPARE(b->cost, a->cost);
+static int by_total(const void *left, const void *right) {
+    const struct excess *a = left, *b = right;
 
-    return order != 0 ? order : COMPARE(a->runner, b->runner);
+    return excess_total(a) != excess_total(b) ? COMPARE(excess_total(b), excess_total(a))
+                                              : COMPARE(a->row, b->row);
 }
 
-/* Pauses of about the given lengths. */
-struct band {
-    double low;
-    double high;
-};
+/* Whether each of the first `set` ranks has more pauses than chance would give it beside the rest. */
+static bool stand_out(const struct comparison *comparison, size_t set) {
+    double least_ns = INFINITY;
+    size_t others = 0;
 
-struct tally {
-    size_t count;
-    size_t reads; /* those spent copying from the device */
-    uint64_t first_ns;
-    uint64_t last_ns;
-    uint64_t shortest_interval_ns;
-    uint64_t longest_interval_ns;
-};
+    for (size_t i = 0; i < set; i++)
+        least_ns = fmin(least_ns, comparison->ranks[i].pause_ns / 2);
+    for (size_t i = set; i < comparison->count; i++)
+        others += list_pauses(comparison->table, comparison->ranks[i].row, least_ns)->count;
+    for (size_t i = 0; i < set; i++) {
+        size_t own = comparison->ranks[i].pauses;
+        double chance = chance_of_hits(own, own + others, 1 / (double)(comparison->count - set + 1));
 
-static struct band band_of(const struct suspect *suspects, size_t count) {
-    struct band band = {INFINITY, 0};
-
-    for (size_t i = 0; i < count; i++)
-        band =
-            (struct band){fmin(band.low, suspects[i].typical / 2), fmax(band.high, suspects[i].typical * 4)};
-    return band;
-}
-
-static struct tally count_pauses(const struct runner *runner, struct band band) {
-    struct tally tally = {.first_ns = UINT64_MAX, .shortest_interval_ns = UINT64_MAX};
-
-    for (const struct sample *each = runner->samples; each && each < runner->samples + runner->count;
-         each++) {
-        const struct execution *execution = each->execution;
-
-        if (overrun(each) < band.low || overrun(each) > band.high)
-            continue;
-        if (tally.count++ > 0) {
-            tally.shortest_interval_ns =
-                MIN(tally.shortest_interval_ns, distance(execution->start_ns, tally.last_ns));
-            tally.longest_interval_ns =
-                MAX(tally.longest_interval_ns, distance(execution->start_ns, tally.last_ns));
-        }
-        tally.last_ns = execution->start_ns;
-        tally.first_ns = MIN(tally.first_ns, execution->start_ns - execution->gap_ns);
-        tally.reads += (double)execution->parts_ns[PART_COPIES] > overrun(each) / 4 &&
-                       call_reads_device(execution->call);
-    }
-    return tally;
-}
-
-static double log_choose(double n, double k) {
-    int sign;
-
-    return lgamma_r(n + 1, &sign) - lgamma_r(k + 1, &sign) - lgamma_r(n - k + 1, &sign);
-}
-
-/* The chance that some `set` of the ranks, which runs `share` of the steps, gets that many of the pauses. */
-static double chance_of(size_t hits, size_t pauses, double share, size_t set, size_t ranks) {
-    double chance = 0, sets = log_choose((double)ranks, (double)set);
-
-    for (size_t k = hits; k <= pauses && chance < 1; k++)
-        chance += exp(sets + log_choose((double)pauses, (double)k) + (double)k * log(share) +
-                      (double)(pauses - k) * log1p(-share));
-    return chance;
-}
-
-/* Whether the first `set` suspects have more than their share of the pauses. */
-static bool stand_out(const struct suspect *suspects, size_t set, size_t count) {
-    const struct band band = band_of(suspects, set);
-    size_t hits = 0, pauses = 0, own_steps = 0, steps = 0;
-    struct tally first = count_pauses(suspects[0].runner, band);
-
-    for (size_t i = 0; i < count; i++) {
-        size_t found = count_pauses(suspects[i].runner, band).count;
-
-        if (i < set && found < PAUSES_MIN)
+        if (chance * (double)comparison->count > (others == 0 ? LONE_PAUSES_CHANCE_MAX : CHANCE_MAX))
             return false;
-        pauses += found;
-        steps += suspects[i].runner->compared;
-        hits = i < set ? pauses : hits;
-        own_steps = i < set ? steps : own_steps;
     }
-
-    double chance = chance_of(hits, pauses, (double)own_steps / (double)steps, set, count);
-    bool regular = first.longest_interval_ns < first.shortest_interval_ns * 3 / 2;
-    return chance < CHANCE_MAX || (hits == pauses && (chance < LONE_CHANCE_MAX || (set == 1 && regular)));
+    return true;
 }
 
-static double mean_wait(const struct runner *runner, double cap) {
-    double sum = 0;
+size_t compare_pauses(struct comparison *comparison, struct row **rows) {
+    const struct step_table *table = comparison->table;
+    const double least_ns = fmax(SLOWDOWN_MIN * series_median(table_busy(table)), 1);
+    size_t set = 0;
 
-    for (const struct sample *each = runner->samples; each && each < runner->samples + runner->count; each++)
-        if (each->baseline)
-            sum += fmin((double)sample_value(each, MEASURE_WAIT), each->baseline->mean[MEASURE_WAIT] + cap);
-    return sum / (double)runner->compared;
+    find_extremes(comparison, rows);
+    for (size_t i = 0; i < comparison->count; i++) {
+        comparison->ranks[i] = (struct excess){rows[i], MEASURE_OWN, .scale = 1};
+        measure(table, &comparison->ranks[i], least_ns);
+    }
+    qsort(comparison->ranks, comparison->count, sizeof(*comparison->ranks), by_total);
+    while (set < MIN(comparison->count / 2, PAUSERS_MAX) && comparison->ranks[set].ns >= least_ns)
+        set++;
+    while (set > 0 && !stand_out(comparison, set))
+        set--;
+    for (size_t i = 0; i < set; i++)
+        comparison->ranks[i].stands_out = true;
+    return set;
 }
 
-/* A pause costs the job only if the others wait through it. */
-static double peers_wait(struct race *race, const struct suspect *peers, size_t count, double cap) {
-    for (size_t i = 0; i < count; i++)
-        race->scratch[i] = (uint64_t)fmin(mean_wait(peers[i].runner, cap), 1e18);
-    return (double)select_nth(race->scratch, count, count / 2);
+static bool copies_from_device(const struct excess *rank) {
+    const struct pattern *pattern = rank->row->rank.pattern;
+    double copied_ns = 0;
+
+    for (const struct run *run = pattern->runs; run < pattern->runs + pattern->count; run++)
+        if (call_reads_device(run->execution->call) &&
+            (double)run->execution->parts_ns[PART_COPIES] > rank->pause_ns / 8)
+            copied_ns += (double)run->execution->parts_ns[PART_COPIES];
+    return copied_ns > rank->pause_ns * (double)rank->pauses / 8;
 }
 
 /* Rare pauses are checkpoints if they copy from the device, or are long and on the rank that saves by custom.
  */
-static bool saves_checkpoints(const struct suspect *suspect, const struct tally *tally) {
-    const struct runner *runner = suspect->runner;
-    bool is_long = suspect->typical >= fmax(NS_PER_SEC, CHECKPOINT_STEPS_MIN * runner->usual_step);
+static bool rule_saves_checkpoints(const struct step_table *table, const struct excess *rank) {
+    bool is_long =
+        rank->pause_ns >= fmax(CHECKPOINT_NS_MIN, CHECKPOINT_STEPS_MIN * series_median(table_busy(table)));
 
-    return tally->count * CHECKPOINT_STEPS_MIN <= runner->compared + CHECKPOINT_STEPS_MIN &&
-           (2 * tally->reads > tally->count || (runner->member->rank == 0 && is_long));
+    return (double)(rank->pauses - 1) * CHECKPOINT_STEPS_MIN <= table_count_steps(table, rank->columns) &&
+           (copies_from_device(rank) || (rank->row->rank.member->rank == 0 && is_long));
 }
 
-static const struct runner *convict(struct race *race, const struct suspect *suspects, size_t set,
-                                    size_t count) {
-    double cap = band_of(suspects, set).high / 2,
-           usual_wait = peers_wait(race, suspects + set, count - set, cap);
-    const struct runner *saver = NULL;
-
-    for (const struct suspect *suspect = suspects; suspect < suspects + set; suspect++) {
-        struct tally tally = count_pauses(suspect->runner, band_of(suspect, 1));
-        struct runner *runner = suspect->runner;
-
-        if (usual_wait - mean_wait(runner, cap) < suspect->cost / 2)
-            continue;
-        runner->pauses = tally.count;
-        runner->pause = suspect->typical;
-        runner->since_ns = tally.first_ns;
-        if (saves_checkpoints(suspect, &tally))
-            saver = runner;
-        else
-            runner->cost = suspect->cost;
-    }
-    return saver;
-}
-
-const struct runner *find_pausers(struct race *race, struct runner *runners, size_t count,
-                                  double steady_cost) {
-    CLEANUP(freep) struct suspect *suspects = calloc(count + 1, sizeof(*suspects));
-    size_t total = 0, set = 0;
-
-    for (size_t i = 0; suspects && i < count; i++)
-        if (runners[i].compared >= PAUSES_MIN && runners[i].cost == 0)
-            suspects[total++] = measure_pauses(race, &runners[i]);
-    if (total < 2)
-        return NULL;
-    qsort(suspects, total, sizeof(*suspects), by_cost);
-
-    double usual_cost = suspects[total / 2].cost;
-    for (; set < total / 2; set++) {
-        const struct runner *runner = suspects[set].runner;
-        /* Frequent pauses are part of the usual step, as the others' wait. */
-        double without = runner->usual_step - steady_cost - fmax(runner->excess[MEASURE_OWN], 0);
-
-        suspects[set].cost -= usual_cost;
-        if (suspects[set].cost <= 0 || suspects[set].cost < SLOWDOWN_MIN * without)
-            break;
-    }
-    for (; set > 0; set = MIN(set - 1, SMALLER_SETS_MAX))
-        if (stand_out(suspects, set, total))
-            return convict(race, suspects, set, total);
-    return NULL;
+bool pauses_are_checkpoints(const struct step_table *table, const struct excess *rank) {
+    return rank->pauses > 0 && rule_saves_checkpoints(table, rank);
 }

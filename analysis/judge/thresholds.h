@@ -61,4 +61,92 @@
 /* How seldom deaths that are scattered at random may look like a launcher's work. */
 #define COINCIDENCE_MAX 0.001
 
-/* Slow jobs */
+/* Slow jobs: the job's own step */
+
+/* A model that has run less often is no part of a pattern. */
+#define HABIT_RUNS 3
+/* Executions repeat if no more than this share differs from those a step later. */
+#define PATTERN_UNLIKE_MAX 0.25
+/* What comes as seldom as this, as an evaluation does, interrupts the steps and does not end one. */
+#define INTERLUDE_SHARE 0.05
+/* A step may have this share more or fewer executions than is usual. */
+#define STEP_LENGTH_PLAY 0.1
+/* Executions under one name are several graphs if their times differ by this share from one to the next, and
+ * are so many times closer at some longer distance. */
+#define GRAPHS_UNLIKE_MIN 0.1
+#define GRAPHS_TIMES_ALIKE 3
+
+/* Slow jobs: who waits for whom, and who are peers */
+
+/* Ranks that wait for each other lose step no more often than this, as where only one of them evaluates. */
+#define SLIP_SHARE_MAX 0.02
+/* Two stages of a pipeline differ in more than one place, once a step has this many executions. */
+#define TELLING_LENGTH_MIN 8
+/* A server spends at least this share of its time in gaps that come and go. */
+#define IDLE_SHARE_MIN 0.1
+/* One graph's time is steady. If it spreads by more than this share, its name stands for work of several
+ * sizes. */
+#define WORK_SPREAD_MAX 0.1
+/* The gaps between requests spread by about their own mean. Those of a stall are more alike. */
+#define ARRIVALS_SPREAD_MIN 0.7
+
+/* Slow jobs: what is more than noise */
+
+/* Real jobs have runs of bad luck that last a few steps, on one rank or on all. */
+#define STEPS_MIN 8
+/* But no bad luck has been seen to double every step. */
+#define PLAIN_SLOWDOWN 1.0
+/* Fewer values than this have no noise to speak of. */
+#define COLUMNS_MIN 3
+/* How seldom noise may do as much to any rank of a group, and how seldom for that to be worth a doubt. */
+#define CHANCE_MAX 0.0001
+#define DOUBT_CHANCE_MAX 0.05
+/* A value is a spike if it lies this many times its neighbours' range beyond them. Stalls that come within so
+ * many steps of each other are no spikes, and can be a slowdown. */
+#define SPIKE_TIMES_RANGE 2
+#define SPIKE_REACH 12
+/* A stretch has a beginning or an end if the rest has no more than this share of its excess. */
+#define OUTSIDE_SHARE_MAX 0.33
+
+/* Slow jobs: what is worth a finding */
+
+/* The job is held back by 5%. The rest is room for the error of measuring that. */
+#define SLOWDOWN_MIN 0.046
+/* What a slow rank costs a pipeline is known only to a factor of two. Below this it surely is under 5%. */
+#define HIDDEN_LOSS_MAX 0.02
+/* A stretch has lost this share of the window, or this long. Every job has briefer ones. */
+#define LOST_SHARE_MIN 0.005
+#define LOST_ENOUGH_NS (30 * NS_PER_SEC)
+/* The steps before a stretch give its cost, if their error is no more than this share of the excess. */
+#define LOSS_ERROR_SHARE_MAX 0.15
+
+/* Slow jobs: who is to blame */
+
+/* A culprit lies beyond the slowest healthy peer by this share of its excess. */
+#define APART_SHARE_MIN 0.4
+/* If more of a stage than this is slow, the few others are the odd ones. */
+#define SLOW_PEERS_SHARE_MAX 0.75
+/* The time before the first collective is a witness if it is this share of the computing, and bears a slow
+ * device out if it has grown by this share of what the computing has. */
+#define LEAD_SHARE_MIN 0.05
+#define LEAD_AGREEMENT_MIN 0.33
+/* Two moments are one event if the time between them varies by no more than this share of what leads up to
+ * it. */
+#define TOGETHER_SHARE_MAX 0.2
+/* Some hosts are suspects if their collectives grew differently from the others' by this share of the loss.
+ */
+#define HOSTS_APART_SHARE_MIN 0.33
+
+/* Slow jobs: pauses */
+
+#define PAUSES_MIN 3
+/* A pause stands this many times further above a rank's usual step than its quick steps lie below. */
+#define PAUSE_TIMES_NOISE 3
+/* Where no other rank pauses at all, less is needed than CHANCE_MAX. */
+#define LONE_PAUSES_CHANCE_MAX 0.02
+/* More ranks than this that pause are load that wanders. */
+#define PAUSERS_MAX 16
+/* Checkpoints lie at least so many steps apart, and one that shows no copies takes as many steps' time, and
+ * this. */
+#define CHECKPOINT_STEPS_MIN 10
+#define CHECKPOINT_NS_MIN (1 * NS_PER_SEC)

@@ -71,6 +71,7 @@ void finding_put(struct json *json, const struct finding *finding) {
     json_u64(json, "duration_ns", finding->duration_ns);
     json_double(json, "slowdown", finding->slowdown);
     json_bool(json, "slowdown_is_bound", finding->slow.is_bound);
+    put_optional(json, "step_ns", finding->slow.step_ns != 0, finding->slow.step_ns);
     put_ranks(json, "culprits", &finding->culprits);
     put_ranks(json, "waiting", &finding->waiting);
     put_ranks(json, "bottleneck", &finding->bottleneck);
@@ -127,6 +128,7 @@ int finding_read(struct text object, struct finding *finding) {
         JSON_MEMBER(JSON_U64, struct finding, since_ns),
         JSON_MEMBER(JSON_U64, struct finding, until_ns),
         JSON_MEMBER(JSON_U64, struct finding, duration_ns),
+        JSON_MEMBER_AS("step_ns", JSON_U64, struct finding, slow.step_ns),
         JSON_MEMBER_AS("slowdown_is_bound", JSON_BOOL, struct finding, slow.is_bound),
         {0},
     };

@@ -83,7 +83,7 @@ int finding_copy(struct finding *to, const struct finding *from, core_map *map, 
         .until_ns = from->until_ns,
         .duration_ns = from->duration_ns,
         .slowdown = from->slowdown,
-        .slow.is_bound = from->slow.is_bound,
+        .slow = {.is_bound = from->slow.is_bound, .step_ns = from->slow.step_ns},
     };
 
     bool copied = copy_list(&to->culprits, &from->culprits, map, context) &&

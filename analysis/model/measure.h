@@ -11,6 +11,11 @@ struct interval {
     uint64_t stop_ns;
 };
 
+/* A duration that was worked out in floating point. */
+static inline uint64_t whole_ns(double ns) {
+    return ns > 0 ? (uint64_t)MIN(ns, 1e18) : 0;
+}
+
 static inline uint64_t interval_length(struct interval interval) {
     return saturating_sub(interval.stop_ns, interval.start_ns);
 }

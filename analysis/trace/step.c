@@ -136,7 +136,8 @@ static struct text name_call(const struct steps *steps, const struct execution *
     for (size_t i = 0; i < steps->count && most_ns <= enough_ns && execution->parts_ns[part] > 0; i++) {
         const struct activity *each = &steps->activities[i];
 
-        if (each->time.stop_ns - each->time.start_ns < most_ns || each->role == ROLE_IDLE || layer_parts[layer_of(each)] != part)
+        if (each->time.stop_ns - each->time.start_ns < most_ns || each->role == ROLE_IDLE ||
+            layer_parts[layer_of(each)] != part)
             continue;
 
         uint64_t ns = interval_overlap(each->time, step) -
@@ -150,7 +151,8 @@ static struct text name_call(const struct steps *steps, const struct execution *
 }
 
 /* The device's own work before `until_ns`. A barrier or a switch may lie inside its span, and comes first. */
-static uint64_t compute_before(const struct steps *steps, const struct execution *execution, uint64_t until_ns) {
+static uint64_t compute_before(const struct steps *steps, const struct execution *execution,
+                               uint64_t until_ns) {
     struct interval lead = {execution->start_ns, MIN(until_ns, device_time(execution).stop_ns)};
 
     for (const struct activity *each = steps->activities; each < steps->activities + steps->count; each++)
@@ -165,7 +167,8 @@ static void add_details(struct steps *steps, struct execution *execution, struct
     struct interval last = {0};
 
     for (const struct activity *each = steps->activities; each < steps->activities + steps->count; each++)
-        if (each->role == ROLE_COLLECTIVE && interval_overlap(each->time, step) * 2 > interval_length(each->time)) {
+        if (each->role == ROLE_COLLECTIVE &&
+            interval_overlap(each->time, step) * 2 > interval_length(each->time)) {
             details[DETAIL_COLLECTIVES]++;
             first_ns = MIN(first_ns, each->time.start_ns);
             last = each->time.stop_ns > last.stop_ns ? each->time : last;

@@ -49,5 +49,6 @@ static inline void steps_break(struct steps *steps) {
     steps->end_ns = 0;
 }
 
-/* Fills in the gap, the parts, the details and the call of the next execution, whose step ends at `end_ns`. */
+/* Fills in the gap, the parts, the details and the call of the next execution, whose step ends at `end_ns`.
+ */
 void steps_measure(struct steps *steps, struct execution *execution, uint64_t end_ns);

@@ -1,0 +1,8 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* The reasons why ranks that take longer than the others may not be to blame. */
+#pragma once
+
+#include "analysis/judge/excess.h"
+
+/* Clears `stands_out` of each that has one. `count` of them have it set. */
+void comparison_excuse(struct comparison *comparison, size_t count);

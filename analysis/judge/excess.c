@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "analysis/judge/excess.h"
+
+#include <math.h>
+
+#define RANKS_FOREACH(each, comparison) \
+    for (struct excess *each = (comparison)->ranks; each < (comparison)->ranks + (comparison)->count; each++)
+
+static void add_up_usual(const struct comparison *comparison, enum measure measure) {
+    const struct step_table *table = comparison->table;
+    const struct scratch *scratch = table->scratch;
+
+    memset(scratch->sums, 0, table->group->column_count * sizeof(*scratch->sums));
+    memset(scratch->weights, 0, table->group->column_count * sizeof(*scratch->weights));
+    RANKS_FOREACH(each, comparison)
+        for (size_t column = 0; column < table->group->column_count && !each->stands_out; column++)
+            if (table_cell(table, each->row, column)) {
+                scratch->sums[column] += each->row->cells[column]->ns[measure];
+                scratch->weights[column] += measure == comparison->measure ? each->scale : 1;
+            }
+}
+
+struct series *comparison_usual(const struct comparison *comparison, enum measure measure) {
+    struct scratch *scratch = comparison->table->scratch;
+
+    add_up_usual(comparison, measure);
+    scratch->other.count = 0;
+    for (size_t column = 0; column < comparison->table->group->column_count; column++)
+        if (scratch->weights[column] > 0)
+            series_add(&scratch->other, column, scratch->sums[column] / scratch->weights[column]);
+    if (!comparison->table->is_serving)
+        series_clip_spikes(&scratch->other);
+    return &scratch->other;
+}
+
+/* What the rank took beyond the mean of the others, step by step. A slow device stretches a long execution
+ * more than a short one, so a server's differences are brought to the size of its mean execution. */
+static struct series *list_differences(const struct comparison *comparison, const struct excess *rank) {
+    const struct step_table *table = comparison->table;
+    struct scratch *scratch = table->scratch;
+    const bool is_relative = table->is_serving && comparison->measure == MEASURE_COMPUTE;
+    double total = 0;
+
+    scratch->series.count = 0;
+    for (size_t column = 0; column < table->group->column_count; column++) {
+        const struct step *step = table_cell(table, rank->row, column);
+        double weight = scratch->weights[column] - (rank->stands_out ? 0 : rank->scale);
+
+        if (!step || weight < rank->scale * 1e-6)
+            continue;
+
+        double own = step->ns[comparison->measure];
+        double usual = (scratch->sums[column] - (rank->stands_out ? 0 : own)) * rank->scale / weight;
+        series_add(&scratch->series, column, is_relative ? (own - usual) / fmax(usual, 1) : own - usual);
+        total += usual;
+    }
+    for (size_t i = 0; i < scratch->series.count && is_relative; i++)
+        scratch->series.values[i] *= total / (double)scratch->series.count;
+    series_clip_spikes(&scratch->series);
+    return &scratch->series;
+}
+
+static bool rule_began_or_ended(const struct comparison *comparison, const struct series *series,
+                                struct excess *rank) {
+    struct stretch stretch = series_find_stretch(series);
+    double chance = stretch.chance * (double)comparison->table->group->count;
+
+    if (chance > CHANCE_MAX || !table_stretch_matters(comparison->table, series, &stretch) ||
+        (comparison->by_past ? stretch.from == 0 : stretch.outside > OUTSIDE_SHARE_MAX * stretch.inside))
+        return false;
+    rank->columns = series_columns(series, &stretch);
+    rank->ns = stretch.inside - (comparison->by_past ? stretch.outside : 0);
+    rank->chance = chance;
+    return true;
+}
+
+static void measure(const struct comparison *comparison, struct excess *rank) {
+    const struct series *series = list_differences(comparison, rank);
+
+    rank->is_dated = rule_began_or_ended(comparison, series, rank);
+    if (rank->is_dated)
+        return;
+
+    struct estimate estimate = series_estimate(series);
+    rank->columns = all_columns(comparison->table);
+    rank->ns = comparison->by_past ? 0 : estimate.mean;
+    rank->chance = chance_of_mean(estimate) * (double)comparison->table->group->count;
+}
+
+static bool is_sure(const struct excess *rank) {
+    return rank->ns > 0 && rank->chance <= CHANCE_MAX;
+}
+
+bool excess_matters(const struct step_table *table, const struct excess *excess, double worst_ns) {
+    return excess->ns > 0 &&
+           excess->ns >= SLOWDOWN_MIN * (mean_inside(table_busy(table), excess->columns) - worst_ns);
+}
+
+/* Returns the largest total of those that are sure. */
+static double measure_all(const struct comparison *comparison) {
+    double most = 0;
+
+    add_up_usual(comparison, comparison->measure);
+    RANKS_FOREACH(each, comparison) {
+        measure(comparison, each);
+        most = is_sure(each) ? fmax(most, excess_total(each)) : most;
+    }
+    return most;
+}
+
+/* Healthy chips differ a little, and the slowest of them is no culprit for being last in an even spread. */
+static bool rule_has_close_peer(const struct comparison *comparison, struct excess *least) {
+    bool is_close = false;
+
+    RANKS_FOREACH(each, comparison)
+        is_close |= !each->stands_out && !each->is_dated && each->ns > (1 - APART_SHARE_MIN) * least->ns;
+    return is_close && !least->is_dated;
+}
+
+static size_t drop_those_with_close_peers(const struct comparison *comparison, size_t count) {
+    for (; count > 0; count--) {
+        struct excess *least = NULL;
+
+        RANKS_FOREACH(each, comparison)
+            least = each->stands_out && (!least || each->ns < least->ns) ? each : least;
+        if (!least || !rule_has_close_peer(comparison, least))
+            break;
+        least->stands_out = false;
+    }
+    return count;
+}
+
+/* The first round compares each rank with all others, the slow ones too. The second leaves out the worst. */
+size_t compare_ranks(struct comparison *comparison, struct row **rows) {
+    const bool is_scaled = comparison->by_past && comparison->measure == MEASURE_COMPUTE;
+    size_t count = 0;
+    double worst_ns = 0;
+
+    RANKS_FOREACH(each, comparison) {
+        *each = (struct excess){*rows++, comparison->measure, .by_past = comparison->by_past, .scale = 1};
+        if (is_scaled)
+            each->scale = fmax(series_median(table_row(comparison->table, each->row, MEASURE_COMPUTE)), 1);
+    }
+
+    double most = measure_all(comparison);
+    if (most == 0)
+        return 0;
+    RANKS_FOREACH(each, comparison)
+        each->stands_out = is_sure(each) && excess_total(each) >= most / 3;
+    measure_all(comparison);
+    RANKS_FOREACH(each, comparison)
+        worst_ns = is_sure(each) ? fmax(worst_ns, each->ns) : worst_ns;
+    RANKS_FOREACH(each, comparison) {
+        each->stands_out =
+            is_sure(each) && excess_matters(comparison->table, each, each->is_dated ? each->ns : worst_ns);
+        count += each->stands_out;
+    }
+    return drop_those_with_close_peers(comparison, count);
+}

@@ -1,0 +1,324 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "analysis/judge/pattern.h"
+
+#include "analysis/judge/thresholds.h"
+#include "common/base/hash.h"
+
+#include <math.h>
+
+/* The search for a step looks at this many of the latest executions, so a step may have half as many. */
+#define SAMPLE_MAX 4096U
+#define FIRST_RUNS 9U
+
+/* Runs */
+
+struct model_runs {
+    uint64_t key;
+    struct model model;
+    uint32_t number;
+    size_t count;
+    double compute_ns;
+    uint64_t device_ns[FIRST_RUNS];
+    uint64_t host_ns[FIRST_RUNS];
+    UT_hash_handle hh;
+};
+
+static void free_models(struct model_runs **models) {
+    struct model_runs *each = *models;
+
+    HASH_CLEAR(hh, *models);
+    while (each)
+        free(TAKE(each, each->hh.next));
+}
+
+static struct model_runs *find_model(struct model_runs *models, const struct execution *execution) {
+    uint64_t key = model_key(execution->model);
+    struct model_runs *found;
+
+    HASH_FIND(hh, models, &key, sizeof(key), found);
+    return found;
+}
+
+static int count_model(struct model_runs **models, const struct execution *execution) {
+    struct model_runs *runs = find_model(*models, execution);
+
+    if (!runs) {
+        if (!(runs = calloc(1, sizeof(*runs))))
+            return -ENOMEM;
+        runs->key = model_key(execution->model);
+        runs->model = execution->model;
+        runs->number = HASH_COUNT(*models) + 1;
+        HASH_ADD(hh, *models, key, sizeof(runs->key), runs);
+        if (!runs->hh.tbl) {
+            free(runs);
+            return -ENOMEM;
+        }
+    }
+    if (runs->count < FIRST_RUNS) {
+        runs->device_ns[runs->count] =
+            saturating_add(execution->parts_ns[PART_COMPUTE], execution_wait(execution));
+        runs->host_ns[runs->count] = execution_step(execution) - runs->device_ns[runs->count];
+    }
+    runs->count++;
+    runs->compute_ns += (double)execution->parts_ns[PART_COMPUTE];
+    return 0;
+}
+
+/* Leaves the medians first. Returns the model that computes the longest. */
+static struct model settle_models(struct model_runs *models) {
+    const struct model_runs *busiest = models;
+
+    for (struct model_runs *each = models; each; each = each->hh.next) {
+        size_t count = MIN(each->count, FIRST_RUNS);
+
+        each->device_ns[0] = select_nth(each->device_ns, count, count / 2);
+        each->host_ns[0] = select_nth(each->host_ns, count, count / 2);
+        busiest = each->compute_ns > busiest->compute_ns ? each : busiest;
+    }
+    return busiest ? busiest->model : (struct model){0};
+}
+
+static struct run run_of(const struct execution *execution, const struct model_runs *model) {
+    uint64_t collectives = execution->has_details ? execution->details[DETAIL_COLLECTIVES]
+                                                  : execution->parts_ns[PART_COLLECTIVES] > 0;
+    struct run run = {
+        .execution = execution,
+        .collectives = (uint32_t)MIN(collectives, UINT32_MAX),
+        .usual_device_ns = (float)execution->parts_ns[PART_COMPUTE] + (float)execution_wait(execution),
+        .is_fresh = execution->details[DETAIL_LOAD] > 0 || model->count == 1,
+    };
+
+    if (model->count >= HABIT_RUNS) {
+        run.model = model->number;
+        run.usual_device_ns = (float)model->device_ns[0];
+        run.usual_host_ns = (float)model->host_ns[0];
+    }
+    return run;
+}
+
+static int list_runs(const struct core *core, struct pattern *pattern) {
+    const struct execution *each, *end = core->executions + core->execution_count;
+    CLEANUP(free_models) struct model_runs *models = NULL;
+
+    for (each = core->executions; each < end; each++)
+        if (count_model(&models, each) < 0)
+            return -ENOMEM;
+    pattern->models = HASH_COUNT(models);
+    pattern->main_model = settle_models(models);
+    pattern->runs = calloc(core->execution_count + 1, sizeof(*pattern->runs));
+    if (!pattern->runs)
+        return -ENOMEM;
+    for (each = core->executions; each < end; each++)
+        if (execution_is_in_window(core, each) && each->source != FROM_ROLLUP)
+            pattern->runs[pattern->count++] = run_of(each, find_model(models, each));
+    return 0;
+}
+
+/* The length of a step */
+
+static bool is_same(const struct run *a, const struct run *b) {
+    return a->model == b->model && a->collectives == b->collectives;
+}
+
+static const struct run *sample_of(const struct pattern *pattern, size_t *ret_count) {
+    *ret_count = MIN(pattern->count, SAMPLE_MAX);
+    return pattern->runs + pattern->count - *ret_count;
+}
+
+/* The share of the runs that are unlike the one `lag` later. The count ends once it is past `enough`. */
+static double share_unlike(const struct run *runs, size_t count, size_t lag, double enough) {
+    size_t unlike = 0, most = (size_t)(enough * (double)(count - lag));
+
+    for (size_t i = 0; i + lag < count && unlike <= most; i++)
+        unlike += !is_same(&runs[i], &runs[i + lag]);
+    return (double)unlike / (double)(count - lag);
+}
+
+/* A step holds a collective, if there are any. This is a little under the mean distance between them. */
+static size_t shortest_step(const struct run *runs, size_t count) {
+    size_t meetings = 0;
+
+    for (size_t i = 0; i < count; i++)
+        meetings += runs[i].collectives > 0;
+    return meetings > 0 ? MAX(count * 3 / 4 / meetings, 1) : 1;
+}
+
+/* The shortest lag at which the runs repeat, or 0. A longer one must do much better to be preferred. */
+static size_t length_by_runs(const struct pattern *pattern) {
+    size_t count, length = 0;
+    const struct run *runs = sample_of(pattern, &count);
+    double bar = PATTERN_UNLIKE_MAX;
+
+    for (size_t lag = shortest_step(runs, count); 2 * lag <= count; lag++) {
+        double unlike = share_unlike(runs, count, lag, bar);
+
+        if (unlike > bar)
+            continue;
+        if (unlike <= INTERLUDE_SHARE)
+            return lag;
+        length = lag;
+        bar = unlike / 2;
+    }
+    return length;
+}
+
+/* The host may be steps ahead of the device, so marks say how long a step is, and not where it ends. */
+static size_t length_by_marks(const struct pattern *pattern) {
+    size_t first = SIZE_MAX, last = 0;
+    double marks = 0;
+
+    for (size_t i = pattern->count / 8; i < pattern->count; i++)
+        if (pattern->runs[i].execution->details[DETAIL_STEP_MARKS] > 0) {
+            marks += first < i ? (double)pattern->runs[i].execution->details[DETAIL_STEP_MARKS] : 0;
+            first = MIN(first, i);
+            last = i;
+        }
+    return marks >= 2 ? (size_t)fmax(round((double)(last - first) / marks), 1) : 0;
+}
+
+static double compute_of(const struct run *run) {
+    return (double)run->execution->parts_ns[PART_COMPUTE];
+}
+
+/* The mean share by which a run's computing differs from that of the one `lag` later. */
+static double time_unlike(const struct run *runs, size_t count, size_t lag, double enough) {
+    double sum = 0, pairs = (double)(count - lag);
+
+    for (size_t i = 0; i + lag < count && sum <= enough * pairs; i++) {
+        double a = compute_of(&runs[i]), b = compute_of(&runs[i + lag]);
+
+        sum += fabs(a - b) / MAX(MAX(a, b), 1);
+    }
+    return sum / pairs;
+}
+
+size_t pattern_length_by_time(const struct pattern *pattern) {
+    size_t count, length = pattern->length;
+    const struct run *runs = sample_of(pattern, &count);
+
+    if (!pattern->repeats || pattern->is_marked || length >= count)
+        return length;
+
+    double unlike = time_unlike(runs, count, length, 1);
+    for (size_t lag = 2 * pattern->length; 4 * lag <= count && unlike > GRAPHS_UNLIKE_MIN;
+         lag += pattern->length) {
+        double now = time_unlike(runs, count, lag, unlike / GRAPHS_TIMES_ALIKE);
+
+        if (now <= unlike / GRAPHS_TIMES_ALIKE) {
+            length = lag;
+            unlike = now;
+        }
+    }
+    return length;
+}
+
+/* Where a step ends */
+
+/* The last run of a stretch of one step's length that is most like the stretch before it. */
+static size_t find_typical(const struct pattern *pattern) {
+    size_t length = pattern->length, best = pattern->count;
+    double least = 1;
+
+    for (size_t end = pattern->count; end >= 2 * length && least > 0; end -= length) {
+        double unlike = share_unlike(pattern->runs + end - 2 * length, 2 * length, length, least);
+
+        best = unlike < least ? end : best;
+        least = fmin(least, unlike);
+    }
+    return best - 1;
+}
+
+/* Peers must choose the same place, whatever their names and their luck. Going back from it, its collectives
+ * are the most, as those of the optimizer are. */
+static bool is_better_end(const struct pattern *pattern, size_t candidate, size_t best) {
+    for (size_t back = 0; back < pattern->length && back <= candidate; back++)
+        if (pattern->runs[candidate - back].collectives != pattern->runs[best - back].collectives)
+            return pattern->runs[candidate - back].collectives > pattern->runs[best - back].collectives;
+    return compute_of(&pattern->runs[candidate]) > compute_of(&pattern->runs[best]);
+}
+
+static size_t count_same_back(const struct pattern *pattern, size_t a, size_t b, size_t most) {
+    size_t back = 0;
+
+    while (back < most && back <= MIN(a, b) && is_same(&pattern->runs[a - back], &pattern->runs[b - back]))
+        back++;
+    return back;
+}
+
+void pattern_set_length(struct pattern *pattern, size_t length) {
+    pattern->length = MAX(MIN(length, pattern->count / 2), 1);
+    pattern->telling = 0;
+    if (pattern->count == 0)
+        return;
+
+    size_t last = find_typical(pattern), longest = 0;
+    pattern->example = last;
+    for (size_t back = 1; back < pattern->length; back++)
+        if (is_better_end(pattern, last - back, pattern->example))
+            pattern->example = last - back;
+    for (size_t back = 0; back < pattern->length && longest < pattern->length; back++)
+        if (last - back != pattern->example)
+            longest = MAX(longest, count_same_back(pattern, last - back, pattern->example, pattern->length));
+    if (pattern->length > 1 && longest < pattern->length)
+        pattern->telling = longest + 1;
+}
+
+bool pattern_ends_at(const struct pattern *pattern, size_t index) {
+    return count_same_back(pattern, index, pattern->example, pattern->telling) == pattern->telling;
+}
+
+int pattern_find(const struct core *core, struct pattern *ret) {
+    struct pattern pattern = {0};
+
+    if (list_runs(core, &pattern) < 0)
+        return -ENOMEM;
+
+    size_t marked = length_by_marks(&pattern), length = marked > 0 ? marked : length_by_runs(&pattern);
+    pattern.is_marked = marked > 0;
+    pattern.repeats = length > 0;
+    pattern_set_length(&pattern, length);
+    *ret = pattern;
+    return 0;
+}
+
+void pattern_release(struct pattern *pattern) {
+    free(TAKE_PTR(pattern->runs));
+}
+
+/* Comparing ranks */
+
+static uint32_t collectives_at(const struct pattern *pattern, size_t back) {
+    return pattern->repeats ? pattern->runs[pattern->example - back].collectives : 0;
+}
+
+/* The order of its models, as far as that can be said without their names. */
+static bool keeps_model_at(const struct pattern *pattern, size_t back) {
+    const struct run *run = &pattern->runs[pattern->example - back];
+
+    return back + 1 < pattern->length && run[0].model == run[-1].model;
+}
+
+int pattern_compare(const struct pattern *a, const struct pattern *b) {
+    int order = COMPARE(a->length, b->length);
+
+    for (size_t back = 0; order == 0 && back < a->length; back++) {
+        order = COMPARE(collectives_at(a, back), collectives_at(b, back));
+        order = order != 0 ? order : COMPARE(keeps_model_at(a, back), keeps_model_at(b, back));
+    }
+    return order;
+}
+
+bool pattern_has_one_more(const struct pattern *a, const struct pattern *b) {
+    size_t same = 0, longer = a->length - b->length;
+
+    if (longer > 1)
+        return false;
+    while (same < b->length && collectives_at(a, same) == collectives_at(b, same))
+        same++;
+    if (!longer && (same == b->length || collectives_at(a, same) != collectives_at(b, same) + 1))
+        return false;
+    for (size_t back = same + 1; back < a->length; back++)
+        if (collectives_at(a, back) != collectives_at(b, back - longer))
+            return false;
+    return true;
+}

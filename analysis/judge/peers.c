@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "analysis/judge/peers.h"
+
+/* No pipeline has more stages. */
+#define SETS_JOINED_MAX 128U
+
+#define ROW_AT(pointer) (*(struct row *const *)(pointer))
+
+static int compare_work(const struct row *a, const struct row *b) {
+    const struct pattern *first = a->rank.pattern, *second = b->rank.pattern;
+    int order = COMPARE(a->rank.length, b->rank.length);
+
+    order = order != 0 ? order : COMPARE(first->count > 0, second->count > 0);
+    return order != 0 || first->count == 0 ? order : pattern_compare(first, second);
+}
+
+static int by_work(const void *left, const void *right) {
+    return compare_work(ROW_AT(left), ROW_AT(right));
+}
+
+static int by_peers(const void *left, const void *right) {
+    const struct row *a = ROW_AT(left), *b = ROW_AT(right);
+
+    return a->peers != b->peers ? COMPARE(a->peers, b->peers) : COMPARE(a, b);
+}
+
+/* A text is kept once, so equal names have one address. */
+static uintptr_t name_of(const struct row *row) {
+    return (uintptr_t)row->rank.pattern->main_model.name.data;
+}
+
+static int by_name(const void *left, const void *right) {
+    return COMPARE(name_of(ROW_AT(left)), name_of(ROW_AT(right)));
+}
+
+static size_t renumber(struct group *group) {
+    size_t sets = 0;
+
+    qsort(group->rows, group->count, sizeof(struct row *), by_peers);
+    for (size_t first = 0, count; first < group->count; first += count, sets++) {
+        count = group_count_peers(group, first);
+        for (size_t i = first; i < first + count; i++)
+            group->rows[i]->peers = sets;
+    }
+    return sets;
+}
+
+static void set_peers(struct row **rows, size_t count, size_t peers) {
+    while (count > 0)
+        rows[--count]->peers = peers;
+}
+
+/* A rank that also logs the loss is still a peer of those that do not. A short pattern says too little for
+ * that, unless the rank is alone among several. */
+static bool rule_logs_too(struct row **rows, size_t count, struct row **others, size_t other_count) {
+    const struct pattern *own = rows[0]->rank.pattern, *other = others[0]->rank.pattern;
+
+    return own->count > 0 && other->count > 0 && count <= other_count && pattern_has_one_more(own, other) &&
+           (other->length >= TELLING_LENGTH_MIN || (count == 1 && other_count > 1));
+}
+
+static void join_loggers(struct group *group) {
+    for (size_t first = 0, count; first < group->count; first += count) {
+        count = group_count_peers(group, first);
+        for (size_t other = 0, size; other < group->count; other += size) {
+            size = group_count_peers(group, other);
+            if (rule_logs_too(group->rows + first, count, group->rows + other, size)) {
+                set_peers(group->rows + first, count, group->rows[other]->peers);
+                break;
+            }
+        }
+    }
+}
+
+static bool has_neighbour(struct row **rows, size_t count, const struct row *row) {
+    for (size_t i = 0; i < count; i++)
+        if (rows[i] != row && on_same_clock(rows[i]->rank.member->core, row->rank.member->core))
+            return true;
+    return false;
+}
+
+/* Stages may have one pattern. Equal names prove nothing, and nor does a name for each rank. But where some
+ * ranks share one name and some another, they are not known to do the same work. The rows are sorted by name.
+ */
+static bool rule_names_differ(struct row **rows, size_t count, size_t *next) {
+    size_t shared = SIZE_MAX, alone = 0;
+    struct row *loner = NULL;
+
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && name_of(rows[end]) == name_of(rows[first]))
+            end++;
+        if (end - first > 1)
+            set_peers(rows + first, end - first, shared = (*next)++);
+        else {
+            loner = rows[first];
+            alone++;
+        }
+    }
+    /* Its name may be its host's. */
+    if (alone == 1 && shared != SIZE_MAX && !has_neighbour(rows, count, loner))
+        loner->peers = shared;
+    return shared != SIZE_MAX;
+}
+
+size_t group_find_peers(struct group *group) {
+    size_t sets = 0;
+
+    qsort(group->rows, group->count, sizeof(struct row *), by_work);
+    for (size_t i = 0; i < group->count; i++) {
+        sets += i == 0 || compare_work(group->rows[i - 1], group->rows[i]) != 0;
+        group->rows[i]->peers = sets;
+    }
+    if (sets <= SETS_JOINED_MAX)
+        join_loggers(group);
+    sets = renumber(group);
+    for (size_t first = 0, count; first < group->count; first += count) {
+        count = group_count_peers(group, first);
+        qsort(group->rows + first, count, sizeof(struct row *), by_name);
+        rule_names_differ(group->rows + first, count, &sets);
+    }
+    return renumber(group);
+}

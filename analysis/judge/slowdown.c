@@ -1,0 +1,318 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Whether a group has been slower than its own past with no rank to blame, and where the time went. */
+#include "analysis/judge/slow-rules.h"
+
+#include <math.h>
+
+struct slowdown {
+    struct step_table *table;
+    struct columns columns;
+    double loss_ns; /* for each step */
+    enum cause cause;
+    enum part part;
+};
+
+static const struct row *first_row(const struct step_table *table) {
+    TABLE_FOREACH(row, table)
+        if (row->rank.steps == table->group->columns)
+            return row;
+    return table->group->rows[0];
+}
+
+/* Compiling again and again */
+
+/* The columns from the first new model to the last, but for those with which any job begins. */
+static struct columns find_fresh(const struct step_table *table, enum measure measure, size_t *ret_count) {
+    const size_t all = table->group->column_count;
+    struct columns columns = {0};
+    size_t count = 0;
+
+    for (size_t column = 0; column < all; column++)
+        if (!table->explained[column] && table->group->columns[column].ns[measure] > 0) {
+            bool was_warm_up =
+                columns.from < COLUMNS_MIN && column - columns.to >= COLUMNS_MIN && 2 * count > columns.to;
+
+            count = was_warm_up ? 0 : count;
+            columns = (struct columns){count++ == 0 ? column : columns.from, column + 1};
+        }
+    if (count > 0 && all - columns.to < COLUMNS_MIN * (columns.to - columns.from) / count)
+        columns.to = all;
+    *ret_count = columns.from < COLUMNS_MIN && columns.to < all ? 0 : count;
+    return columns;
+}
+
+/* It needs no past to compare with. A server's gap before a new model may be idleness, so there only loads
+ * count. */
+static bool rule_recompiles(struct slowdown *slowdown) {
+    const struct step_table *table = slowdown->table;
+    const enum measure measure = table->is_serving ? MEASURE_LOAD : MEASURE_FRESH;
+    size_t count;
+    double lost_ns = 0, all_ns = 0;
+
+    slowdown->columns = find_fresh(table, measure, &count);
+    for (size_t column = slowdown->columns.from; column < slowdown->columns.to; column++)
+        if (!table->explained[column]) {
+            const struct step *step = &table->group->columns[column];
+
+            lost_ns +=
+                (double)step->count *
+                (step->ns[measure] > 0 ? fmax(step->ns[measure] - step->ns[MEASURE_USUAL_HOST], 0) : 0);
+            all_ns += step->count * table->busy_ns[column];
+        }
+    if (count < STEPS_MIN || lost_ns < SLOWDOWN_MIN * (all_ns - lost_ns))
+        return false;
+    slowdown->loss_ns = lost_ns / table_count_steps(table, slowdown->columns);
+    slowdown->cause = CAUSE_RECOMPILE;
+    slowdown->part = PART_CODE;
+    return true;
+}
+
+/* Slower than before */
+
+/* Each step beyond what its own models took at first, so that a turn to other work is no slowdown. */
+static struct series *list_overruns(const struct step_table *table) {
+    struct series *series = &table->scratch->series;
+
+    series->count = 0;
+    for (size_t column = 0; column < table->group->column_count; column++) {
+        const float *ns = table->group->columns[column].ns;
+
+        if (!table->explained[column])
+            series_add(series, column,
+                       table->busy_ns[column] - ns[MEASURE_USUAL_DEVICE] -
+                           (table->is_serving ? 0 : ns[MEASURE_USUAL_HOST]));
+    }
+    series_clip_spikes(series);
+    return series;
+}
+
+/* Periods add up all models, so where the mix of those varies their mean says nothing. */
+static bool rule_mix_is_unknown(const struct step_table *table) {
+    const struct rank_steps *first = &first_row(table)->rank;
+
+    return table->group->is_coarse &&
+           (table->is_serving || (first->length == 1 && first->pattern->models > 1 &&
+                                  !first->pattern->is_marked && !first->pattern->repeats));
+}
+
+static enum part find_host_part(const struct slowdown *slowdown) {
+    enum part worst = PART_CODE;
+    double most = 0;
+
+    for (enum part part = PART_COMPUTE + 1; part < PART_COUNT; part++) {
+        double ns = rise_inside(table_extreme(slowdown->table, (enum measure)part, 1), slowdown->columns);
+
+        worst = ns > most ? part : worst;
+        most = fmax(most, ns);
+    }
+    return worst;
+}
+
+/* A step is as long as its busiest rank's own time and the transfers. In a pipeline, the time in which that
+ * rank waits for the others' work grows with its own. */
+static void find_cause(struct slowdown *slowdown) {
+    const struct step_table *table = slowdown->table;
+    double device_ns = rise_inside(table_extreme(table, MEASURE_COMPUTE, 1), slowdown->columns);
+    double host_ns =
+        table->is_serving ? 0 : rise_inside(table_extreme(table, MEASURE_HOST, 1), slowdown->columns);
+    double network_ns = rise_inside(table_extreme(table, MEASURE_WAIT, -1), slowdown->columns);
+
+    if (table->sets > 1)
+        device_ns *= mean_outside(table_busy(table), slowdown->columns) /
+                     fmax(mean_outside(table_extreme(table, MEASURE_COMPUTE, 1), slowdown->columns), 1);
+    if (network_ns > fmax(device_ns, host_ns) || fmax(device_ns, host_ns) < slowdown->loss_ns / 4)
+        *slowdown = (struct slowdown){slowdown->table, slowdown->columns, slowdown->loss_ns, CAUSE_NETWORK,
+                                      PART_COLLECTIVES};
+    else if (device_ns > host_ns)
+        *slowdown = (struct slowdown){slowdown->table, slowdown->columns, slowdown->loss_ns, CAUSE_DEVICE,
+                                      PART_COMPUTE};
+    else
+        *slowdown = (struct slowdown){slowdown->table, slowdown->columns, slowdown->loss_ns, CAUSE_UNKNOWN,
+                                      find_host_part(slowdown)};
+}
+
+/* One name may stand for graphs of many sizes, and then longer executions may just be larger ones. */
+static bool rule_work_varies(const struct slowdown *slowdown) {
+    const struct step_table *table = slowdown->table;
+    struct series *series = &table->scratch->series;
+    double sum = 0;
+
+    series->count = 0;
+    for (size_t column = 0; column < slowdown->columns.from; column++) {
+        const float *ns = table->group->columns[column].ns;
+
+        series_add(series, column, ns[MEASURE_COMPUTE] + ns[MEASURE_WAIT] - ns[MEASURE_USUAL_DEVICE]);
+        sum += ns[MEASURE_COMPUTE] + ns[MEASURE_WAIT];
+    }
+    series->values[0] = series_median(series);
+    return first_row(table)->rank.length == 1 && !first_row(table)->rank.pattern->is_marked &&
+           sqrt(series_estimate(series).variance) > WORK_SPREAD_MAX * sum / (double)series->count;
+}
+
+/* A server that had a backlog, and now waits for requests: its gaps are of all lengths, in nothing that is
+ * traced. */
+static bool rule_may_be_idle(const struct slowdown *slowdown) {
+    const struct step_table *table = slowdown->table;
+    const struct rank_steps *first = &first_row(table)->rank;
+    struct series *gaps = table_extreme(table, MEASURE_HOST, -1);
+    double usual_ns = mean_outside(gaps, slowdown->columns);
+    size_t count = TAKE(gaps->count, 0);
+
+    for (size_t i = 0; i < count; i++)
+        if (gaps->columns[i] >= slowdown->columns.from && gaps->columns[i] < slowdown->columns.to &&
+            gaps->values[i] > usual_ns + slowdown->loss_ns / 10)
+            series_add(gaps, gaps->columns[i], gaps->values[i] - usual_ns);
+
+    struct estimate longer = series_estimate(gaps);
+    return slowdown->part == PART_CODE && first->length == 1 && !first->pattern->is_marked &&
+           sqrt(longer.variance) > ARRIVALS_SPREAD_MIN * longer.mean;
+}
+
+/* A rank that was slow all along has become slower still, and the others only wait. */
+static bool rule_is_the_straggler(const struct slowdown *slowdown) {
+    return slowdown->table->has_straggler && slowdown->cause != CAUSE_NETWORK &&
+           rise_inside(table_extreme(slowdown->table, MEASURE_OWN, -1), slowdown->columns) <
+               slowdown->loss_ns / 2;
+}
+
+static bool is_fault(const struct slowdown *slowdown) {
+    if (slowdown->cause == CAUSE_DEVICE && rule_work_varies(slowdown))
+        table_doubt(slowdown->table, SLOW_WORK_VARIES, NULL);
+    else if (rule_may_be_idle(slowdown))
+        table_doubt(slowdown->table, SLOW_MAY_BE_IDLE, NULL);
+    else
+        return !rule_is_the_straggler(slowdown);
+    return false;
+}
+
+static bool find_slow_stretch(struct slowdown *slowdown) {
+    const struct series *series = list_overruns(slowdown->table);
+    struct stretch stretch = series_find_stretch(series);
+
+    if (stretch.chance > CHANCE_MAX || !table_stretch_matters(slowdown->table, series, &stretch))
+        return false;
+    slowdown->columns = series_columns(series, &stretch);
+    slowdown->loss_ns = stretch.inside - stretch.outside;
+    return slowdown->loss_ns >=
+           SLOWDOWN_MIN * (mean_inside(table_busy(slowdown->table), slowdown->columns) - slowdown->loss_ns);
+}
+
+/* Suspects */
+
+/* Sets each row's rise in a measure, times `sign`. Returns the level between the highest and the lowest, if
+ * those lie apart by a good part of the loss, and otherwise -INFINITY. */
+static double split_rises(const struct slowdown *slowdown, enum measure measure, double sign, double *rises) {
+    const struct group *group = slowdown->table->group;
+    double least = INFINITY, most = -INFINITY;
+
+    for (size_t i = 0; i < group->count; i++) {
+        rises[i] = sign * rise_inside(table_row(slowdown->table, group->rows[i], measure), slowdown->columns);
+        least = fmin(least, rises[i]);
+        most = fmax(most, rises[i]);
+    }
+    return most - least > HOSTS_APART_SHARE_MIN * slowdown->loss_ns ? (least + most) / 2 : -INFINITY;
+}
+
+/* Whether all ranks' steps end in one collective, which makes them equally long far beyond their own
+ * steadiness. */
+static bool rule_end_together(const struct step_table *table) {
+    const struct step *columns = table->group->columns;
+    double apart_ns = 0, change_ns = 0;
+
+    TABLE_FOREACH(row, table)
+        for (size_t column = 1; column < table->group->column_count; column++)
+            if (row->cells[column]) {
+                apart_ns += (double)distance(interval_length(row->cells[column]->time),
+                                             interval_length(columns[column].time));
+                change_ns += (double)distance(interval_length(columns[column - 1].time),
+                                              interval_length(columns[column].time));
+            }
+    return apart_ns <= TOGETHER_SHARE_MAX * change_ns;
+}
+
+/* Transfers that overlap computing grow only where the link is slow. Otherwise all ranks spend as much longer
+ * in collectives, but those behind the slow link come last to the one that all share. */
+static void find_suspect_hosts(const struct slowdown *slowdown, struct finding *finding) {
+    struct step_table *table = slowdown->table;
+    CLEANUP(freep) double *rises = calloc(table->group->count, sizeof(*rises));
+
+    table->job->failed |= !rises;
+    if (!rises)
+        return;
+
+    double bar = split_rises(slowdown, MEASURE_WAIT, 1, rises);
+    if (isinf(bar) && !table->group->is_coarse && rule_end_together(table))
+        bar = split_rises(slowdown, MEASURE_CLOSING, -1, rises);
+    finding->slow.all_hosts = isinf(bar);
+    for (size_t i = 0; i < table->group->count; i++)
+        if (rises[i] > bar)
+            job_list_host(table->job, &finding->hosts, table->group->rows[i]->rank.member->core);
+}
+
+/* The whole */
+
+/* Compiling comes in spikes, which the table's mean step leaves out. */
+static void add_compiling_to_step(const struct slowdown *slowdown, struct finding *finding) {
+    const struct step_table *table = slowdown->table;
+    double all_ns = 0;
+
+    for (size_t column = slowdown->columns.from; column < slowdown->columns.to; column++)
+        all_ns += table->explained[column] ? 0 : table->group->columns[column].count * table->busy_ns[column];
+
+    double step_ns = all_ns / table_count_steps(table, slowdown->columns);
+    double usual_ns = slowdown->columns.from >= COLUMNS_MIN
+                          ? mean_outside(table_busy(table), slowdown->columns)
+                          : step_ns - slowdown->loss_ns;
+    finding->slow.step_ns = whole_ns(step_ns);
+    finding->slow.usual_step_ns = whole_ns(fmax(usual_ns, 1));
+    finding->slowdown = step_ns / fmax(usual_ns, 1) - 1;
+}
+
+static void report(const struct slowdown *slowdown) {
+    struct step_table *table = slowdown->table;
+    const struct row *row = first_row(table);
+    struct finding *finding =
+        table_add_finding(table, FINDING_SLOWDOWN, row, slowdown->columns, slowdown->loss_ns);
+
+    if (!finding)
+        return;
+    finding->cause = slowdown->cause;
+    finding->side = slowdown->part == PART_COMPUTE  ? SIDE_DEVICE
+                    : slowdown->part > PART_COMPUTE ? SIDE_HOST
+                                                    : SIDE_UNKNOWN;
+    finding->slow.reason = SLOW_THAN_BEFORE;
+    finding->slow.delays[finding->slow.delay_count++] = (struct delay){
+        .part = slowdown->part,
+        .call = finding->side == SIDE_HOST ? table_find_call(table, row, slowdown->part, slowdown->columns)
+                                           : (struct text){0},
+        .excess_ns = whole_ns(slowdown->loss_ns),
+    };
+    TABLE_FOREACH(each, table)
+        job_list(table->job, &finding->waiting, each->rank.member->core);
+    if (slowdown->cause == CAUSE_NETWORK)
+        find_suspect_hosts(slowdown, finding);
+    else if (slowdown->cause == CAUSE_RECOMPILE)
+        add_compiling_to_step(slowdown, finding);
+}
+
+/* Any job is slower while it warms up. */
+static bool rule_has_no_past(const struct slowdown *slowdown) {
+    return slowdown->columns.from < COLUMNS_MIN ||
+           table_count_steps(slowdown->table, (struct columns){0, slowdown->columns.from}) < STEPS_MIN;
+}
+
+bool find_slowdown(struct step_table *table, struct columns *ret) {
+    struct slowdown slowdown = {.table = table};
+
+    if (rule_recompiles(&slowdown))
+        report(&slowdown);
+    else if (rule_mix_is_unknown(table) || !find_slow_stretch(&slowdown))
+        return false;
+    else if (!rule_has_no_past(&slowdown)) {
+        find_cause(&slowdown);
+        if (is_fault(&slowdown))
+            report(&slowdown);
+    }
+    *ret = slowdown.columns;
+    return true;
+}
