@@ -22,6 +22,10 @@ libstore_la_SOURCES = \
 	daemon/store/cursor.h \
 	daemon/store/describe.c \
 	daemon/store/describe.h \
+	daemon/store/ending.c \
+	daemon/store/ending.h \
+	daemon/store/facts.c \
+	daemon/store/facts.h \
 	daemon/store/mark.c \
 	daemon/store/mark.h \
 	daemon/store/origin.c \
@@ -74,6 +78,8 @@ nrt_traced_SOURCES = \
 	daemon/main.c \
 	daemon/monitor/driver.c \
 	daemon/monitor/driver.h \
+	daemon/monitor/exits.c \
+	daemon/monitor/exits.h \
 	daemon/monitor/figures.c \
 	daemon/monitor/figures.h \
 	daemon/monitor/http.c \

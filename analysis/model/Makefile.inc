@@ -11,6 +11,8 @@ libcommon_la_SOURCES += \
 	analysis/model/execution.h \
 	analysis/model/fact-list.c \
 	analysis/model/fact-list.h \
+	analysis/model/fact-table.c \
+	analysis/model/fact-table.h \
 	analysis/model/finding-json.c \
 	analysis/model/finding-json.h \
 	analysis/model/finding.c \

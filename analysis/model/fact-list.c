@@ -10,7 +10,7 @@ static const size_t kept_max[FACT_KIND_COUNT] = {
     [FACT_DRIVER] = 1,  [FACT_EXIT] = 1,   [FACT_KILL] = 4,     [FACT_FAILURE] = 8, [FACT_TIMEOUT] = 1,
     [FACT_MEMORY] = 16, [FACT_PAUSE] = 16, [FACT_THREAD] = 256, [FACT_STACK] = 1,
 };
-#define STACK_BYTES_MAX (256 * KIB)
+#define STACK_BYTES_MAX (128 * KIB)
 
 /* The facts of one kind and core. */
 struct run {
@@ -82,6 +82,12 @@ static void remove_at(struct fact_list *list, size_t index) {
     memmove(&list->items[index], &list->items[index + 1], (list->count - index) * sizeof(*list->items));
 }
 
+void fact_list_forget(struct fact_list *list, enum fact_kind kind) {
+    for (size_t i = list->count; i-- > 0;)
+        if (list->items[i].kind == kind)
+            remove_at(list, i);
+}
+
 /* The reading, neither the first nor the last, whose going leaves the shortest gap. */
 static size_t least_missed(const struct fact_list *list, struct run run) {
     uint64_t shortest = UINT64_MAX;
@@ -98,10 +104,10 @@ static size_t least_missed(const struct fact_list *list, struct run run) {
     return best;
 }
 
-static size_t stack_bytes(const struct fact_list *list) {
+static size_t stack_bytes(const struct fact_list *list, struct run run) {
     size_t bytes = 0;
 
-    for (size_t i = 0; i < list->count; i++)
+    for (size_t i = run.begin; i < run.end; i++)
         bytes += list->items[i].stack.size;
     return bytes;
 }
@@ -118,12 +124,16 @@ static void drop(struct fact_list *list, size_t index, struct run *run) {
 static void keep_within_limits(struct fact_list *list, enum fact_kind kind, struct run run) {
     if (run.end - run.begin > kept_max[kind])
         drop(list, kind == FACT_MEMORY ? least_missed(list, run) : run.begin, &run);
-    while (run.end > run.begin && stack_bytes(list) > STACK_BYTES_MAX)
+    while (kind == FACT_THREAD && run.end > run.begin && stack_bytes(list, run) > STACK_BYTES_MAX)
         drop(list, run.begin, &run);
 }
 
-static bool may_have_core(enum fact_kind kind) {
-    return kind == FACT_DRIVER || kind == FACT_FAILURE || kind == FACT_MEMORY;
+/* The limits rest on this. */
+static bool is_well_formed(const struct fact *fact) {
+    bool may_have_core = fact->kind == FACT_DRIVER || fact->kind == FACT_FAILURE || fact->kind == FACT_MEMORY;
+
+    return (fact->nc_idx == FACT_NO_CORE || (may_have_core && (uint32_t)fact->nc_idx < CORES_MAX)) &&
+           (fact->stack.size == 0 || fact->kind == FACT_THREAD || fact->kind == FACT_STACK);
 }
 
 static int insert(struct fact_list *list, const struct fact *fact, struct run run) {
@@ -144,7 +154,11 @@ static int insert(struct fact_list *list, const struct fact *fact, struct run ru
 int fact_list_add(struct fact_list *list, const struct fact *fact) {
     struct run run = run_of(list, fact->kind, fact->nc_idx);
 
-    if (fact->nc_idx != FACT_NO_CORE && (!may_have_core(fact->kind) || (uint32_t)fact->nc_idx >= CORES_MAX)) {
+    if (fact->kind == FACT_LOSS) {
+        list->lost = MAX(list->lost, fact->loss.count);
+        return 0;
+    }
+    if (!is_well_formed(fact)) {
         list->lost++;
         return 0;
     }

@@ -21,6 +21,8 @@ void fact_list_release(struct fact_list *list);
  * that they span the process's life. Fails only with -ENOMEM. */
 int fact_list_add(struct fact_list *list, const struct fact *fact);
 
+void fact_list_forget(struct fact_list *list, enum fact_kind kind);
+
 /* The one of that kind and core, which may be FACT_NO_CORE, that ends last. NULL if there is none. */
 const struct fact *fact_list_last(const struct fact_list *list, enum fact_kind kind, int32_t nc_idx);
 

@@ -88,6 +88,8 @@ static const struct json_member stack_members[] = {
     {0},
 };
 
+static const struct json_member loss_members[] = {MEMBER(JSON_U64, loss, count), {0}};
+
 static const struct {
     const char *name;
     const struct json_member *members;
@@ -96,7 +98,7 @@ static const struct {
     [FACT_KILL] = {"kill", kill_members},          [FACT_FAILURE] = {"failure", failure_members},
     [FACT_TIMEOUT] = {"timeout", timeout_members}, [FACT_MEMORY] = {"memory", memory_members},
     [FACT_PAUSE] = {"pause", pause_members},       [FACT_THREAD] = {"thread", thread_members},
-    [FACT_STACK] = {"stack", stack_members},
+    [FACT_STACK] = {"stack", stack_members},       [FACT_LOSS] = {"loss", loss_members},
 };
 
 struct fact fact_at(enum fact_kind kind, uint64_t time_ns) {
@@ -150,10 +152,13 @@ static int read_stack(struct text value, struct buffer *scratch, struct text *re
     if (!room)
         return error_set(error, -ENOMEM, "out of memory");
 
-    struct text stack = json_unquote(value, room);
+    struct text stack = json_unquote(value, room), outer = stack;
     /* A byte that was not UTF-8 has become three. */
     if (stack.size > 3 * STACK_SIZE_MAX)
         return error_set(error, -EBADMSG, "a stack cannot have %zu bytes", stack.size);
+    for (unsigned depth = 0; depth < STACK_FRAMES_MAX; depth++)
+        stack_next(&outer, &(struct stack_frame){0});
+    stack.size -= outer.size;
     *ret = (struct text){memmove(room, stack.data, stack.size), stack.size};
     return 0;
 }

@@ -12,6 +12,7 @@
 
 #define UNHEALTHY_SIZE 192
 #define STACK_SIZE_MAX (8 * KIB)
+#define STACK_FRAMES_MAX 256U
 
 /* Each comment says what the fact's interval is. */
 enum fact_kind {
@@ -21,9 +22,10 @@ enum fact_kind {
     FACT_FAILURE, /* from the first to the last time that one call of libnrt's returned one status */
     FACT_TIMEOUT, /* over which the setting held */
     FACT_MEMORY,  /* of a core: over which the reading stayed the same */
-    FACT_PAUSE,   /* declared by the job: from its start to its end, or just its start while it lasts */
-    FACT_THREAD,  /* from the first to the last look that found the thread in this place */
-    FACT_STACK,   /* the moment at which it was taken; only the last is kept */
+    FACT_PAUSE,  /* declared by the job: from its start to its end, or to a moment at which it still lasted */
+    FACT_THREAD, /* from the first to the last look that found the thread in this place */
+    FACT_STACK,  /* the moment at which it was taken; only the last is kept */
+    FACT_LOSS,   /* none; it only carries the `lost` of a list through a snapshot */
     FACT_KIND_COUNT,
 };
 
@@ -58,10 +60,10 @@ struct kill_fact {
     } sender;
 };
 
-/* Only an allocation has a core, and `bytes`. */
+/* Only an allocation has `bytes`, and only one on the device has a core. */
 struct failure_fact {
     enum failed_call {
-        FAILED_OTHER,
+        FAILED_OTHER, /* such as an allocation on the host */
         FAILED_EXECUTION,
         FAILED_LOAD,
         FAILED_ALLOCATION,
@@ -142,6 +144,10 @@ struct stack_fact {
     uint32_t tid;
 };
 
+struct loss_fact {
+    uint64_t count;
+};
+
 /* A plain value, but for its stack, which is borrowed. Strings are empty where unknown. */
 struct fact {
     enum fact_kind kind;
@@ -158,6 +164,7 @@ struct fact {
         struct pause_fact pause;
         struct thread_fact thread;
         struct stack_fact last_stack;
+        struct loss_fact loss;
     };
 };
 

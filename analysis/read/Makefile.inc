@@ -12,6 +12,7 @@ libcommon_la_SOURCES += \
 	analysis/read/snapshot.h \
 	analysis/read/source-history.c \
 	analysis/read/source-history.h \
+	analysis/read/source-facts.c \
 	analysis/read/source-merge.c \
 	analysis/read/source-nkipy.c \
 	analysis/read/source-packets.c \

@@ -56,6 +56,7 @@ void process_table_release(struct process_table *process_table) {
         while (process->cores)
             core_free(TAKE(process->cores, process->cores->sibling));
         process_table->processes = process->next;
+        fact_list_release(&process->process.facts);
         free(process);
     }
     free(process_table->cores);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/judge/judge.h"
+#include "analysis/model/fact-table.h"
 #include "analysis/read/process-table.h"
 #include "analysis/read/source.h"
 #include "common/trace/reader.h"
@@ -12,6 +13,8 @@
 /* What a document says of its processes and cores. It waits for the document's end, when the events have
  * shown which of them are known already, and the header has come, wherever it stood. */
 struct statements {
+    struct buffer facts; /* a line for each */
+    struct frame_table frames;
     struct origin *origins;
     size_t origin_count;
     size_t origin_capacity;
@@ -102,3 +105,10 @@ int source_apply_statements(struct trace_source *source);
 uint64_t source_latest_time(struct source_process *process);
 /* After core_finish(): adds what snapshots said of the core to what its events showed. */
 int source_apply_record(struct trace_source *source, struct source_core *core);
+
+/* source-facts.c */
+int source_take_frame(void *context, struct text value, struct error *error);
+int source_take_fact(void *context, struct text value, struct error *error);
+int source_apply_facts(struct trace_source *source);
+/* Unless it came after the window. */
+int source_keep_fact(const struct trace_source *source, struct process *process, const struct fact *fact);

@@ -74,6 +74,8 @@ void statements_release(struct statements *statements) {
     free(statements->origins);
     free(statements->cores);
     free(statements->spans);
+    buffer_release(&statements->facts);
+    frame_table_release(&statements->frames);
     buffer_release(&statements->rows);
 }
 
@@ -166,6 +168,8 @@ const struct reader_section source_sections[] = {
     {"\"processes\"", take_process, .makes_document = false},
     {"\"cores\"", take_core, .makes_document = false},
     {"\"open_spans\"", take_open_span, .makes_document = false},
+    {"\"frames\"", source_take_frame, .makes_document = false},
+    {"\"facts\"", source_take_fact, .makes_document = false},
     {"\"lost\"", take_lost, .makes_document = false},
     {"\"cut\"", take_cut, .makes_document = false},
     {"\"complete_ns\"", take_complete, .makes_document = false},
@@ -315,5 +319,5 @@ int source_apply_statements(struct trace_source *source) {
     for (size_t i = 0; i < stated->span_count && r == 0; i++)
         r = apply_span(source, &stated->spans[i]);
     source->has_plain_input |= source->process_table.recorder == 0 && source->process_table.present_count > 0;
-    return r;
+    return r < 0 ? r : source_apply_facts(source);
 }

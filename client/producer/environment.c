@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #define NAMESPACE_PATH "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
@@ -79,10 +80,18 @@ static void describe_pod(struct identity *identity) {
         read_namespace(identity->namespace, sizeof(identity->namespace));
 }
 
+struct lineage environment_lineage(void) {
+    struct stat namespace;
+
+    return (struct lineage){stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0, getpid(),
+                            getppid(), getpgrp(), 0};
+}
+
 void environment_describe(struct hello *hello, struct identity *identity) {
     SET_STRING(hello->name, program_invocation_short_name);
     SET_STRING(hello->tag, environment_variable("NEURON_PROCESS_TAG"));
     hello->first_core = first_visible_core();
+    hello->lineage = environment_lineage();
 
     *identity = (struct identity){
         .rank = (int32_t)number_or(text_of(environment_variable("RANK")), -1),

@@ -7,7 +7,10 @@
 /* How many cores the Neuron environment gives this process, or 0 if it does not say. */
 uint32_t environment_core_count(void);
 
-/* Fills in the hello's name, tag and first core, and the identity. */
+/* Safe in a signal handler. */
+struct lineage environment_lineage(void);
+
+/* Fills in the hello's name, tag, first core and lineage, and the identity. */
 void environment_describe(struct hello *hello, struct identity *identity);
 
 /* Empty if it is not set. */

@@ -22,6 +22,32 @@ enum source {
 /* That may yet happen. */
 #define HELLO_PROVISIONAL 4U
 
+/* No producer follows, and there is no answer: all that counts is `lineage` and `notice`. */
+#define HELLO_NOTICE 8U
+
+/* The sender, by the ids of its own pid namespace. It is zero before 1.2.0, and for a producer that stands
+ * for another process. */
+struct lineage {
+    uint64_t pid_namespace; /* its inode, or 0 */
+    int32_t pid;
+    int32_t parent;
+    int32_t group;
+    uint32_t reserved;
+};
+
+enum notice_kind {
+    NOTICE_END = 1, /* of the sender or its child, with a status as wait() gives it */
+    NOTICE_KILL,    /* with the signal that it is about to send */
+};
+
+struct notice {
+    uint64_t time_ns;
+    uint32_t kind;
+    int32_t target; /* as kill() takes it */
+    uint32_t value;
+    uint32_t reserved;
+};
+
 struct hello {
     uint64_t magic;
     uint32_t version;
@@ -29,7 +55,9 @@ struct hello {
     struct geometry geometry;
     int32_t first_core; /* the host's number for nc_idx 0, or -1 */
     uint32_t flags;
-    uint32_t reserved[14];
+    struct lineage lineage;
+    struct notice notice;
+    uint32_t reserved[2];
     char name[32]; /* of the program */
     char tag[128]; /* NEURON_PROCESS_TAG */
 };

@@ -93,6 +93,27 @@ struct identity {
     char boot[40];
 };
 
+enum witness {
+    WITNESS_NONE,
+    WITNESS_ITSELF, /* by what it gave to exit(), after which it may yet crash */
+    WITNESS_KERNEL, /* through its parent or its pidfd */
+};
+
+#define SIGNALS_KEPT 2U
+
+/* How a relayed process ended. */
+struct process_end {
+    uint64_t time_ns; /* Unix time of the first word of it */
+    uint32_t wait_status;
+    uint32_t witness;
+    /* The first and the last that it was sent. */
+    struct sent_signal {
+        uint64_t time_ns;
+        uint32_t signal;
+        uint32_t by_launcher;
+    } signals[SIGNALS_KEPT];
+};
+
 struct region_header {
     /* Written once, by whoever makes the memory. */
     uint64_t magic;
@@ -123,6 +144,9 @@ struct region_header {
     /* Written by producers from 1.1.0 on. */
     struct identity identity;
     char relay_reason[RELAY_REASON_SIZE];
+
+    /* From 1.2.0 on. The producer writes its own exit status, and the daemon what others tell it. */
+    struct process_end ending;
 };
 
 /* How far a reader has come in one ring. Its next ticket is the sum of the four. */
@@ -160,13 +184,14 @@ enum mark_word {
     MARK_NAME_ID, /* as interned, or 0 */
     MARK_STEP,
     MARK_NAME_NUMBER, /* private to the process */
+    MARK_EXPECTED_NS, /* of a start that declares a pause; otherwise 0 */
 };
 
 /* A fact is JSON, in consecutive slots. The tag of the first has its size and its number, from 0. That of the
  * others is 0. */
 #define FACT_SIZE_MAX 65535U
 #define FACT_NUMBER_SHIFT 16
-#define FACT_SLOTS 4096U /* that the relay has */
+#define FACT_SLOTS 4096U /* at most */
 
 /* The words of a cost ring's record. */
 enum cost_word {

@@ -120,7 +120,7 @@ int region_map(struct region *ret, int fd, const struct geometry *geometry, int 
         ret->cores[core] = next_ring(&control, &slots, geometry->core_slots);
     ret->costs = next_ring(&control, &slots, geometry->cost_slots);
     ret->annex = next_ring(&control, &slots, geometry->annex_slots);
-    ret->facts = (struct ring){&ret->header->facts_head, ret->costs.slots, ret->costs.size};
+    ret->facts = (struct ring){&ret->header->facts_head, ret->costs.slots, MIN(ret->costs.size, FACT_SLOTS)};
     return 0;
 }
 

@@ -25,7 +25,8 @@
     X(CRASHES, "crashes")                                         \
     X(EVIDENCE_SUPPRESSED, "evidence_suppressed")                 \
     X(HANGS, "hangs")                                             \
-    X(STRAGGLERS, "stragglers")
+    X(STRAGGLERS, "stragglers")                                   \
+    X(FACTS_LOST, "facts_lost")
 
 enum counter {
 #define X(symbol, name) COUNTER_##symbol,

@@ -4,6 +4,7 @@
 #include "daemon/base/log.h"
 #include "daemon/monitor/driver.h"
 #include "daemon/spool/evidence.h"
+#include "daemon/store/facts.h"
 #include "daemon/store/origin.h"
 
 #define SLOTS_PER_STEP 32768
@@ -30,6 +31,7 @@ static void process_free(struct watched *process) {
         free(meter);
     }
     tracker_release(&process->tracker);
+    fact_list_release(&process->process.facts);
     producer_unref(process->producer);
     free(process);
 }
@@ -266,11 +268,37 @@ static void conclude(struct monitor *monitor, struct watched *process) {
     METER_FOREACH(meter, process)
         settle(monitor, process, meter);
     take_origin(monitor, process);
-    if (producer->region.header)
-        process->relay_cpu_ns = producer_relay_cpu_ns(producer);
-    incidents_note(monitor, process);
-    if (process->ended)
+    if (!producer->region.header)
+        return;
+    process->relay_cpu_ns = producer_relay_cpu_ns(producer);
+    monitor->timer->store->table->counters[COUNTER_FACTS_LOST] +=
+        facts_collect(&producer->region, &process->fact_reader, &process->process.facts);
+}
+
+/* History hears of an end again when more is known of it. */
+static void report(struct monitor *monitor, struct watched *process) {
+    bool changed = exits_update(monitor, process);
+
+    if (process->concluded)
+        incidents_note(monitor, process);
+    if (process->ended && (process->concluded || changed)) {
+        process->stops.is_due = true;
         recorder_add_end(&monitor->recorder, &process->process);
+    }
+}
+
+static void conclude_all(struct monitor *monitor) {
+    bool any_has_just_ended = false;
+
+    for (struct watched *process = monitor->processes; process; process = process->hh.next) {
+        process->concluded = !process->ended || !producer_is_gone(process->producer);
+        if (process->concluded)
+            conclude(monitor, process);
+        any_has_just_ended |= process->concluded && process->ended;
+    }
+    exits_count_oom_kills(monitor, any_has_just_ended);
+    for (struct watched *process = monitor->processes; process; process = process->hh.next)
+        report(monitor, process);
 }
 
 static void end_pass(struct monitor *monitor) {
@@ -279,9 +307,7 @@ static void end_pass(struct monitor *monitor) {
     monitor->passes++;
     monitor->now_ns = monitor->pass_time_ns;
 
-    for (struct watched *process = monitor->processes; process; process = process->hh.next)
-        if (!process->ended || !producer_is_gone(process->producer))
-            conclude(monitor, process);
+    conclude_all(monitor);
     driver_poll(monitor);
     incidents_report(monitor);
     monitor_expire(monitor);

@@ -5,6 +5,7 @@
 
 #include "daemon/history/stops.h"
 #include "daemon/loop/timer.h"
+#include "daemon/monitor/exits.h"
 #include "daemon/monitor/incident.h"
 #include "daemon/monitor/meter.h"
 #include "daemon/store/scan.h"
@@ -19,8 +20,11 @@ struct watched {
     uint64_t watched_ns;       /* monotonic: when its first event was read */
     uint64_t relay_cpu_ns;
     struct stops stops;
+    struct fact_reader fact_reader;
+    struct known_exit exit;
     uint32_t meter_count;
-    bool ended; /* it has gone, and its last events have been read */
+    bool ended;     /* it has gone, and its last events have been read */
+    bool concluded; /* in this pass */
     bool shown;
     UT_hash_handle hh;
     struct meter *meters[]; /* by core; NULL until it has had an event */
@@ -36,6 +40,7 @@ struct monitor {
     struct recorder recorder;
     uint64_t whole_since_ns; /* Unix time from which it has every process that ran */
     struct latency *latencies;
+    struct oom_kills oom_kills;
     struct driver *driver; /* NULL until it is first read */
 
     bool in_pass;

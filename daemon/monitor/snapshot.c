@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/monitor/snapshot.h"
 
+#include "analysis/model/fact-table.h"
 #include "analysis/read/source.h"
 #include "daemon/monitor/driver.h"
 #include "daemon/store/origin.h"
@@ -13,6 +14,8 @@
 #define BRIEF_EXECUTIONS_MAX 256U
 #define BRIEF_SPANS_MIN 8U
 #define BRIEF_MARKS_MAX 4U
+/* Facts take at most a tenth of the room, and no more than this for each process. */
+#define FACT_BYTES_PER_PROCESS (64 * KIB)
 /* Periods cover at least this, however little room there is. */
 #define BRIEF_REACH_NS (10 * NS_PER_MINUTE)
 /* More than an event of a real job takes, once compressed. */
@@ -261,6 +264,28 @@ static void put_open_spans(const struct taking *taking, size_t most, struct json
     json_end_array(json);
 }
 
+/* Text compresses to a third or less. */
+static uint64_t preface_limit(const struct taking *taking) {
+    if (taking->snapshot->size_max > 0)
+        return taking->snapshot->size_max / 2;
+    return taking->snapshot->header.brief && !taking->snapshot->whole_records
+               ? MAX(taking->count, BRIEF_CORES) * BRIEF_BYTES_PER_CORE
+               : UINT64_MAX;
+}
+
+static void put_facts(const struct taking *taking, struct json *json) {
+    const struct watched *processes = taking->monitor->processes;
+    CLEANUP(freep) struct fact_owner *owners = calloc(HASH_COUNT(processes) + 1, sizeof(*owners));
+    struct origin origin;
+    size_t count = 0;
+
+    json->out->failed |= !owners;
+    for (const struct watched *each = processes; each && owners; each = each->hh.next)
+        if ((!taking->only || each == taking->only) && take_origin(taking, each->producer, &origin))
+            owners[count++] = (struct fact_owner){each->id, &each->process.facts};
+    fact_table_put(json, owners, count, MIN(preface_limit(taking) / 10, count * FACT_BYTES_PER_PROCESS));
+}
+
 /* With at most `most` executions of each core. A reader needs the catalog before the cores that fill it. */
 static void put_preface(const struct taking *taking, size_t most, struct buffer *out) {
     CLEANUP(catalog_release) struct catalog catalog = {0};
@@ -275,20 +300,12 @@ static void put_preface(const struct taking *taking, size_t most, struct buffer 
     if (!taking->only)
         driver_to_json(taking->monitor, &json);
     put_processes(taking, &json);
+    put_facts(taking, &json);
     catalog_put(&json, &catalog);
     buffer_append(out, buffer_text(&cores));
     put_open_spans(taking, MAX(most, BRIEF_SPANS_MIN), &json);
     buffer_append_char(out, ',');
     out->failed |= cores.failed;
-}
-
-/* Text compresses to a third or less. */
-static uint64_t preface_limit(const struct taking *taking) {
-    if (taking->snapshot->size_max > 0)
-        return taking->snapshot->size_max / 2;
-    return taking->snapshot->header.brief && !taking->snapshot->whole_records
-               ? MAX(taking->count, BRIEF_CORES) * BRIEF_BYTES_PER_CORE
-               : UINT64_MAX;
 }
 
 static void put_fitting_preface(const struct taking *taking, struct buffer *out) {

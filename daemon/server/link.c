@@ -3,6 +3,7 @@
 
 #include "common/base/io.h"
 #include "daemon/base/log.h"
+#include "daemon/store/ending.h"
 #include "daemon/store/presence.h"
 #include "daemon/store/quota.h"
 
@@ -102,6 +103,18 @@ static void admit(struct link *link) {
         hang_up(link);
 }
 
+static void take_notice(struct link *link) {
+    links_settle(link->daemon);
+    if (ending_take_notice(&link->daemon->store, &link->peer, &link->hello))
+        timer_wake(&link->daemon->timer);
+    link_close(link);
+}
+
+static bool is_notice(const struct link *link) {
+    return link->received == sizeof(link->hello) && link->hello.magic == LAYOUT_MAGIC &&
+           link->hello.version == LAYOUT_VERSION && link->hello.flags & HELLO_NOTICE;
+}
+
 static void receive_hello(struct link *link) {
     quota_free_descriptors(&link->daemon->store, link->peer.uid);
     impatience_begin();
@@ -114,6 +127,10 @@ static void receive_hello(struct link *link) {
         refuse(link, -EMFILE, "the daemon has no descriptor left for its rings");
     } else if (size > 0) {
         link->received += (size_t)size;
+        if (is_notice(link)) {
+            take_notice(link);
+            return;
+        }
         /* A wrong first word is answered at once, so that a client at the wrong socket is not left waiting.
          */
         if (link->received == sizeof(link->hello) ||

@@ -35,7 +35,7 @@ int producer_new(struct producer **ret, int rings_fd, int ledger_fd, const struc
 
     if (!producer)
         return -ENOMEM;
-    producer->fd = -1;
+    producer->fd = producer->pidfd = -1;
     producer->references = 1;
     producer->origin = ORIGIN_UNKNOWN;
 
@@ -52,6 +52,7 @@ int producer_new(struct producer **ret, int rings_fd, int ledger_fd, const struc
 void producer_drop_rings(struct producer *producer) {
     region_unmap(&producer->region);
     closep(&producer->fd);
+    closep(&producer->pidfd);
 }
 
 void producer_unref(struct producer *producer) {

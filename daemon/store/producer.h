@@ -22,6 +22,7 @@ struct ring_notes {
 struct producer {
     uint64_t id; /* the inode of its memfd, and so the same under every daemon until the host reboots */
     int fd;
+    int pidfd;            /* see ending.h; often -1 */
     struct region region; /* unmapped on eviction */
     struct ledger *ledger;
     struct names names;
@@ -29,6 +30,7 @@ struct producer {
     uint64_t worth; /* once it has exited */
     bool marked;    /* its memory has been seen to carry the lock of presence.h */
     bool withdrawn; /* its marks have moved to another producer, so nobody has lost them */
+    bool followed;  /* by a later producer of the same process */
     bool doomed;    /* for quota.c, while it plans */
     uint64_t settling_ns;
     uint64_t events_at_hang_up;

@@ -2,6 +2,7 @@
 #include "daemon/store/store.h"
 
 #include "daemon/base/log.h"
+#include "daemon/store/ending.h"
 #include "daemon/store/origin.h"
 #include "daemon/store/presence.h"
 #include "daemon/store/quota.h"
@@ -50,6 +51,7 @@ static int by_arrival(const struct producer *a, const struct producer *b) {
 
 void store_insert(struct store *store, struct producer *producer, uint64_t now_ns) {
     DL_INSERT_INORDER(store->producers, producer, by_arrival);
+    ending_watch(store, producer);
     store_refresh_producer(store, producer, now_ns);
     producer_measure(producer);
 }
@@ -129,6 +131,7 @@ void store_evict(struct store *store, struct producer *producer) {
 void store_refresh_producer(struct store *store, struct producer *producer, uint64_t now_ns) {
     int r = producer_refresh(producer, now_ns);
 
+    ending_poll(producer, now_ns);
     /* After the heads, so that every event before them has its origin. */
     producer_refresh_origin(producer);
     if (r == 0)
@@ -178,7 +181,7 @@ bool store_refresh(struct store *store, uint64_t now_ns) {
     store_retire_departed(store, now_ns);
     DL_FOREACH(store->producers, producer) {
         store_refresh_producer(store, producer, now_ns);
-        active |= !producer_is_gone(producer);
+        active |= !producer_is_gone(producer) || producer->pidfd >= 0;
     }
     return active;
 }

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A run of hellos from a few users, some of whom offer an earlier producer's memory, or leave at once. */
+#include "daemon/store/ending.h"
 #include "tests/fuzz/store.h"
 
 #define HELLOS_MAX 12
@@ -41,6 +42,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         fuzz_take(&input, &hello, sizeof(hello));
         if (choice & WELL_FORMED)
             make_well_formed(&hello);
+
+        if (hello.flags & HELLO_NOTICE) {
+            ending_take_notice(store, &(struct ucred){1, choice & USER_BITS, 0}, &hello);
+            continue;
+        }
 
         CLEANUP(closep) int offered = choice & OFFERS && store->producers ? dup(store->producers->fd) : -1;
         if (store_admit(store, &(struct ucred){1, choice & USER_BITS, 0}, &hello, offered, &producer,

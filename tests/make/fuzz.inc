@@ -4,6 +4,9 @@ if FUZZERS
 noinst_PROGRAMS += tests/fuzz/fuzz-costs
 tests_fuzz_fuzz_costs_LDADD = libtree.la $(COMMON_LIBS)
 tests_fuzz_fuzz_costs_LDFLAGS = $(LINK_FUZZER)
+noinst_PROGRAMS += tests/fuzz/fuzz-facts
+tests_fuzz_fuzz_facts_LDADD = libstore.la $(COMMON_LIBS)
+tests_fuzz_fuzz_facts_LDFLAGS = $(LINK_FUZZER)
 noinst_PROGRAMS += tests/fuzz/fuzz-handshake
 tests_fuzz_fuzz_handshake_LDADD = libstore.la $(COMMON_LIBS)
 tests_fuzz_fuzz_handshake_LDFLAGS = $(LINK_FUZZER)
