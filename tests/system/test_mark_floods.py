@@ -4,10 +4,12 @@
 import json
 
 import pytest
+import test_python
 from harness import SANITIZED, ctl, wait_for
-from test_python import finish, nrt_trace, paths, paused, report, start  # noqa: F401
+from test_python import finish, nrt_trace, paused, report
 
 pytestmark = pytest.mark.skipif(SANITIZED, reason="Python is not built with the sanitizer")
+paths, start = test_python.paths, test_python.start
 STUCK = ["nrt_execute", "kbl_exec_wait"]
 
 
