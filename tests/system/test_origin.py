@@ -14,6 +14,7 @@ from pathlib import Path
 
 import programs
 import pytest
+import ranks
 from harness import BUILD, DAEMON, START, ctl, record, wait_for
 
 TORCHRUN = {"TORCHELASTIC_RUN_ID": "run", "NEURON_RT_ROOT_COMM_ID": "node:62182"}
@@ -126,3 +127,13 @@ def test_the_journal_has_the_origin_in_fields(folder, cleanup, start_producer):
     assert b"NRT_TRACE_EVENT=started" in journal.recv(9999)
     start_producer(env={**os.environ, "SLURM_JOB_ID": "17", "RANK": "3", "POD_NAME": "p"})
     assert {b"NRT_TRACE_JOB_ID=17", b"NRT_TRACE_RANK=3", b"NRT_TRACE_POD=p"} < set(journal.recv(9999).split(b"\n"))
+
+
+@pytest.mark.parametrize("other", [{"uid": 2}, {"namespace": "b"}, {"job_id": "k"}])
+def test_an_execution_is_compared_with_its_own_job(other):
+    origin = {"job_id": "j", "namespace": "a", "uid": 1}
+    quick = ranks.run([ranks.Rank(0, **origin)], steps=60)
+    slow = ranks.run([ranks.Rank(1, **origin | other)], steps=20, work=lambda rank, step: 80)
+
+    rows = json.loads(ctl("executions", "--slowest=5", "--format=json", "-", input=ranks.snapshot(quick + slow)).stdout)
+    assert [row["reason"] for row in rows["executions"]] == ["as usual"] * 5

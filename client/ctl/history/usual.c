@@ -11,7 +11,8 @@
 struct usual {
     struct usual_key {
         uint64_t model;
-        char job_id[sizeof(((struct origin *)0)->job_id)];
+        uint32_t uid;
+        char job[sizeof(ORIGIN_UNKNOWN.namespace) + sizeof(ORIGIN_UNKNOWN.job_id)]; /* a NUL between them */
     } key;
     uint64_t seen;
     uint64_t (*samples)[DURATION_COUNT];
@@ -30,10 +31,13 @@ void usual_release(struct usual **table) {
     HASH_RELEASE(*table, usual_free);
 }
 
-/* Returns the size of the part that matters. */
+/* A job is as compare_jobs() has it. Returns the size of the part that matters. */
 static unsigned make_key(struct usual_key *key, const struct core *core, const struct execution *execution) {
+    const struct origin *origin = &core->process->origin;
+
     key->model = model_key(execution->model);
-    return (unsigned)(stpcpy(key->job_id, core->process->origin.job_id) - (char *)key);
+    key->uid = origin->uid;
+    return (unsigned)(stpcpy(stpcpy(key->job, origin->namespace) + 1, origin->job_id) - (char *)key);
 }
 
 static struct usual *find(struct usual *table, const struct core *core, const struct execution *execution) {
