@@ -4,9 +4,13 @@
 noinst_LTLIBRARIES += libstore.la
 libstore_la_LIBADD = $(SYSTEMD_LIBS) $(INIH_LIBS)
 libstore_la_SOURCES = \
+	daemon/base/clock-watch.c \
+	daemon/base/clock-watch.h \
 	daemon/base/config.c \
 	daemon/base/config.h \
 	daemon/base/counters.h \
+	daemon/base/locked-dir.c \
+	daemon/base/locked-dir.h \
 	daemon/base/log.c \
 	daemon/base/log.h \
 	daemon/feed/feed.c \
@@ -69,6 +73,8 @@ nrt_traced_SOURCES = \
 	daemon/loop/timer.h \
 	daemon/loop/watch.c \
 	daemon/loop/watch.h \
+	daemon/history/gaps.c \
+	daemon/history/gaps.h \
 	daemon/history/recorder.c \
 	daemon/history/recorder.h \
 	daemon/history/history-dir.c \
@@ -76,6 +82,8 @@ nrt_traced_SOURCES = \
 	daemon/history/stops.c \
 	daemon/history/stops.h \
 	daemon/main.c \
+	daemon/monitor/clock-step.c \
+	daemon/monitor/clock-step.h \
 	daemon/monitor/driver.c \
 	daemon/monitor/driver.h \
 	daemon/monitor/exits.c \

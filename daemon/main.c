@@ -114,10 +114,12 @@ int daemon_configure(struct daemon *daemon, const struct config *config, struct 
     struct recorder *recorder = &daemon->monitor.recorder;
     bool keeps_history_dir =
         recorder->history_dir && streq(recorder->history_dir->path, config->history_directory);
-    int r = folder_open(&folder, config->spool_directory, daemon->spool.folder, error);
+    /* A reload can be refused at no cost. To refuse a start would stop the capture. */
+    bool is_reload = config != &daemon->config;
+    int r = folder_open(&folder, config->spool_directory, daemon->spool.folder, is_reload, error);
 
     if (r == 0 && !keeps_history_dir && config->history_directory[0])
-        r = history_dir_open(&fresh, config->history_directory, error);
+        r = history_dir_open(&fresh, config->history_directory, is_reload, error);
     if (r == 0)
         r = move_listener(daemon, config->metrics_listen, error);
     if (r < 0)

@@ -23,7 +23,8 @@ static const struct {
     [TABLE_SNAPSHOTS] = {"snapshots", ".jsonl.zst", NS_PER_HOUR},
 };
 
-const char *layout_path(char *out, const char *host, enum history_table table, uint64_t time_ns) {
+const char *layout_path(char *out, const char *host, struct owner owner, enum history_table table,
+                        uint64_t time_ns) {
     time_t seconds = (time_t)((time_ns - time_ns % tables[table].period_ns) / NS_PER_SEC);
     char *end = stpcpy(out, HOST_PREFIX);
     struct tm utc;
@@ -34,8 +35,8 @@ const char *layout_path(char *out, const char *host, enum history_table table, u
                        (unsigned char)*at);
     gmtime_r(&seconds, &utc);
     end += strftime(end, 32, "/" DATE_PREFIX "%F/", &utc);
-    sprintf(end, "%s-v%u-%02d%02d%s", tables[table].name, HISTORY_VERSION, utc.tm_hour, utc.tm_min,
-            tables[table].suffix);
+    sprintf(end, "%s-v%u-%02d%02d%s%s", tables[table].name, HISTORY_VERSION, utc.tm_hour, utc.tm_min,
+            OWNER_TAG(owner), tables[table].suffix);
     return out;
 }
 
@@ -89,7 +90,8 @@ static bool parse_name(const char *name, uint64_t day_ns, struct history_file *f
         end = strptime(end, "-%H%M", &utc);
         file->time.start_ns = day_ns + (uint64_t)(utc.tm_hour * 60 + utc.tm_min) * NS_PER_MINUTE;
         file->time.stop_ns = saturating_add(file->time.start_ns, tables[table].period_ns);
-        return end && (streq(end, tables[table].suffix) || file->version != HISTORY_VERSION);
+        return end && (streq(owner_parse(end, &file->owner), tables[table].suffix) ||
+                       file->version != HISTORY_VERSION);
     }
     return false;
 }
@@ -142,6 +144,8 @@ static int by_table_and_time(const void *left, const void *right) {
         return COMPARE(a->table, b->table);
     if (a->time.start_ns != b->time.start_ns)
         return COMPARE(a->time.start_ns, b->time.start_ns);
+    if (owner_compare(a->owner, b->owner) != 0)
+        return owner_compare(a->owner, b->owner);
     return (a->mode ^ b->mode) & S_IWUSR ? COMPARE(a->mode & S_IWUSR, b->mode & S_IWUSR)
                                          : COMPARE(b->size, a->size);
 }
@@ -161,6 +165,11 @@ void history_files_release(struct history_files *files) {
         free(files->items[--files->count].path);
     free(TAKE_PTR(files->items));
     files->capacity = 0;
+}
+
+bool history_files_are_copies(const struct history_file *a, const struct history_file *b) {
+    return a->table == b->table && a->time.start_ns == b->time.start_ns &&
+           owner_compare(a->owner, b->owner) == 0;
 }
 
 bool layout_is_file(const char *path) {

@@ -17,30 +17,52 @@
 #define LEVEL_PACKED 6
 
 DEFINE_CLEANUP(ZSTD_CCtx *, ZSTD_freeCCtx)
-DEFINE_CLEANUP(ZSTD_DCtx *, ZSTD_freeDCtx)
+
+struct zstd_writer {
+    int fd;
+    ZSTD_CCtx *zstd;
+    char *temporary;
+};
 
 /* Writing */
 
 /* Most of a row is random digits. Short matches among them cost more than they save. */
-static ssize_t write_frame(int fd, int level, struct text heading, struct text lines) {
-    CLEANUP(ZSTD_freeCCtxp) ZSTD_CCtx *zstd = ZSTD_createCCtx();
-    size_t capacity = ZSTD_compressBound(heading.size + lines.size) + KIB;
-    CLEANUP(freep) char *packed = malloc(capacity);
-    ZSTD_outBuffer out = {packed, capacity, 0};
+static ZSTD_CCtx *new_compressor(int level) {
+    ZSTD_CCtx *zstd = ZSTD_createCCtx();
 
-    if (!zstd || !packed)
-        return -ENOMEM;
+    if (!zstd)
+        return NULL;
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, 7);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, 1);
-    ZSTD_CCtx_setPledgedSrcSize(zstd, heading.size + lines.size);
-    if (ZSTD_isError(ZSTD_compressStream2(zstd, &out, &(ZSTD_inBuffer){heading.data, heading.size, 0},
-                                          ZSTD_e_continue)) ||
-        ZSTD_compressStream2(zstd, &out, &(ZSTD_inBuffer){lines.data, lines.size, 0}, ZSTD_e_end) != 0)
-        return -ENOMEM;
+    return zstd;
+}
 
-    int r = write_all(fd, (struct text){packed, out.pos});
-    return r < 0 ? r : fdatasync(fd) < 0 ? -errno : (ssize_t)out.pos;
+/* A reader that meets half a frame says so, and therefore a frame that fits in `capacity` is one write. */
+static int compress(int fd, ZSTD_CCtx *zstd, struct text text, ZSTD_EndDirective mode) {
+    size_t capacity = MIN(ZSTD_compressBound(text.size) + CHUNK_SIZE, 4 * MIB);
+    CLEANUP(freep) char *packed = malloc(capacity);
+    ZSTD_inBuffer in = {text.data, text.size, 0};
+    int r = packed ? 0 : -ENOMEM;
+
+    for (size_t left = 1; r == 0 && (mode == ZSTD_e_end ? left > 0 : in.pos < in.size);) {
+        ZSTD_outBuffer out = {packed, capacity, 0};
+
+        left = ZSTD_compressStream2(zstd, &out, &in, mode);
+        r = ZSTD_isError(left) ? -ENOMEM : write_all(fd, (struct text){packed, out.pos});
+    }
+    return r < 0 || mode != ZSTD_e_end ? r : fdatasync(fd) < 0 ? -errno : 0;
+}
+
+static int write_frame(int fd, struct text heading, struct text lines) {
+    CLEANUP(ZSTD_freeCCtxp) ZSTD_CCtx *zstd = new_compressor(LEVEL_GROWING);
+
+    if (!zstd)
+        return -ENOMEM;
+    ZSTD_CCtx_setPledgedSrcSize(zstd, heading.size + lines.size);
+
+    int r = heading.size > 0 ? compress(fd, zstd, heading, ZSTD_e_continue) : 0;
+    return r < 0 ? r : compress(fd, zstd, lines, ZSTD_e_end);
 }
 
 static void sync_parent(const char *path) {
@@ -71,27 +93,65 @@ ssize_t zstd_file_append(const char *path, struct text heading, struct text line
     if (size < 0)
         return -errno;
 
-    ssize_t r = write_frame(fd, LEVEL_GROWING, size == 0 ? heading : TEXT(""), lines);
+    int r = write_frame(fd, size == 0 ? heading : TEXT(""), lines);
     if (r < 0 && (size == 0 ? unlink(path) : ftruncate(fd, size)) < 0)
         return -errno;
     if (size == 0)
         sync_parent(path);
-    return r;
+    return r < 0 ? r : lseek(fd, 0, SEEK_CUR) - size;
+}
+
+int zstd_writer_open(struct zstd_writer **ret, const char *temporary) {
+    CLEANUP(zstd_writer_freep) struct zstd_writer *writer = malloc(sizeof(*writer));
+
+    if (!writer)
+        return -ENOMEM;
+    *writer = (struct zstd_writer){-1, new_compressor(LEVEL_PACKED), strdup(temporary)};
+    if (!writer->zstd || !writer->temporary)
+        return -ENOMEM;
+    unlink(temporary);
+    if ((writer->fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, MODE_PACKED)) < 0)
+        return -errno;
+    *ret = TAKE_PTR(writer);
+    return 0;
+}
+
+int zstd_writer_add(struct zstd_writer *writer, struct text lines) {
+    return compress(writer->fd, writer->zstd, lines, ZSTD_e_continue);
+}
+
+static int commit_with(struct zstd_writer *writer, struct text lines, const char *path) {
+    int r = compress(writer->fd, writer->zstd, lines, ZSTD_e_end);
+
+    if (r < 0 || rename(writer->temporary, path) < 0)
+        return r < 0 ? r : -errno;
+    closep(&writer->fd);
+    return 0;
+}
+
+int zstd_writer_commit(struct zstd_writer *writer, const char *path) {
+    return commit_with(writer, TEXT(""), path);
+}
+
+void zstd_writer_free(struct zstd_writer *writer) {
+    if (!writer)
+        return;
+    if (writer->fd >= 0)
+        unlink(writer->temporary);
+    closep(&writer->fd);
+    ZSTD_freeCCtx(writer->zstd);
+    free(writer->temporary);
+    free(writer);
 }
 
 int zstd_file_replace(const char *path, struct text lines) {
+    CLEANUP(zstd_writer_freep) struct zstd_writer *writer = NULL;
     char temporary[PATH_MAX];
 
-    snprintf(temporary, sizeof(temporary), "%.*s/.packing", (int)(strrchr(path, '/') - path), path);
-    unlink(temporary);
+    snprintf(temporary, sizeof(temporary), "%s.new", path);
 
-    CLEANUP(closep) int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, MODE_PACKED);
-    ssize_t r = fd < 0 ? -errno : write_frame(fd, LEVEL_PACKED, TEXT(""), lines);
-    if (r >= 0)
-        r = rename(temporary, path) < 0 ? -errno : 0;
-    if (r < 0)
-        unlink(temporary);
-    return (int)r;
+    int r = zstd_writer_open(&writer, temporary);
+    return r < 0 ? r : commit_with(writer, lines, path);
 }
 
 /* Reading */
@@ -106,34 +166,49 @@ static int take_lines(struct buffer *text, int (*take)(void *, struct text), voi
     return r < 0 ? r : text->size > LINE_SIZE_MAX ? -EBADMSG : 0;
 }
 
-int zstd_file_read(int fd, int (*take)(void *context, struct text line), void *context, uint64_t *ret_whole) {
-    CLEANUP(ZSTD_freeDCtxp) ZSTD_DCtx *zstd = ZSTD_createDCtx();
-    CLEANUP(buffer_release) struct buffer text = {0};
-    CLEANUP(freep) char *chunk = malloc(CHUNK_SIZE);
-    uint64_t offset = 0;
-    ssize_t size;
-
-    *ret_whole = 0;
-    if (!zstd || !chunk)
+int zstd_reader_step(struct zstd_reader *reader, int (*take)(void *context, struct text line),
+                     void *context) {
+    if ((!reader->zstd && !(reader->zstd = ZSTD_createDCtx())) ||
+        (!reader->chunk && !(reader->chunk = malloc(CHUNK_SIZE))))
         return -ENOMEM;
-    for (; (size = read(fd, chunk, CHUNK_SIZE)) > 0; offset += (uint64_t)size)
-        for (ZSTD_inBuffer in = {chunk, (size_t)size, 0}; in.pos < in.size;) {
-            ZSTD_outBuffer out = {buffer_reserve(&text, CHUNK_SIZE), CHUNK_SIZE, 0};
 
-            if (!out.dst)
-                return -ENOMEM;
+    ssize_t size = read(reader->fd, reader->chunk, CHUNK_SIZE);
+    if (size <= 0)
+        return size < 0 ? -errno : reader->whole < reader->offset ? -ENODATA : 0;
+    for (ZSTD_inBuffer in = {reader->chunk, (size_t)size, 0}; in.pos < in.size;) {
+        ZSTD_outBuffer out = {buffer_reserve(&reader->text, CHUNK_SIZE), CHUNK_SIZE, 0};
 
-            size_t left = ZSTD_decompressStream(zstd, &out, &in);
-            if (ZSTD_isError(left))
-                return -EBADMSG;
-            text.size += out.pos;
-            *ret_whole = left == 0 ? offset + in.pos : *ret_whole;
+        if (!out.dst)
+            return -ENOMEM;
 
-            int r = take_lines(&text, take, context);
-            if (r < 0)
-                return r;
-        }
-    return size < 0 ? -errno : *ret_whole < offset ? -ENODATA : 0;
+        size_t left = ZSTD_decompressStream(reader->zstd, &out, &in);
+        if (ZSTD_isError(left))
+            return -EBADMSG;
+        reader->text.size += out.pos;
+        reader->whole = left == 0 ? reader->offset + in.pos : reader->whole;
+
+        int r = take_lines(&reader->text, take, context);
+        if (r < 0)
+            return r;
+    }
+    reader->offset += (uint64_t)size;
+    return 1;
+}
+
+void zstd_reader_release(struct zstd_reader *reader) {
+    buffer_release(&reader->text);
+    ZSTD_freeDCtx(TAKE_PTR(reader->zstd));
+    free(TAKE_PTR(reader->chunk));
+}
+
+int zstd_file_read(int fd, int (*take)(void *context, struct text line), void *context, uint64_t *ret_whole) {
+    CLEANUP(zstd_reader_release) struct zstd_reader reader = {.fd = fd};
+    int r;
+
+    while ((r = zstd_reader_step(&reader, take, context)) > 0)
+        continue;
+    *ret_whole = reader.whole;
+    return r;
 }
 
 int zstd_file_repair(const char *path) {

@@ -14,7 +14,6 @@ static inline bool open_span_is_work(const struct open_span *span) {
 /* Of those that began within `began`, the one that says the most: the host waits for the device, and an outer
  * span for an inner one. NULL if there is none. */
 const struct open_span *judge_innermost(const struct core *core, struct interval began);
-#define ANY_TIME ((struct interval){0, UINT64_MAX})
 
 /* Whether a call of that name copies from the device, as a checkpoint does. */
 bool call_reads_device(struct text call);

@@ -3,6 +3,7 @@
 
 #include "common/base/buffer.h"
 
+#define SHIFTED_EXECUTIONS 16U
 #define LATEST_EXECUTIONS 512U
 #define LATEST_PERIODS 128U
 
@@ -48,6 +49,24 @@ int core_keep_latest(struct core *core, const struct execution *execution) {
     core->periods = core->sums.items;
     core->period_count = core->sums.count;
     return r;
+}
+
+/* The events and the history go on holding the executions at their old times, so only enough are kept to tell
+ * what is usual. Periods begin at multiples of their length, and move by one. */
+void core_shift(struct core *core, int64_t step_ns) {
+    if (core->execution_count > SHIFTED_EXECUTIONS)
+        forget_executions(core, core->execution_count - SHIFTED_EXECUTIONS);
+    for (size_t i = 0; i < core->execution_count; i++)
+        execution_shift(&core->executions[i], step_ns);
+    for (size_t i = 0; i < core->sums.count; i++) {
+        int64_t rounded_ns = step_ns - step_ns % (int64_t)core->sums.length_ns;
+
+        time_shift(&core->sums.items[i].time.start_ns, rounded_ns);
+        time_shift(&core->sums.items[i].time.stop_ns, rounded_ns);
+    }
+    time_shift(&core->seen.start_ns, step_ns);
+    time_shift(&core->seen.stop_ns, step_ns);
+    time_shift(&core->last_call_ns, step_ns);
 }
 
 /* A server may have a mark open for each of its requests, and they must not hide the call that hangs. So a

@@ -29,6 +29,12 @@ struct process {
     const char *input; /* the file, or NULL */
 };
 
+/* Whether an event's time is later than a moment by which the event had been read. Then the clock has been
+ * set back since, and that time says nothing of how long the process has gone on. */
+static inline bool is_from_the_future(uint64_t event_ns, uint64_t read_ns) {
+    return saturating_sub(event_ns, read_ns) > NS_PER_SEC;
+}
+
 /* Its texts last as long as its core. */
 struct open_span {
     struct text type;
@@ -100,6 +106,9 @@ void core_release(struct core *core);
  * periods. Inputs that may overlap go through store.h. Both fail only with -ENOMEM. */
 int core_keep_latest(struct core *core, const struct execution *execution);
 int core_keep_open(struct core *core, const struct open_span *span);
+
+/* Applies time_shift() to what it has kept. */
+void core_shift(struct core *core, int64_t step_ns);
 
 /* One that has no host time cannot be told to lie outside it. */
 static inline bool execution_is_in_window(const struct core *core, const struct execution *execution) {

@@ -3,6 +3,7 @@
  * events, and they are all that the judge and history need. assembly.h makes them from spans. */
 #pragma once
 
+#include "analysis/model/measure.h"
 #include "common/base/macro.h"
 #include "common/base/text.h"
 
@@ -103,6 +104,15 @@ static inline uint64_t execution_total(const struct execution *execution) {
 /* Two inputs may place an execution a little differently, but this moment is inside it in both. */
 static inline uint64_t execution_middle(const struct execution *execution) {
     return execution->start_ns + (execution->stop_ns - execution->start_ns) / 2;
+}
+
+/* As time_shift(). */
+static inline void execution_shift(struct execution *execution, int64_t step_ns) {
+    uint64_t *times[] = {&execution->submit_ns, &execution->start_ns, &execution->stop_ns,
+                         &execution->finish_ns};
+
+    for (size_t i = 0; i < ELEMENTSOF(times) && !execution->unsynced; i++)
+        time_shift(times[i], step_ns);
 }
 
 /* For other ranks. */

@@ -20,6 +20,15 @@ static inline uint64_t interval_length(struct interval interval) {
     return saturating_sub(interval.stop_ns, interval.start_ns);
 }
 
+#define ANY_TIME ((struct interval){0, UINT64_MAX})
+
+/* Restates a host time after the host's clock has been stepped. An unknown time stays 0. */
+static inline void time_shift(uint64_t *time_ns, int64_t step_ns) {
+    if (*time_ns != 0)
+        *time_ns = step_ns < 0 ? saturating_sub(*time_ns, -(uint64_t)step_ns)
+                               : saturating_add(*time_ns, (uint64_t)step_ns);
+}
+
 static inline uint64_t interval_overlap(struct interval a, struct interval b) {
     return saturating_sub(MIN(a.stop_ns, b.stop_ns), MAX(a.start_ns, b.start_ns));
 }

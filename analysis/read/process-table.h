@@ -23,6 +23,7 @@ struct source_process {
     uint64_t document;    /* the last that it was in */
     uint64_t known_at_ns; /* the moment that its origin describes */
     bool in_snapshot;     /* so all of its cores that have had events are here */
+    bool was_set_back;    /* its clock, so its latest time is not its last */
     struct source_core *cores;
     struct source_process *next;
 };

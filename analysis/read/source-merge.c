@@ -38,7 +38,8 @@ static int adopt_open_spans(const struct trace_source *source, struct source_cor
 int source_apply_record(struct trace_source *source, struct source_core *recorded) {
     const struct core_record *record = &recorded->record;
     struct core *core = &recorded->core;
-    bool is_latest = core->events == 0 || core->seen.stop_ns <= record->last_ns;
+    bool is_latest =
+        core->events == 0 || core->seen.stop_ns <= record->last_ns || source_process_of(core)->was_set_back;
 
     if (!record->measured)
         return 0;

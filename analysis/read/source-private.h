@@ -112,3 +112,12 @@ int source_take_fact(void *context, struct text value, struct error *error);
 int source_apply_facts(struct trace_source *source);
 /* Unless it came after the window. */
 int source_keep_fact(const struct trace_source *source, struct process *process, const struct fact *fact);
+
+/* For each time in a snapshot. */
+static inline void source_check_clock(const struct trace_source *source, struct core *core,
+                                      uint64_t time_ns) {
+    uint64_t taken_ns = source->document.header.taken_ns;
+
+    if (UNLIKELY(is_from_the_future(time_ns, taken_ns)) && taken_ns != 0)
+        source_process_of(core)->was_set_back = true;
+}

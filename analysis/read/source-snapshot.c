@@ -282,6 +282,7 @@ static int apply_core(struct trace_source *source, const struct stated_core *sta
     if (!core->has_record &&
         (core->core.events == 0 || (core->document == source->process_table.document && !core->is_returning)))
         core->overwritten = record->overwritten;
+    source_check_clock(source, &core->core, record->last_ns);
     core->has_record = true;
     core->record_document = UINT64_MAX;
     if (source->document.header.taken_ns >= source_process_of(&core->core)->known_at_ns) {

@@ -175,6 +175,8 @@ int source_add_event(void *context, const struct event *event, struct error *err
         return source_explain(r, error);
     if (UNLIKELY(core->met_after <= source->process_table.document))
         source_meet_core(source, core);
+    if (source->document.is_snapshot)
+        source_check_clock(source, &core->core, event->record.timestamp_ns);
     if (UNLIKELY(source->packets.after_gap))
         core_spans_gap(&core->core.tracer->spans);
     source->packets.after_gap = false;
@@ -266,7 +268,8 @@ static void finish_process(struct trace_source *source, struct process *process)
     struct origin *origin = &process->origin;
     uint64_t until_ns = source->process_table.window.stop_ns;
 
-    process->now_ns = MAX(process->now_ns, process->latest_ns);
+    if (!CONTAINER_OF(process, struct source_process, process)->was_set_back)
+        process->now_ns = MAX(process->now_ns, process->latest_ns);
     if ((origin->state == PROCESS_UNKNOWN ? process->latest_ns : process->now_ns) >= until_ns) {
         origin->state = PROCESS_LIVE;
         origin->ended_ns = 0;

@@ -10,6 +10,7 @@
 struct pending {
     struct execution execution;
     uint64_t gaps;     /* the core's count when it began */
+    uint64_t end_gaps; /* and when it ended */
     uint64_t ended_as; /* the assembly's count of those that had ended with it, or 0 */
 
     bool has_call; /* an nrt_execute */
@@ -67,6 +68,20 @@ static void complete_times(struct pending *pending) {
     execution->finish_ns = MAX(execution->finish_ns, execution->stop_ns);
 }
 
+/* Nothing is known of the time in which events were lost, or a profiler had them, so it is in no step. */
+static void leave_out_gaps(struct assembly *assembly, struct pending *pending) {
+    struct execution *execution = &pending->execution;
+    uint64_t gaps = pending->ended_as ? pending->end_gaps : assembly->spans->gaps;
+    bool has_resumed = assembly->resumed_ns <= MAX(execution->stop_ns, execution->finish_ns);
+
+    assembly->follows_loss = TAKE(assembly->gaps, pending->gaps) != gaps;
+    if (assembly->follows_loss || (has_resumed && assembly->steps.end_ns < assembly->resumed_ns))
+        steps_break(&assembly->steps);
+    /* The call that it seems to have may be that of an execution whose end is missing. */
+    if (pending->gaps != gaps || (has_resumed && execution->submit_ns < assembly->resumed_ns))
+        execution->submit_ns = pending->device_cores ? execution->start_ns : pending->wait.start_ns;
+}
+
 /* Where the device reports its executions, one that it did not report has failed or been lost. */
 static void hand_over(struct assembly *assembly, size_t index) {
     struct pending pending = assembly->pending[index];
@@ -81,8 +96,7 @@ static void hand_over(struct assembly *assembly, size_t index) {
         steps_break(&assembly->steps);
         return;
     }
-    if (TAKE(assembly->gaps, assembly->spans->gaps) != assembly->spans->gaps)
-        steps_break(&assembly->steps);
+    leave_out_gaps(assembly, &pending);
     complete_times(&pending);
     steps_measure(&assembly->steps, execution, pending.has_call ? execution->finish_ns : execution->stop_ns);
     assembly->last = *execution;
@@ -99,12 +113,14 @@ static bool is_complete(const struct assembly *assembly, const struct pending *p
     return later >= 2 || (pending->has_sync_point && !pending->expects_stage);
 }
 
-/* The device runs executions in order, so whatever ended before a complete one gets no more events. */
+/* The device runs executions in order, so whatever ended before a complete one gets no more events, unless
+ * the host has yet to return from it. After a loss, that return may never be seen. */
 static bool is_overtaken(const struct assembly *assembly, size_t index) {
     const struct pending *pending = &assembly->pending[index];
+    bool expects_more =
+        pending->open_calls > 0 || (pending->expects_stage && pending->device_cores && assembly->has_post);
 
-    if (!pending->ended_as || pending->open_calls > 0 ||
-        (pending->expects_stage && pending->device_cores && assembly->has_post))
+    if (!pending->ended_as || (expects_more && pending->gaps == assembly->spans->gaps))
         return false;
     while (++index < assembly->count)
         if (assembly->pending[index].ended_as > pending->ended_as &&
@@ -130,6 +146,25 @@ void assembly_flush(struct assembly *assembly, bool at_end) {
             i++;
 }
 
+void assembly_shift(struct assembly *assembly, int64_t step_ns) {
+    struct steps *steps = &assembly->steps;
+    struct pending *each;
+
+    NEWEST_FIRST(each, assembly) {
+        execution_shift(&each->execution, step_ns);
+        time_shift(&each->wait.start_ns, step_ns);
+        time_shift(&each->wait.stop_ns, step_ns);
+    }
+    execution_shift(&assembly->last, step_ns);
+    time_shift(&assembly->submission.start_ns, step_ns);
+    for (size_t i = 0; i < steps->count; i++) {
+        time_shift(&steps->activities[i].time.start_ns, step_ns);
+        time_shift(&steps->activities[i].time.stop_ns, step_ns);
+    }
+    time_shift(&steps->end_ns, step_ns);
+    time_shift(&steps->stop_ns, step_ns);
+}
+
 /* Finding an execution */
 
 static struct pending *begin(struct assembly *assembly, uint64_t submit_ns) {
@@ -153,8 +188,10 @@ static void identify(struct pending *pending, const struct span *span) {
 }
 
 static void note_end(struct assembly *assembly, struct pending *pending) {
-    if (!pending->ended_as)
+    if (!pending->ended_as) {
         pending->ended_as = ++assembly->ended;
+        pending->end_gaps = assembly->spans->gaps;
+    }
     assembly->due = true;
 }
 

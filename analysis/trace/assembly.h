@@ -22,7 +22,9 @@ struct assembly {
     bool due;       /* some may be complete */
     uint64_t ended; /* how many have been seen to end, by the host or the device */
     struct steps steps;
-    uint64_t gaps; /* the core's count at the last execution */
+    uint64_t gaps;       /* the core's count when the last execution began */
+    bool follows_loss;   /* events were lost between the start of the one before that and its own end */
+    uint64_t resumed_ns; /* when the capture last came back from a profiler, if its owner knows */
     struct execution last;
     struct submission {
         uint64_t start_ns; /* of an open call that may begin an execution, or 0 */
@@ -59,6 +61,9 @@ static inline void assembly_closed(struct assembly *assembly, const struct span 
 }
 
 void assembly_point(struct assembly *assembly, const struct span *point);
+
+/* Applies time_shift() to all that it holds. */
+void assembly_shift(struct assembly *assembly, int64_t step_ns);
 
 /* Stops waiting for further events of the executions that are over. At the end of a core's events, that
  * includes those whose call has not returned. */

@@ -39,16 +39,22 @@ static const struct sync_point *nearer(const struct sync_point *best, const stru
 const struct sync_point *core_clock_find(const struct core_clock *clock, uint64_t device_ns,
                                          uint64_t exec_id) {
     const struct sync_point *own = NULL, *any = NULL;
+    size_t own_count = 0;
 
     for (size_t age = 0, end = count_of(clock); age < end; age++) {
         const struct sync_point *point = point_at(clock, age);
 
         if (exec_id_equal(point->exec_id, exec_id)) {
             own = nearer(own, point, device_ns);
+            own_count++;
             end = MIN(end, age + LATEST_POINTS);
         }
         any = nearer(any, point, device_ns);
     }
+    /* The point of its own physical core may have been lost. */
+    if (own && clock->has_twins && own_count == 1 &&
+        distance(own->device_ns, device_ns) - distance(any->device_ns, device_ns) > SAME_CLOCK_NS)
+        return any;
     return own ? own : any;
 }
 

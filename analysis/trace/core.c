@@ -187,6 +187,7 @@ void tracer_init(struct tracer *tracer, struct tracker *tracker, struct core *co
         .spans.pairing = &tracker->pairing,
         .assembly = {.executed = on_executed, .spans = &tracer->spans, .begun = &core->begun},
     };
+    tracer->assembly.resumed_ns = core->process->origin.interrupted_ns;
     core->tracer = tracer;
 }
 

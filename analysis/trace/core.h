@@ -60,6 +60,11 @@ static inline bool core_is_filtered(const struct core *core) {
     return core->tracer && core->tracer->skips >= 4 && core->tracer->skips >= core->events / 256;
 }
 
+/* So many ids at once, after so many in a row, are loss, which the relay counts only with its next batch. */
+static inline bool core_has_leapt(const struct core *core, uint64_t id) {
+    return core->events >= 256 && saturating_sub(id, core->tracer->next_id) >= 256;
+}
+
 /* Counts an event of libnrt's, whether or not it is then added. */
 static inline void core_count(struct core *core, const struct event *event) {
     uint64_t id = event->record.nc_local_id;
@@ -70,7 +75,8 @@ static inline void core_count(struct core *core, const struct event *event) {
             return;
         core->known_from_start |= core->events == 0 && id == 1;
         core->tracer->skips += core->events > 0 && id != 0;
-        if (core->events > 0 && id != 0 && !core->tracer->ids_may_skip && !core_is_filtered(core))
+        if (core->events > 0 && id != 0 && (!core->tracer->ids_may_skip || core_has_leapt(core, id)) &&
+            !core_is_filtered(core))
             core_spans_gap(&core->tracer->spans);
     }
     core->events++;

@@ -435,6 +435,25 @@ void core_spans_each_open(struct core_spans *core, void (*visit)(void *context, 
         visit(context, as_open(core, core->recent[i]));
 }
 
+static void shift(struct held *held, int64_t step_ns) {
+    if (held->needs_sync && held->event.record.timestamp_ns == held->start_device_ns)
+        return;
+    time_shift(&held->event.record.timestamp_ns, step_ns);
+    time_shift(&held->span.start_ns, step_ns);
+    time_shift(&held->span.stop_ns, step_ns);
+}
+
+void core_spans_shift(struct core_spans *core, int64_t step_ns) {
+    for (struct held *held = core->older; held; held = held->hh.next)
+        shift(held, step_ns);
+    for (size_t i = 0; i < core->recent_count; i++)
+        shift(core->recent[i], step_ns);
+    for (struct held *held = core->waiting; held; held = held->next)
+        shift(held, step_ns);
+    for (size_t i = 0; i < SYNC_POINTS_MAX; i++)
+        time_shift(&core->clock.points[i].host_ns, step_ns);
+}
+
 static struct held *take_newest(struct core_spans *core) {
     if (core->recent_count > 0)
         return take_recent(core, core->recent_count - 1);

@@ -128,6 +128,9 @@ static inline void core_spans_gap(struct core_spans *core) {
  * spans that were already waiting at the previous call. */
 void core_spans_settle(struct core_spans *core);
 
+/* Applies time_shift() to all that it holds. */
+void core_spans_shift(struct core_spans *core, int64_t step_ns);
+
 /* No more events will come: hands over all that waits, then abandons what is open, newest first. */
 void core_spans_finish(struct core_spans *core);
 

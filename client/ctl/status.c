@@ -129,11 +129,22 @@ static int print_counters(const char *headings, yajl_val counters) {
     return table_print(&table, stdout);
 }
 
+static void print_failure(yajl_val status, const char *key, const char *setting, const char *lost) {
+    const char *failure = reply_string(reply_member(status, key), "error");
+
+    if (failure[0])
+        printf("The %s is failing, so %s being lost: %s=%s: %s\n", key, lost, setting,
+               PRINTABLE(text_of(reply_string(reply_member(status, "settings"), setting))),
+               PRINTABLE(text_of(failure)));
+}
+
 static int print_status(yajl_val status) {
     printf("nrt-traced %s, pid %" PRIu64 ", up %s; rings may take %s of %s\n",
            PRINTABLE(text_of(reply_string(status, "version"))), reply_u64(status, "pid"),
            SHOW_DURATION(reply_u64(status, "uptime_ns")), SHOW_BYTES(reply_u64(status, "memory_bytes")),
            SHOW_BYTES(reply_u64(reply_member(status, "settings"), "MemoryMax")));
+    print_failure(status, "history", "HistoryDirectory", "executions and incidents are");
+    print_failure(status, "spool", "SpoolDirectory", "evidence is");
 
     int r = print_producers(status);
     putchar('\n');

@@ -26,7 +26,8 @@
     X(EVIDENCE_SUPPRESSED, "evidence_suppressed")                 \
     X(HANGS, "hangs")                                             \
     X(STRAGGLERS, "stragglers")                                   \
-    X(FACTS_LOST, "facts_lost")
+    X(FACTS_LOST, "facts_lost")                                   \
+    X(HISTORY_FAILURES, "history_failures")
 
 enum counter {
 #define X(symbol, name) COUNTER_##symbol,

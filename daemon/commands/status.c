@@ -4,6 +4,12 @@
 #include "daemon/server/command.h"
 #include "daemon/store/describe.h"
 
+static void put_folder(struct json *json, const char *key, int failure) {
+    json_object(json, key);
+    json_string(json, "error", failure < 0 ? strerror(-failure) : NULL);
+    json_end_object(json);
+}
+
 static int run_status(struct client *client, struct request *request) {
     struct daemon *daemon = client->daemon;
     uint64_t now = clock_ns(CLOCK_MONOTONIC), clients = 0;
@@ -25,6 +31,8 @@ static int run_status(struct client *client, struct request *request) {
     json_object(&reply, "settings");
     config_to_json(&daemon->config, &reply);
     json_end_object(&reply);
+    put_folder(&reply, "history", daemon->monitor.recorder.failure);
+    put_folder(&reply, "spool", daemon->spool.failure);
     describe_producers(&daemon->store, &reply);
     describe_cursors(&daemon->store, &reply);
     describe_counters(&daemon->store, &reply);

@@ -11,6 +11,8 @@ struct bookmark {
     uint64_t process;
     uint64_t nc_idx;
     uint64_t start_ns; /* of its last execution */
+    uint64_t ticket;   /* how far its ring had been read by then, which no clock upsets; 0 from 1.1.0 */
+    uint64_t exec_id;
 };
 
 struct history_dir_state {
@@ -22,24 +24,33 @@ struct history_dir_state {
 };
 
 struct history_dir {
-    int fd; /* locked, so that no other daemon writes here */
     char path[CONFIG_TEXT_SIZE];
     struct history_dir_state inherited;
 
     /* For history_dir_store() alone. */
+    int fd; /* of a locked dir */
     bool needs_repair;
+    bool was_full;
+    struct shortage shortage;
+    struct packer *packer;
     uint64_t stored_ns; /* the time of the last state */
     uint64_t tidied_ns;
     uint64_t written; /* since then */
+
+    /* What it leaves for its caller. */
+    bool was_remade;
+    int tidy_result; /* 1 if more waits */
 };
 
-int history_dir_open(struct history_dir **ret, const char *path, struct error *error);
+/* Unless it `must_work` at once, one that cannot be written is tried again with each batch. */
+int history_dir_open(struct history_dir **ret, const char *path, bool must_work, struct error *error);
 void history_dir_free(struct history_dir *history_dir);
 DEFINE_CLEANUP(struct history_dir *, history_dir_free)
 
-/* The last execution of a core that an earlier daemon wrote, or 0. */
-uint64_t history_dir_bookmark(const struct history_dir *history_dir, uint64_t process, uint32_t nc_idx);
+/* The last execution of a core that an earlier daemon wrote; without one, its time is 0. */
+struct bookmark history_dir_bookmark(const struct history_dir *history_dir, uint64_t process,
+                                     uint32_t nc_idx);
 
-/* Writes a batch and the state, and tidies when that is due. It blocks. Returns 1 if more tidying waits. */
+/* Writes a batch and the state, and tidies when that is due. It blocks. */
 int history_dir_store(struct history_dir *history_dir, struct batch *batch,
                       const struct history_dir_state *state, struct history_bounds bounds);

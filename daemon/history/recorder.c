@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/history/recorder.h"
 
+#include "common/base/show.h"
 #include "daemon/base/log.h"
-#include "daemon/monitor/snapshot.h"
+#include "daemon/monitor/monitor.h"
+#include "daemon/store/origin.h"
 #include "history/notes.h"
 
 #include <stdio.h>
 
 #define WRITE_EVERY_MS 4000U
 #define TIDY_EVERY_MS 600000U
-#define BATCH_SIZE_ENOUGH (16 * MIB)
-#define BATCH_SIZE_MAX (128 * MIB)
+/* One batch is written while the next fills. */
+#define BATCH_SIZE_ENOUGH (8 * MIB)
+#define BATCH_SIZE_MAX (32 * MIB)
 
 struct delivery {
     uv_work_t work;
@@ -22,6 +25,7 @@ struct delivery {
     struct history_bounds bounds;
     struct interval time;
     int result;
+    bool began_rollups;
 };
 
 static void on_timer(uv_timer_t *timer) {
@@ -33,34 +37,29 @@ static void write_soon(struct recorder *recorder) {
         uv_timer_start(&recorder->timer, on_timer, WRITE_EVERY_MS, 0);
 }
 
-static struct buffer *lines_for(struct recorder *recorder, const char *host, enum history_table table,
-                                uint64_t time_ns) {
+static struct buffer *lines_for(struct recorder *recorder, const struct origin *origin,
+                                enum history_table table, uint64_t time_ns) {
     if (!recorder->history_dir)
         return NULL;
     write_soon(recorder);
-    return batch_lines(&recorder->batch, host, table, time_ns);
+    return batch_lines(&recorder->batch, origin->host, owner_of(origin), table, time_ns);
 }
 
 /* Gaps */
 
-static void widen_gap(struct recorder *recorder, struct interval time, const char *reason) {
-    if (recorder->gap.stop_ns == 0)
-        snprintf(recorder->gap_reason, sizeof(recorder->gap_reason), "%s", reason);
-    interval_widen(&recorder->gap, time);
+static void add_host_gap(struct recorder *recorder, struct interval time, const char *reason) {
+    gap_list_add(&recorder->gaps, store_host_name(recorder->monitor->timer->store), OWNER_NONE, time, reason);
+    write_soon(recorder);
 }
 
-static void note_gap(struct recorder *recorder, struct delivery *delivery) {
-    struct interval gap = TAKE(recorder->gap, (struct interval){0});
-    struct buffer *out =
-        gap.stop_ns == 0
-            ? NULL
-            : batch_lines(&delivery->batch, snapshot_header_of(recorder->monitor->timer->store).host,
-                          TABLE_INCIDENTS, gap.stop_ns);
+static void add_job_gap(struct recorder *recorder, const struct origin *origin, struct interval time,
+                        const char *what) {
+    char reason[256];
 
-    if (!out)
-        return;
-    note_put_gap(out, gap, recorder->gap_reason);
-    delivery->time.start_ns = MIN(delivery->time.start_ns, gap.start_ns);
+    snprintf(reason, sizeof(reason), "%s job %.128s", what,
+             origin->job_id[0] ? PRINTABLE(text_of(origin->job_id)) : "without an id");
+    gap_list_add(&recorder->gaps, origin->host, owner_of(origin), time, reason);
+    write_soon(recorder);
 }
 
 /* Writing */
@@ -73,8 +72,7 @@ static void take_bookmarks(const struct recorder *recorder, struct history_dir_s
         METER_FOREACH(meter, process)
             if (meter->recorded.generation == recorder->generation &&
                 ARRAY_RESERVE(state->bookmarks, state->capacity, state->count + 1) == 0)
-                state->bookmarks[state->count++] =
-                    (struct bookmark){meter->recorded.process, meter->core.nc_idx, meter->recorded.latest_ns};
+                state->bookmarks[state->count++] = meter->recorded.mark;
     /* Producers take a while to offer their rings again. */
     if (clock_ns(CLOCK_MONOTONIC) - recorder->monitor->opened_ns < NS_PER_MINUTE)
         for (size_t i = 0; i < inherited->count && state->count < 4 * CORES_MAX * 64; i++)
@@ -87,6 +85,7 @@ static void deliver(uv_work_t *work) {
 
     delivery->result =
         history_dir_store(delivery->history_dir, &delivery->batch, &delivery->state, delivery->bounds);
+    delivery->began_rollups = delivery->batch.began_rollups;
     batch_release(&delivery->batch);
 }
 
@@ -109,20 +108,42 @@ static struct delivery *prepare(struct recorder *recorder) {
         .history_dir = recorder->history_dir,
         .batch = TAKE(recorder->batch, (struct batch){0}),
         .state = {.time_ns = now_ns},
-        .bounds = {config->history_max_size, config->history_max_age_ns},
+        .bounds = {config->history_max_size, config->history_max_age_ns, now_ns,
+                   clock_watch_doubt(&recorder->monitor->timer->clock)},
         .time = {TAKE(recorder->batch_began_ns, now_ns), now_ns},
     };
-    note_gap(recorder, delivery);
+
+    uint64_t earliest_ns = gap_list_put(&recorder->gaps, &delivery->batch);
+    delivery->time.start_ns = MIN(delivery->time.start_ns, earliest_ns);
     take_bookmarks(recorder, &delivery->state);
     return delivery;
 }
 
 static void report_failure(struct recorder *recorder, const struct delivery *delivery) {
-    char reason[sizeof(recorder->gap_reason)];
+    char reason[128];
 
-    snprintf(reason, sizeof(reason), "the history could not be written: %s", strerror(-delivery->result));
+    snprintf(reason, sizeof(reason), "the history could not be %s: %s",
+             delivery->result < 0 ? "written" : "tidied", strerror(-recorder->failure));
     LOG(LOG_ERR, "history-failed", NULL, "%s", reason);
-    widen_gap(recorder, delivery->time, reason);
+    store_count(recorder->monitor->timer->store, COUNTER_HISTORY_FAILURES);
+    if (delivery->result < 0)
+        add_host_gap(recorder, delivery->time, reason);
+}
+
+static void take_result(struct recorder *recorder, const struct delivery *delivery) {
+    const struct history_dir *history_dir = delivery->history_dir;
+
+    recorder->failure = delivery->result < 0 ? delivery->result : MIN(history_dir->tidy_result, 0);
+    recorder->epoch += delivery->result < 0 || delivery->began_rollups;
+    if (recorder->failure < 0)
+        report_failure(recorder, delivery);
+    if (history_dir->was_remade) {
+        LOG(LOG_WARNING, "history-removed", NULL, "HistoryDirectory was removed, and has been made again");
+        add_host_gap(recorder, (struct interval){recorder->opened_ns, delivery->time.start_ns},
+                     "its folder was removed");
+    }
+    if (history_dir->tidy_result > 0)
+        write_soon(recorder);
 }
 
 static void on_delivered(uv_work_t *work, int status) {
@@ -132,10 +153,7 @@ static void on_delivered(uv_work_t *work, int status) {
     (void)status;
     recorder->delivery = NULL;
     recorder->delivered++;
-    if (delivery->result < 0)
-        report_failure(recorder, delivery);
-    if (delivery->result != 0)
-        write_soon(recorder);
+    take_result(recorder, delivery);
     delivery_free(delivery);
     if (TAKE(recorder->is_wanted, false) && recorder->is_open)
         recorder_flush(recorder);
@@ -162,19 +180,88 @@ static struct recorded_core *recorded_of(struct recorder *recorder, struct core 
     struct recorded_core *recorded = &meter_of(core)->recorded;
 
     if (recorded->generation != recorder->generation) {
-        uint64_t process = process_key(&core->process->origin);
-        uint64_t resumed_ns = history_dir_bookmark(recorder->history_dir, process, core->nc_idx);
+        struct bookmark mark =
+            history_dir_bookmark(recorder->history_dir, process_key(&core->process->origin), core->nc_idx);
 
-        *recorded = (struct recorded_core){recorder->generation, process, resumed_ns, resumed_ns, 0, {0}};
+        *recorded = (struct recorded_core){
+            .generation = recorder->generation,
+            .mark = mark,
+            .is_replaying =
+                mark.start_ns != 0 && (mark.ticket == 0 || meter_of(core)->first_ticket < mark.ticket),
+            .known_ns = mark.start_ns,
+        };
     }
     return recorded;
 }
 
 static void note_process(struct recorder *recorder, const struct process *process, uint64_t time_ns) {
-    struct buffer *out = lines_for(recorder, process->origin.host, TABLE_PROCESSES, time_ns);
+    struct buffer *out = lines_for(recorder, &process->origin, TABLE_PROCESSES, time_ns);
 
     if (out)
         note_put_process(out, &process->origin);
+}
+
+/* The ring says which came before the bookmark. Only the few that were about to be handed over go by time. */
+static bool was_written_earlier(struct recorded_core *recorded, uint64_t ticket,
+                                const struct execution *execution) {
+    if (!recorded->is_replaying || ticket < recorded->mark.ticket)
+        return recorded->is_replaying;
+
+    bool is_marked = execution->start_ns == recorded->mark.start_ns ||
+                     exec_id_equal(execution->exec_id, recorded->mark.exec_id);
+    recorded->is_replaying = !is_marked && execution->start_ns < recorded->mark.start_ns;
+    return is_marked || recorded->is_replaying;
+}
+
+/* Before a core's first execution, its gap begins when the daemon first met its process. */
+static uint64_t gap_start(const struct recorded_core *recorded, const struct core *core) {
+    const struct watched *watched = CONTAINER_OF(core->process, struct watched, process);
+    uint64_t age_ns = clock_ns(CLOCK_MONOTONIC) - watched->producer->ledger->since_ns;
+
+    return recorded->known_ns != 0 ? recorded->known_ns : saturating_sub(clock_ns(CLOCK_REALTIME), age_ns);
+}
+
+/* For the time up to `until_ns`, which is in no step. */
+static void account_for(struct recorder *recorder, struct core *core, bool has_loss, uint64_t until_ns) {
+    struct recorded_core *recorded = recorded_of(recorder, core);
+    const struct origin *origin = &core->process->origin;
+    struct interval time = {gap_start(recorded, core), until_ns};
+
+    if (core->tracer->assembly.resumed_ns > time.start_ns && recorded->known_ns != 0)
+        add_job_gap(recorder, origin, time, "the capture was interrupted, as by a profiler, in");
+    else if (has_loss && !core_is_filtered(core))
+        add_job_gap(recorder, origin, time, "events were lost in");
+    recorded->known_ns = until_ns;
+}
+
+/* Again each hour, since a day's processes must be in that day's file. */
+static void note_process_once(struct recorder *recorder, struct core *core, uint64_t time_ns) {
+    struct recorded_core *recorded = recorded_of(recorder, core);
+    uint64_t hour = time_ns / NS_PER_HOUR + 1;
+
+    if (recorded->hour != hour || recorded->epoch != recorder->epoch)
+        note_process(recorder, core->process, time_ns);
+    recorded->hour = hour;
+    recorded->epoch = recorder->epoch;
+}
+
+static void add_row(struct recorder *recorder, struct core *core, const struct execution *execution) {
+    struct recorded_core *recorded = recorded_of(recorder, core);
+
+    if (recorder->batch.size >= BATCH_SIZE_MAX ||
+        batch_add_execution(&recorder->batch, recorded->mark.process, core, execution) < 0) {
+        add_job_gap(recorder, &core->process->origin,
+                    (struct interval){execution->start_ns, execution->finish_ns},
+                    "the disk was too slow for");
+        return;
+    }
+    recorded->mark.start_ns = execution->start_ns;
+    recorded->mark.exec_id = execution->exec_id;
+    recorded->mark.ticket = *meter_of(core)->ticket;
+    note_process_once(recorder, core, execution->start_ns);
+    write_soon(recorder);
+    if (recorder->batch.size >= BATCH_SIZE_ENOUGH)
+        recorder_flush(recorder);
 }
 
 void recorder_add_execution(struct recorder *recorder, struct core *core, const struct execution *execution) {
@@ -183,22 +270,34 @@ void recorder_add_execution(struct recorder *recorder, struct core *core, const 
         return;
 
     struct recorded_core *recorded = recorded_of(recorder, core);
-    /* Each hour, so that a row that was lost with a failed write comes again. */
-    uint64_t hour = execution->start_ns / NS_PER_HOUR + 1;
-    if (execution->start_ns <= recorded->resumed_ns)
-        return;
-    if (recorder->batch.size >= BATCH_SIZE_MAX ||
-        batch_add_execution(&recorder->batch, recorded->process, core, execution) < 0) {
-        widen_gap(recorder, (struct interval){execution->start_ns, execution->finish_ns},
-                  "the disk was too slow");
-        return;
+    if (!was_written_earlier(recorded, *meter_of(core)->ticket, execution)) {
+        if (!execution->has_gap)
+            account_for(recorder, core, core->tracer->assembly.follows_loss, execution->submit_ns);
+        add_row(recorder, core, execution);
     }
-    recorded->latest_ns = MAX(recorded->latest_ns, execution->start_ns);
-    if (TAKE(recorded->hour, hour) != hour)
-        note_process(recorder, core->process, execution->start_ns);
-    write_soon(recorder);
-    if (recorder->batch.size >= BATCH_SIZE_ENOUGH)
-        recorder_flush(recorder);
+    recorded->known_ns = execution->finish_ns;
+}
+
+/* A gap is written when the next execution ends it, but there may be none, or not for hours. */
+void recorder_end_pass(struct recorder *recorder, struct core *core, bool has_ended) {
+    const struct recorded_core *recorded = &meter_of(core)->recorded;
+    const struct process *process = core->process;
+
+    if (!recorder->history_dir || recorded->generation != recorder->generation || recorded->is_replaying)
+        return;
+    if (has_ended || saturating_sub(core->tracer->assembly.resumed_ns, recorded->known_ns) >= NS_PER_MINUTE)
+        account_for(recorder, core, core->tracer->spans.gaps != core->tracer->assembly.gaps, process->now_ns);
+}
+
+void recorder_add_clock_step(struct recorder *recorder, int64_t step_ns) {
+    uint64_t now_ns = clock_ns(CLOCK_REALTIME);
+    char reason[128];
+
+    snprintf(reason, sizeof(reason), "the clock was set %s by %s", step_ns < 0 ? "back" : "forward",
+             SHOW_DURATION((uint64_t)llabs(step_ns)));
+    LOG(LOG_NOTICE, "clock-step", NULL, "%s", reason);
+    if (recorder->history_dir)
+        add_host_gap(recorder, (struct interval){now_ns - (uint64_t)MAX(step_ns, 0), now_ns}, reason);
 }
 
 void recorder_add_end(struct recorder *recorder, const struct process *process) {
@@ -207,7 +306,7 @@ void recorder_add_end(struct recorder *recorder, const struct process *process) 
 
 void recorder_add_snapshot(struct recorder *recorder, const struct process *process, struct text line) {
     uint64_t now_ns = recorder->monitor->now_ns;
-    struct buffer *out = lines_for(recorder, process->origin.host, TABLE_SNAPSHOTS, now_ns);
+    struct buffer *out = lines_for(recorder, &process->origin, TABLE_SNAPSHOTS, now_ns);
 
     if (!out)
         return;
@@ -219,7 +318,7 @@ void recorder_add_snapshot(struct recorder *recorder, const struct process *proc
 /* A rank that hangs may have had no execution that day, so its process is noted too. */
 void recorder_add_finding(struct recorder *recorder, const struct finding *finding) {
     const struct process *subject = finding->subject->process;
-    struct buffer *out = lines_for(recorder, subject->origin.host, TABLE_INCIDENTS, subject->now_ns);
+    struct buffer *out = lines_for(recorder, &subject->origin, TABLE_INCIDENTS, subject->now_ns);
 
     if (!out)
         return;
@@ -258,6 +357,16 @@ void recorder_open(struct recorder *recorder, uv_loop_t *loop, struct monitor *m
     uv_timer_init(loop, &recorder->timer);
 }
 
+/* A long absence may also be a host that has booted with a wrong clock. */
+static void follow_earlier_daemon(struct recorder *recorder, const struct history_dir_state *state) {
+    uint64_t absence_ns = saturating_sub(recorder->opened_ns, state->time_ns);
+
+    add_host_gap(recorder, (struct interval){state->time_ns, recorder->opened_ns},
+                 state->stopped ? "the daemon was stopped" : "the daemon was killed, or its host went down");
+    if (absence_ns >= NS_PER_DAY)
+        clock_watch_suspect(&recorder->monitor->timer->clock, (int64_t)absence_ns);
+}
+
 void recorder_configure(struct recorder *recorder, struct history_dir *history_dir) {
     if (history_dir != recorder->history_dir) {
         /* If a write is under way, what came since goes to the new folder. */
@@ -268,11 +377,10 @@ void recorder_configure(struct recorder *recorder, struct history_dir *history_d
             history_dir_free(recorder->history_dir);
         recorder->history_dir = history_dir;
         recorder->generation++;
-        recorder->batch_began_ns = clock_ns(CLOCK_REALTIME);
+        recorder->failure = 0;
+        recorder->opened_ns = recorder->batch_began_ns = clock_ns(CLOCK_REALTIME);
         if (history_dir && history_dir->inherited.time_ns != 0)
-            widen_gap(recorder, (struct interval){history_dir->inherited.time_ns, recorder->batch_began_ns},
-                      history_dir->inherited.stopped ? "the daemon was stopped"
-                                                     : "the daemon was killed, or its host went down");
+            follow_earlier_daemon(recorder, &history_dir->inherited);
     }
     recorder_flush(recorder);
 }
@@ -290,10 +398,10 @@ void recorder_release(struct recorder *recorder) {
     if (last) {
         last->state.stopped = true;
         deliver(&last->work);
-        if (last->result < 0)
-            report_failure(recorder, last);
+        take_result(recorder, last);
         delivery_free(last);
     }
     batch_release(&recorder->batch);
+    gap_list_release(&recorder->gaps);
     history_dir_free(TAKE_PTR(recorder->history_dir));
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "analysis/judge/judge.h"
+#include "daemon/history/gaps.h"
 #include "daemon/history/history-dir.h"
 
 #include <uv.h>
@@ -11,10 +12,11 @@
 /* What the recorder keeps in each meter. It starts zeroed. */
 struct recorded_core {
     uint64_t generation; /* of the history dir that the rest is about */
-    uint64_t process;
-    uint64_t resumed_ns; /* an earlier daemon wrote the executions up to this one */
-    uint64_t latest_ns;
-    uint64_t hour;               /* in which its process was last noted, counting from 1 */
+    struct bookmark mark;
+    bool is_replaying; /* it has yet to pass an earlier daemon's bookmark */
+    uint64_t known_ns; /* up to which each moment is in an execution's step or in a gap; 0 at first */
+    uint64_t hour;     /* in which its process was last noted, counting from 1 */
+    uint64_t epoch;    /* the recorder's, at that time */
     uint64_t errors_noted_ns[2]; /* numerical, and of the hardware */
 };
 
@@ -28,8 +30,10 @@ struct recorder {
 
     struct batch batch;
     uint64_t batch_began_ns;
-    struct interval gap; /* that is yet to be written; zeros for none */
-    char gap_reason[128];
+    struct gap_list gaps;
+    uint64_t opened_ns; /* Unix time from which the folder has been written */
+    uint64_t epoch;     /* goes up whenever the rows of processes may have been lost */
+    int failure;        /* of the last write, or else of the last upkeep */
 
     struct delivery *delivery; /* that the pool has */
     struct delivery *last;     /* that recorder_release() writes */
@@ -48,7 +52,10 @@ void recorder_configure(struct recorder *recorder, struct history_dir *history_d
 
 /* The cores are those of the monitor's meters. */
 void recorder_add_execution(struct recorder *recorder, struct core *core, const struct execution *execution);
+/* After each pass, for each core, and then for a process that has ended. */
+void recorder_end_pass(struct recorder *recorder, struct core *core, bool has_ended);
 void recorder_add_end(struct recorder *recorder, const struct process *process);
+void recorder_add_clock_step(struct recorder *recorder, int64_t step_ns);
 void recorder_add_snapshot(struct recorder *recorder, const struct process *process, struct text line);
 void recorder_add_finding(struct recorder *recorder, const struct finding *finding);
 /* Numerical or hardware errors. Of each kind, at most one a minute is kept for each core. */

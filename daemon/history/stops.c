@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/history/stops.h"
 
+#include "analysis/model/job-key.h"
 #include "daemon/monitor/snapshot.h"
 #include "history/notes.h"
 #include "history/zstd-file.h"
@@ -15,10 +16,10 @@
 #define SILENCES_EVERY_NS (15 * NS_PER_MINUTE)
 
 void stops_note_finding(struct monitor *monitor, const struct finding *finding) {
-    const char *job_id = finding->subject->process->origin.job_id;
+    const struct origin *origin = &finding->subject->process->origin;
 
     for (struct watched *each = monitor->processes; each; each = each->hh.next)
-        each->stops.is_due |= !each->ended && streq(each->process.origin.job_id, job_id);
+        each->stops.is_due |= !each->ended && compare_jobs(&each->process.origin, origin) == 0;
     /* It may have ended long before the others missed it. */
     for (size_t i = 0; i < finding->culprits.count; i++)
         CONTAINER_OF(finding->culprits.items[i]->process, struct watched, process)->stops.is_due = true;

@@ -28,6 +28,7 @@ static void on_tick(uv_timer_t *tick) {
 void timer_open(struct timer *timer, uv_loop_t *loop, struct store *store) {
     timer->store = store;
     timer->is_open = true;
+    clock_watch_steps(&timer->clock);
     uv_timer_init(loop, &timer->tick);
     uv_idle_init(loop, &timer->idle);
 }

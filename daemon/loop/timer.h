@@ -2,6 +2,7 @@
 /* The drain timer. It ticks only while some producer may still write, and once more after that. */
 #pragma once
 
+#include "daemon/base/clock-watch.h"
 #include "daemon/store/store.h"
 
 #include <uv.h>
@@ -17,6 +18,7 @@ struct drain {
 
 struct timer {
     struct store *store;
+    struct clock_watch clock;
     bool is_open;
     struct drain *drains;
     uv_timer_t tick;

@@ -55,7 +55,8 @@ static void report_stall(struct monitor *monitor, const struct producer *produce
     snprintf(message, sizeof(message), "%s, in " PRODUCER_FORMAT ", has stalled for %s in %s", PLACE(core),
              PRODUCER_ARG(producer), SHOW_DURATION(open_span_age(core, span)), SPAN_LABEL(span));
     LOG(LOG_WARNING, "stall", PRODUCER_PEER(producer), "%s", message);
-    evidence_save(monitor->incidents.evidence, &(struct trigger){"stall", message, span->start_ns, false});
+    evidence_save(monitor->incidents.evidence,
+                  &(struct trigger){"stall", message, span->start_ns, false, &core->process->origin});
 }
 
 static void report_errors(struct monitor *monitor, const struct producer *producer, struct meter *meter) {
@@ -69,15 +70,15 @@ static void report_errors(struct monitor *monitor, const struct producer *produc
              PLACE(&meter->core), PRODUCER_ARG(producer), count, PLURAL(count));
     recorder_add_errors(&monitor->recorder, &meter->core, FINDING_NUMERICAL_ERROR, message);
     LOG(LOG_WARNING, "numerical-error", PRODUCER_PEER(producer), "%s", message);
-    evidence_save(monitor->incidents.evidence,
-                  &(struct trigger){"numerical-error", message, monitor->now_ns, false});
+    evidence_save(monitor->incidents.evidence, &(struct trigger){"numerical-error", message, monitor->now_ns,
+                                                                 false, &meter->core.process->origin});
 }
 
 /* It may be a victim, so this only says what happened. */
 static void report_death(struct monitor *monitor, const struct watched *process) {
     struct incidents *incidents = &monitor->incidents;
     const struct open_span *span = NULL;
-    char message[sizeof(incidents->death_message)];
+    char message[1024];
     struct meter *meter;
 
     METER_FOREACH(meter, process) {
@@ -89,10 +90,8 @@ static void report_death(struct monitor *monitor, const struct watched *process)
         snprintf(message, sizeof(message), PRODUCER_FORMAT " died in %s", PRODUCER_ARG(process->producer),
                  SPAN_LABEL(span));
         LOG(LOG_WARNING, "crash", PRODUCER_PEER(process->producer), "%s", message);
-    }
-    if (span && !incidents->death_message[0]) {
-        incidents->death_time_ns = span->start_ns;
-        SET_STRING(incidents->death_message, message);
+        evidence_hold(incidents->evidence,
+                      &(struct trigger){"crash", message, span->start_ns, true, &process->process.origin});
     }
     if (incidents->death_seen_ns == 0)
         incidents->death_seen_ns = monitor->pass_began_ns;
@@ -141,9 +140,9 @@ static void announce(struct monitor *monitor, const struct finding *finding) {
     } else
         LOG(LOG_WARNING, "job-crash", PRODUCER_PEER(producer), "job %s has crashed. %s", job,
             finding->message.data);
-    evidence_save(
-        monitor->incidents.evidence,
-        &(struct trigger){finding_kind_names[finding->kind], finding->message.data, finding->since_ns, true});
+    evidence_save(monitor->incidents.evidence,
+                  &(struct trigger){finding_kind_names[finding->kind], finding->message.data,
+                                    finding->since_ns, true, &finding->subject->process->origin});
 }
 
 static bool is_reported(const struct monitor *monitor, const struct finding *finding) {
@@ -245,17 +244,12 @@ void incidents_report(struct monitor *monitor) {
             }
     if (!judging)
         return;
-
-    uint64_t saved_ns = incidents->evidence->saved_ns;
     call_judge(monitor, is_due(monitor, &incidents->stragglers_judged_ns, STRAGGLERS_EVERY_NS)
                             ? JUDGE_ALL
                             : JUDGE_STOPPAGES);
     for (struct watched *process = monitor->processes; process; process = process->hh.next)
         if (is_news(monitor, process))
             stops_record(monitor, process);
-    if (incidents->death_message[0] && incidents->evidence->saved_ns == saved_ns)
-        evidence_save(incidents->evidence,
-                      &(struct trigger){"crash", incidents->death_message, incidents->death_time_ns, true});
+    evidence_save_held(incidents->evidence);
     incidents->death_seen_ns = 0;
-    incidents->death_message[0] = '\0';
 }

@@ -14,10 +14,7 @@ struct incidents {
     uint64_t judged_ns;
     uint64_t stragglers_judged_ns;
 
-    /* The first death that has not been judged yet. */
-    uint64_t death_seen_ns;
-    uint64_t death_time_ns; /* Unix time */
-    char death_message[1024];
+    uint64_t death_seen_ns; /* the first that has not been judged yet */
 
     /* The findings of the last verdict, so that each is reported once. */
     struct known_finding *known;

@@ -34,6 +34,9 @@ struct meter {
     struct core core;
     struct tracer tracer;
     struct recorded_core recorded;
+    const uint64_t *ticket; /* of its ring's next event; during a read it is the scan's own */
+    uint64_t next_ticket;
+    uint64_t first_ticket;
     uint64_t read_ns; /* monotonic, when it last had an event; 0 once its executions have been flushed */
     uint64_t stalls_known_ns; /* spans that began by then have been reported as stalled */
     uint64_t errors_known;

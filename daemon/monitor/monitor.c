@@ -112,6 +112,8 @@ static struct meter *add_meter(struct monitor *monitor, struct watched *process,
     if (meter) {
         core_init(&meter->core, &process->process, core);
         tracer_init(&meter->tracer, &process->tracker, &meter->core);
+        meter->ticket = &meter->next_ticket;
+        meter->tracer.assembly.resumed_ns = 0;
         meter->latencies.table = &monitor->latencies;
         process->tracker.pairing.bytes_max = ++process->meter_count * PAIRING_BYTES_PER_CORE;
     }
@@ -131,7 +133,8 @@ static struct meter *meter_for(struct monitor *monitor, const struct scan_ring *
         if (!make_room(monitor, producer->ledger->uid) ||
             (!process && !(process = add_process(monitor, producer))))
             return NULL;
-        add_meter(monitor, process, ring->core);
+        if (add_meter(monitor, process, ring->core))
+            process->meters[ring->core]->first_ticket = ring->next;
     }
     return process->meters[ring->core];
 }
@@ -152,11 +155,26 @@ static ALWAYS_INLINE void add_event(struct scan *scan, struct core *core, const 
     }
 }
 
+/* A job that ends leaves its capture interrupted for good, and that is no gap. */
+static void note_interruption(const struct monitor *monitor, const struct producer *producer,
+                              struct meter *meter) {
+    const struct region_header *header = producer->region.header;
+    uint64_t interrupted_ns = header ? header->interrupted_ns : UINT64_MAX;
+
+    if (interrupted_ns != UINT64_MAX)
+        meter->tracer.assembly.resumed_ns = interrupted_ns;
+    else if (header && header->relay_state == RELAY_STANDING_BY && !producer_is_gone(producer))
+        meter->tracer.assembly.resumed_ns = monitor->pass_time_ns;
+}
+
 /* Returns how many of `slots` are left. */
-static int read_ring(struct scan *scan, struct scan_ring *ring, struct meter *meter,
+static int read_ring(struct monitor *monitor, struct scan_ring *ring, struct meter *meter,
                      const struct event *blank, int slots) {
     struct event events[2] = {*blank, *blank}, *event = events, *start = NULL;
     struct core *core = &meter->core;
+    struct scan *scan = &monitor->scan;
+    bool may_be_late =
+        monitor->clock_step.size_ns != 0 && ring->producer->ledger->hello.source != SOURCE_IMPORT;
     enum scan_step step;
 
     /* The ring shows its own loss. The ids show what was lost before it, as well as what a filter left out.
@@ -166,6 +184,8 @@ static int read_ring(struct scan *scan, struct scan_ring *ring, struct meter *me
     if (ring->lost > 0)
         core_spans_gap(&core->tracer->spans);
     for (; slots > 0 && (step = scan_read(scan, ring, event)) != SCAN_END; slots--) {
+        if (UNLIKELY(may_be_late) && step == SCAN_EVENT)
+            clock_step_restate(monitor, event);
         if (start && LIKELY(step == SCAN_EVENT) && event_ends_leaf(event, start)) {
             core_add_leaf(core, TAKE_PTR(start), event);
             continue;
@@ -203,7 +223,11 @@ static bool read_some(struct monitor *monitor) {
             continue;
         }
         uint64_t events = meter->core.events;
-        slots = read_ring(scan, ring, meter, &event, slots);
+        note_interruption(monitor, ring->producer, meter);
+        meter->ticket = &ring->next;
+        slots = read_ring(monitor, ring, meter, &event, slots);
+        meter->next_ticket = ring->next;
+        meter->ticket = &meter->next_ticket;
         scan_checkpoint_ring(scan, ring);
         /* Marks are not counted there, and say nothing of whether libnrt has fallen silent. */
         if (meter->core.events != events)
@@ -239,12 +263,15 @@ static void take_origin(const struct monitor *monitor, struct watched *watched) 
         origin->state = PROCESS_LIVE;
         origin->ended_ns = 0;
     }
-    process->now_ns = MAX(origin->ended_ns ? origin->ended_ns : monitor->now_ns, process->latest_ns);
+    process->now_ns = origin->ended_ns ? origin->ended_ns : monitor->now_ns;
+    if (watched_is_import(watched) || !is_from_the_future(process->latest_ns, clock_ns(CLOCK_REALTIME)))
+        process->now_ns = MAX(process->now_ns, process->latest_ns);
 }
 
 static void settle(const struct monitor *monitor, struct watched *process, struct meter *meter) {
     struct core *core = &meter->core;
 
+    note_interruption(monitor, process->producer, meter);
     /* Spans wait a tick for their sync points, however often clients ask, but not for a process that has
      * gone. */
     for (int i = 0; i < (process->ended ? 2 : monitor->ticked); i++)
@@ -268,6 +295,8 @@ static void conclude(struct monitor *monitor, struct watched *process) {
     METER_FOREACH(meter, process)
         settle(monitor, process, meter);
     take_origin(monitor, process);
+    METER_FOREACH(meter, process)
+        recorder_end_pass(&monitor->recorder, &meter->core, process->ended);
     if (!producer->region.header)
         return;
     process->relay_cpu_ns = producer_relay_cpu_ns(producer);
@@ -326,6 +355,7 @@ static bool monitor_step(struct monitor *monitor) {
         /* The pass is then an empty one, and the events wait for the next. */
         if (scan_begin(&monitor->scan, monitor->timer->store, monitor->cursor, &FILTER_ALL) < 0)
             store_count(monitor->timer->store, COUNTER_OUT_OF_RESOURCES);
+        clock_step_follow(monitor);
     }
     if (!read_some(monitor))
         end_pass(monitor);

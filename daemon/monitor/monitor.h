@@ -5,6 +5,7 @@
 
 #include "daemon/history/stops.h"
 #include "daemon/loop/timer.h"
+#include "daemon/monitor/clock-step.h"
 #include "daemon/monitor/exits.h"
 #include "daemon/monitor/incident.h"
 #include "daemon/monitor/meter.h"
@@ -38,6 +39,7 @@ struct monitor {
     struct watched *processes; /* oldest first */
     struct incidents incidents;
     struct recorder recorder;
+    struct clock_step clock_step;
     uint64_t whole_since_ns; /* Unix time from which it has every process that ran */
     struct latency *latencies;
     struct oom_kills oom_kills;

@@ -272,6 +272,14 @@ static void add_health(struct page *page, struct store *store) {
     }
 }
 
+static void add_folders(struct page *page, const struct monitor *monitor) {
+    page_plain_family(page, "folder_failing", "1 while the daemon cannot write to that folder.");
+    page_label(page, "folder", TEXT("history"));
+    page_sample(page, "", monitor->recorder.failure < 0, false, 0);
+    page_label(page, "folder", TEXT("spool"));
+    page_sample(page, "", monitor->incidents.evidence->spool->failure < 0, false, 0);
+}
+
 void figures_to_prometheus(struct monitor *monitor, struct buffer *out) {
     struct page page = {.out = out};
 
@@ -280,6 +288,7 @@ void figures_to_prometheus(struct monitor *monitor, struct buffer *out) {
     add_ranks(&page, monitor);
     add_latencies(&page, monitor);
     add_cpu(&page, monitor);
+    add_folders(&page, monitor);
     add_health(&page, monitor->timer->store);
     out->failed |= page.labels.failed;
     buffer_release(&page.labels);

@@ -22,21 +22,26 @@ void archive_release(struct archive *archive) {
     ZSTD_freeCCtx(TAKE_PTR(archive->zstd));
 }
 
-void archive_begin(struct archive *archive, struct folder *folder, enum file_kind kind, const char *note) {
+void archive_begin(struct archive *archive, struct folder *folder, enum file_kind kind, struct owner owner,
+                   const char *note) {
     archive->folder = folder_ref(folder);
     archive->fd = -1;
+    archive->kind = kind;
     archive->stored = 0;
-    folder_name_file(kind, clock_ns(CLOCK_REALTIME), note, archive->name, archive->temporary);
+    folder_name_file(kind, clock_ns(CLOCK_REALTIME), owner, note, archive->name, archive->temporary);
 }
 
 static int create(struct archive *archive) {
+    int folder = folder_ensure(archive->folder);
+
+    if (folder < 0)
+        return folder;
     if (!archive->zstd && !(archive->zstd = ZSTD_createCCtx()))
         return -ENOMEM;
     ZSTD_CCtx_reset(archive->zstd, ZSTD_reset_session_only);
     ZSTD_CCtx_setParameter(archive->zstd, ZSTD_c_compressionLevel, 1);
     ZSTD_CCtx_setParameter(archive->zstd, ZSTD_c_checksumFlag, true);
-    archive->fd =
-        openat(archive->folder->fd, archive->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+    archive->fd = openat(folder, archive->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
     return archive->fd < 0 ? -errno : 0;
 }
 
@@ -76,13 +81,22 @@ static int write_piece(struct archive *archive) {
     return r;
 }
 
+static void prune(struct archive *archive) {
+    uint64_t wait_ns, new_evidence = archive->kind == FILE_EVIDENCE ? archive->stored : 0;
+    int r = folder_prune(archive->folder, archive->bounds, new_evidence, &wait_ns);
+
+    archive->prune_ns = clock_ns(CLOCK_MONOTONIC) + (r < 0 ? SPOOL_RETRY_NS : wait_ns);
+    if (!archive->name[0])
+        archive->result = r;
+}
+
 static void work(uv_work_t *request) {
     struct archive *archive = CONTAINER_OF(request, struct archive, work);
 
     archive->result = archive->name[0] ? write_piece(archive) : 0;
     archive->last |= archive->result < 0;
     if (archive->last)
-        archive->expiry_ns = folder_prune(archive->folder, archive->bounds);
+        prune(archive);
 }
 
 static void after_work(uv_work_t *request, int status) {

@@ -12,8 +12,8 @@ struct evidence {
     struct feed feed;
     struct archive archive;
     bool cut;
-    bool was_grave;    /* what the last file was for */
-    uint64_t saved_ns; /* monotonic; 0 for never */
+    struct evidence_slot *slots;   /* one for each job that has had trouble within EvidenceInterval */
+    struct evidence_slot *current; /* whose file is being written */
 };
 
 void evidence_open(struct evidence *evidence, struct spool *spool);
@@ -28,7 +28,14 @@ struct trigger {
     uint64_t time_ns;    /* Unix time at which the trouble began */
     /* A job has hung or died. Lesser trouble just before must not keep that from being saved. */
     bool is_grave;
+    const struct origin *origin; /* of the process that it is about */
 };
 
-/* Saves from EvidenceWindow before the trouble up to now, if the settings allow it. */
+/* Saves from EvidenceWindow before the trouble up to now, unless that job or its owner has just had enough
+ * files. It waits its turn behind a file that is being written. */
 void evidence_save(struct evidence *evidence, const struct trigger *trigger);
+
+/* For a death that is yet to be judged: a verdict on the job takes its place, or else it is saved by the
+ * second. */
+void evidence_hold(struct evidence *evidence, const struct trigger *trigger);
+void evidence_save_held(struct evidence *evidence);

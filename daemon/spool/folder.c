@@ -3,6 +3,8 @@
 
 #include "common/base/clock.h"
 #include "common/base/hash.h"
+#include "daemon/base/locked-dir.h"
+#include "history/disk.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -11,16 +13,19 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #define STAMP_PATTERN "2[0-9][0-9][0-9][0-9][0-9][0-9][0-9]T*Z*.json.zst"
+/* So that a folder that has become unfit shows before evidence needs it. */
+#define CHECK_EVERY_NS NS_PER_MINUTE
 
 static const char *const kind_names[] = {[FILE_TRACE] = "trace", [FILE_EVIDENCE] = "evidence"};
 
 struct stored {
     UT_hash_handle hh;
     enum file_kind kind;
+    struct owner owner;
+    uint64_t begun_ns; /* by its name */
     uint64_t size;
     uint64_t modified_ns;
     bool listed;
@@ -48,39 +53,60 @@ static void remove_if_temporary(struct folder *folder, const char *name) {
         unlinkat(folder->fd, name, 0);
 }
 
-static bool is_same_file(int a, int b) {
+static bool is_same_folder(const char *a, const char *b) {
     struct stat first, second;
 
-    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return streq(a, b) || (stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+                           first.st_ino == second.st_ino);
 }
 
-int folder_open(struct folder **ret, const char *path, struct folder *current, struct error *error) {
+/* When it is first opened, removes what a crash has left. */
+static int ensure(struct folder *folder) {
+    bool was_open = folder->fd >= 0;
+    int r = locked_dir_ensure(&folder->fd, folder->path);
+
+    if (!was_open && folder->fd >= 0)
+        each_name(folder, remove_if_temporary);
+    return r < 0 ? r : folder->fd;
+}
+
+int folder_ensure(struct folder *folder) {
+    pthread_mutex_lock(&folder->lock);
+
+    int r = ensure(folder);
+    pthread_mutex_unlock(&folder->lock);
+    return r;
+}
+
+static int open_new(struct folder **ret, const char *path, bool must_work, struct error *error) {
+    CLEANUP(folder_unrefp) struct folder *folder = malloc(sizeof(*folder));
+
+    if (!folder)
+        return error_set(error, -ENOMEM, "out of memory");
+    *folder = (struct folder){
+        .fd = -1, .references = 1, .file_size_max = UINT64_MAX, .lock = PTHREAD_MUTEX_INITIALIZER};
+    snprintf(folder->path, sizeof(folder->path), "%s", path);
+
+    int r = ensure(folder);
+    if (r == -EBUSY)
+        return error_set(error, r, "another daemon spools to %s; give each its own SpoolDirectory",
+                         PRINTABLE(text_of(path)));
+    if (r < 0 && (must_work || locked_dir_is_mistake(r)))
+        return error_set(error, r, "cannot use SpoolDirectory=%s: %s", PRINTABLE(text_of(path)),
+                         strerror(-r));
+    *ret = TAKE_PTR(folder);
+    return 0;
+}
+
+int folder_open(struct folder **ret, const char *path, struct folder *current, bool must_work,
+                struct error *error) {
     *ret = NULL;
     if (!path[0])
         return 0;
-
-    CLEANUP(closep)
-    int fd = mkdir(path, 0750) < 0 && errno != EEXIST ? -1 : open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || access(path, W_OK) < 0)
-        return error_set(error, -errno, "cannot use SpoolDirectory=%s: %s", PRINTABLE(text_of(path)),
-                         strerror(errno));
-    if (current && is_same_file(fd, current->fd)) {
-        current->stale = true;
-        *ret = folder_ref(current);
-        return 0;
-    }
-    if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
-        return error_set(error, -EBUSY, "another daemon spools to %s; give each its own SpoolDirectory",
-                         PRINTABLE(text_of(path)));
-
-    struct folder *folder = malloc(sizeof(*folder));
-    if (!folder)
-        return error_set(error, -ENOMEM, "out of memory");
-    *folder = (struct folder){.fd = TAKE_FD(fd), .references = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
-    text_printable(folder->path, sizeof(folder->path), text_of(path));
-    each_name(folder, remove_if_temporary);
-    *ret = folder;
+    if (!current || !is_same_folder(path, current->path))
+        return open_new(ret, path, must_work, error);
+    current->stale = true;
+    *ret = folder_ref(current);
     return 0;
 }
 
@@ -94,19 +120,29 @@ void folder_unref(struct folder *folder) {
     if (!folder || --folder->references > 0)
         return;
     HASH_RELEASE(folder->files, free);
-    close(folder->fd);
+    closep(&folder->fd);
     free(folder);
 }
 
-void folder_name_file(enum file_kind kind, uint64_t time_ns, const char *note, char *final, char *temporary) {
+void folder_name_file(enum file_kind kind, uint64_t time_ns, struct owner owner, const char *note,
+                      char *final, char *temporary) {
     struct timespec time = timespec_from_ns(time_ns);
     struct tm parts;
     char stamp[20];
 
     strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", gmtime_r(&time.tv_sec, &parts));
-    snprintf(final, FILE_NAME_SIZE, "%s-%s.%09" PRIu64 "Z%s%.24s.json.zst", kind_names[kind], stamp,
-             time_ns % NS_PER_SEC, note ? "-" : "", note ? note : "");
-    snprintf(temporary, FILE_NAME_SIZE, ".%.90s.tmp", final);
+    snprintf(final, FILE_NAME_SIZE, "%s-%s.%09" PRIu64 "Z%s%s%.24s.json.zst", kind_names[kind], stamp,
+             time_ns % NS_PER_SEC, OWNER_TAG(owner), note ? "-" : "", note ? note : "");
+    snprintf(temporary, FILE_NAME_SIZE, ".%.120s.tmp", final);
+}
+
+static void parse_name(const char *name, struct stored *stored) {
+    struct tm utc = {0};
+    const char *fraction = strptime(strchr(name, '-'), "-%Y%m%dT%H%M%S.", &utc);
+
+    stored->kind = name[0] == kind_names[FILE_TRACE][0] ? FILE_TRACE : FILE_EVIDENCE;
+    stored->begun_ns = fraction ? (uint64_t)timegm(&utc) * NS_PER_SEC + strtoull(fraction, NULL, 10) : 0;
+    owner_parse(strchr(name, 'Z') + 1, &stored->owner);
 }
 
 static struct stored *examine(struct folder *folder, const char *name) {
@@ -119,7 +155,7 @@ static struct stored *examine(struct folder *folder, const char *name) {
     CLEANUP(freep) struct stored *stored = calloc(1, sizeof(*stored) + strlen(name) + 1);
     if (!stored)
         return NULL;
-    stored->kind = name[0] == kind_names[FILE_TRACE][0] ? FILE_TRACE : FILE_EVIDENCE;
+    parse_name(name, stored);
     stored->size = (uint64_t)file.st_size;
     stored->modified_ns = (uint64_t)file.st_mtim.tv_sec * NS_PER_SEC + (uint64_t)file.st_mtim.tv_nsec;
     memcpy(stored->name, name, strlen(name));
@@ -140,13 +176,8 @@ static void forget(struct folder *folder, struct stored *file) {
     free(file);
 }
 
-static int by_name(const struct stored *a, const struct stored *b) {
-    return strcmp(a->name, b->name);
-}
-
 static void update_files(struct folder *folder) {
     struct stored *file, *next;
-    bool sorted = true;
 
     if (atomic_exchange(&folder->stale, false))
         HASH_RELEASE(folder->files, free);
@@ -154,42 +185,110 @@ static void update_files(struct folder *folder) {
     HASH_ITER(hh, folder->files, file, next)
         if (!TAKE(file->listed, false))
             forget(folder, file);
-        else if (file->hh.prev && by_name(file->hh.prev, file) > 0)
-            sorted = false;
-    if (!sorted)
-        HASH_SORT(folder->files, by_name);
 }
 
-static void discard(struct folder *folder, struct stored *file, uint64_t *sizes) {
-    unlinkat(folder->fd, file->name, 0);
-    sizes[file->kind] -= file->size;
-    forget(folder, file);
+/* Pruning */
+
+struct pruning {
+    struct folder *folder;
+    uint64_t now_ns;
+    uint64_t sizes[ELEMENTSOF(kind_names)];
+};
+
+static uint64_t total_of(const struct pruning *pruning) {
+    return pruning->sizes[FILE_TRACE] + pruning->sizes[FILE_EVIDENCE];
 }
 
-static uint64_t prune(struct folder *folder, struct bounds bounds) {
-    uint64_t now = clock_ns(CLOCK_REALTIME), oldest = UINT64_MAX, sizes[ELEMENTSOF(kind_names)] = {0};
+static void discard(void *context, void *item) {
+    struct pruning *pruning = context;
+    struct stored *file = item;
+
+    unlinkat(pruning->folder->fd, file->name, 0);
+    pruning->sizes[file->kind] -= file->size;
+    forget(pruning->folder, file);
+}
+
+/* Returns the time until the next file has been too old for a thousandth of the age, so that a call removes
+ * many. */
+static uint64_t expire(struct pruning *pruning, struct bounds bounds) {
+    uint64_t wait_ns = CHECK_EVERY_NS;
     struct stored *file, *next;
 
-    HASH_ITER(hh, folder->files, file, next) {
-        sizes[file->kind] += file->size;
-        if (file->modified_ns + bounds.age_ns <= now)
-            discard(folder, file, sizes);
-    }
-    /* The evidence sorts first. */
-    HASH_ITER(hh, folder->files, file, next)
-        if (sizes[FILE_TRACE] + sizes[FILE_EVIDENCE] > bounds.size &&
-            (file->kind == FILE_TRACE || sizes[FILE_EVIDENCE] > bounds.size / 2))
-            discard(folder, file, sizes);
+    HASH_ITER(hh, pruning->folder->files, file, next) {
+        uint64_t left_ns =
+            saturating_sub(file->modified_ns + bounds.age_ns + bounds.doubt_ns, pruning->now_ns);
+
+        pruning->sizes[file->kind] += file->size;
+        if (left_ns == 0)
+            discard(pruning, file);
         else
-            oldest = MIN(oldest, file->modified_ns);
-    return oldest == UINT64_MAX ? 0 : oldest + bounds.age_ns + bounds.age_ns / 1000;
+            wait_ns = MIN(wait_ns, left_ns + bounds.age_ns / 1000);
+    }
+    return wait_ns;
 }
 
-uint64_t folder_prune(struct folder *folder, struct bounds bounds) {
-    pthread_mutex_lock(&folder->lock);
-    update_files(folder);
+/* A file from the future is from before the clock was set back. The latest evidence stays, whoever's it is.
+ */
+static int shed(struct pruning *pruning, enum file_kind kind, uint64_t excess) {
+    CLEANUP(freep)
+    struct holding *holdings =
+        excess > 0 ? calloc(HASH_COUNT(pruning->folder->files) + 1, sizeof(*holdings)) : NULL;
+    size_t count = 0, latest = 0;
 
-    uint64_t next = prune(folder, bounds);
+    if (!holdings)
+        return excess > 0 ? -ENOMEM : 0;
+    for (struct stored *file = pruning->folder->files; file; file = file->hh.next)
+        if (file->kind == kind) {
+            holdings[count] =
+                (struct holding){file->owner, file->size, distance(file->begun_ns, pruning->now_ns), file};
+            latest = holdings[count].staleness < holdings[latest].staleness ? count : latest;
+            count++;
+        }
+    if (kind == FILE_EVIDENCE && count > 1)
+        holdings[latest] = holdings[--count];
+    return holdings_shed(holdings, count, excess, discard, pruning);
+}
+
+static int fit_bounds(struct pruning *pruning, uint64_t size) {
+    int r = shed(pruning, FILE_EVIDENCE,
+                 MIN(saturating_sub(total_of(pruning), size),
+                     saturating_sub(pruning->sizes[FILE_EVIDENCE], size / 2)));
+
+    return r < 0 ? r : shed(pruning, FILE_TRACE, saturating_sub(total_of(pruning), size));
+}
+
+/* The history keeps the whole reserve free, and evidence half of it, so old executions make way for evidence.
+ */
+static int fit_disk(struct pruning *pruning, uint64_t new_evidence) {
+    struct disk disk = disk_of(pruning->folder->path);
+    int r = shed(pruning, FILE_TRACE, saturating_sub(disk.reserve, disk.available));
+
+    disk = disk_of(pruning->folder->path);
+    if (r == 0)
+        r = shed(pruning, FILE_EVIDENCE,
+                 MIN(saturating_sub(disk.reserve / 2, disk.available), 2 * new_evidence));
+    disk = disk_of(pruning->folder->path);
+    pruning->folder->file_size_max = MAX(disk.available / 4, MIN(disk.reserve / 4, 256 * KIB));
+    return r == 0 && disk.available == 0 ? -ENOSPC : r;
+}
+
+static int prune(struct folder *folder, struct bounds bounds, uint64_t new_evidence, uint64_t *ret_wait_ns) {
+    struct pruning pruning = {.folder = folder, .now_ns = bounds.now_ns};
+    int r = ensure(folder);
+
+    *ret_wait_ns = CHECK_EVERY_NS;
+    if (r < 0)
+        return r;
+    update_files(folder);
+    *ret_wait_ns = expire(&pruning, bounds);
+    r = fit_bounds(&pruning, bounds.size);
+    return r < 0 ? r : fit_disk(&pruning, new_evidence);
+}
+
+int folder_prune(struct folder *folder, struct bounds bounds, uint64_t new_evidence, uint64_t *ret_wait_ns) {
+    pthread_mutex_lock(&folder->lock);
+
+    int r = prune(folder, bounds, new_evidence, ret_wait_ns);
     pthread_mutex_unlock(&folder->lock);
-    return next;
+    return r;
 }

@@ -8,25 +8,31 @@
 
 #include <inttypes.h>
 
-#define RETRY_NS (2 * NS_PER_SEC)
-
-uint64_t spool_file_size(const struct config *config, enum file_kind kind) {
-    return kind == FILE_TRACE ? MIN(config->spool_file_size, config->spool_max_size / 8)
-                              : config->spool_max_size / 4;
-}
-
-size_t spool_piece_size(const struct config *config) {
-    return MIN(spool_file_size(config, FILE_TRACE), MIB);
-}
-
-struct bounds spool_bounds(const struct config *config) {
-    uint64_t open_file = spool_file_size(config, FILE_TRACE) + spool_piece_size(config);
-
-    return (struct bounds){config->spool_max_size - open_file, config->spool_max_age_ns};
-}
-
 static const struct config *config_of(const struct spool *spool) {
     return spool->timer->store->config;
+}
+
+uint64_t spool_file_size(const struct spool *spool, enum file_kind kind) {
+    const struct config *config = config_of(spool);
+    uint64_t size = kind == FILE_TRACE ? MIN(config->spool_file_size, config->spool_max_size / 8)
+                                       : config->spool_max_size / 4;
+    uint64_t room = spool->folder ? spool->folder->file_size_max : UINT64_MAX;
+
+    return MIN(size, MAX(room, 4 * KIB));
+}
+
+size_t spool_piece_size(const struct spool *spool) {
+    uint64_t size = spool_file_size(spool, FILE_TRACE);
+
+    return MIN(size, MIB);
+}
+
+struct bounds spool_bounds(const struct spool *spool) {
+    const struct config *config = config_of(spool);
+    uint64_t open_file = spool_file_size(spool, FILE_TRACE) + spool_piece_size(spool);
+
+    return (struct bounds){config->spool_max_size - open_file, config->spool_max_age_ns,
+                           clock_ns(CLOCK_REALTIME), clock_watch_doubt(&spool->timer->clock)};
 }
 
 static bool is_wanted(const struct spool *spool) {
@@ -40,7 +46,7 @@ static void on_alarm(uv_timer_t *alarm) {
     timer_resume(spool->timer, &spool->drain);
 }
 
-/* For the one thing that is due without a tick: the open file's age, a retry, or the oldest file's age. */
+/* For the one thing that is due without a tick: the open file's age, a retry, or pruning. */
 static void set_alarm(struct spool *spool) {
     uint64_t now = clock_ns(CLOCK_MONOTONIC), wait_ns;
 
@@ -48,8 +54,8 @@ static void set_alarm(struct spool *spool) {
         wait_ns = saturating_sub(spool->opened_ns + config_of(spool)->spool_file_age_ns, now);
     else if (spool->retry_ns > now)
         wait_ns = spool->retry_ns - now;
-    else if (spool->folder && spool->archive.expiry_ns != 0)
-        wait_ns = saturating_sub(spool->archive.expiry_ns, clock_ns(CLOCK_REALTIME));
+    else if (spool->folder)
+        wait_ns = saturating_sub(spool->archive.prune_ns, now);
     else
         return;
     if (spool->timer->is_open)
@@ -63,14 +69,17 @@ static void go_back(struct spool *spool, int r) {
     feed_release(&spool->feed);
     archive_release(&spool->archive);
     cursor_copy(spool->readahead, spool->cursor);
+    spool->failure = r;
     spool->in_pass = false;
     spool->drain.due = spool->timer->is_open;
-    spool->retry_ns = clock_ns(CLOCK_MONOTONIC) + RETRY_NS;
+    spool->retry_ns = clock_ns(CLOCK_MONOTONIC) + SPOOL_RETRY_NS;
 }
 
 static void catch_up(struct spool *spool) {
     uint64_t lost;
 
+    spool->failure = 0;
+    spool->retry_ns = 0;
     cursor_copy(spool->cursor, spool->readahead);
     lost = cursor_account(spool->cursor).lost;
     if (lost > spool->lost)
@@ -79,12 +88,22 @@ static void catch_up(struct spool *spool) {
     spool->lost = lost;
 }
 
+/* A folder that looks fit does not clear the failure of a file that is about to be tried again. */
+static void note_check(struct spool *spool, int result) {
+    if (result < 0 && result != spool->failure)
+        LOG(LOG_ERR, "spool-failed", NULL, "cannot write to SpoolDirectory: %s", strerror(-result));
+    if (result < 0 || spool->retry_ns == 0 || !is_wanted(spool))
+        spool->failure = result;
+}
+
 static void on_written(struct archive *archive, int result) {
     struct spool *spool = CONTAINER_OF(archive, struct spool, archive);
 
-    if (result < 0)
+    if (!archive->name[0])
+        note_check(spool, result);
+    else if (result < 0)
         go_back(spool, result);
-    else if (archive->last && archive->name[0])
+    else if (archive->last)
         catch_up(spool);
     timer_resume(spool->timer, &spool->drain);
 }
@@ -138,14 +157,14 @@ static int read_piece(struct spool *spool) {
     }
     if (r == 0)
         r = feed_fill(&spool->feed, &spool->archive.text,
-                      MIN(spool->archive.text.size + 256 * KIB, spool_piece_size(config_of(spool))));
+                      MIN(spool->archive.text.size + 256 * KIB, spool_piece_size(spool)));
     if (r < 0)
         return r;
 
     spool->in_pass = r > 0;
     (spool->in_pass ? scan_checkpoint : scan_commit)(&spool->feed.scan);
     if (!was_open && spool->feed.in_document) {
-        archive_begin(&spool->archive, spool->folder, FILE_TRACE, NULL);
+        archive_begin(&spool->archive, spool->folder, FILE_TRACE, OWNER_NONE, NULL);
         spool->opened_ns = clock_ns(CLOCK_MONOTONIC);
     } else if (!was_open)
         buffer_clear(&spool->archive.text);
@@ -160,7 +179,7 @@ static bool has_more(const struct spool *spool) {
 static bool is_file_complete(const struct spool *spool) {
     const struct config *config = config_of(spool);
 
-    return spool->archive.stored >= spool_file_size(config, FILE_TRACE) ||
+    return spool->archive.stored >= spool_file_size(spool, FILE_TRACE) ||
            clock_ns(CLOCK_MONOTONIC) - spool->opened_ns >= config->spool_file_age_ns || !is_wanted(spool) ||
            spool->archive.folder != spool->folder || (!spool->timer->is_open && !has_more(spool));
 }
@@ -195,7 +214,7 @@ static bool run(struct drain *drain) {
     if (!spool->feed.in_document)
         match_settings(spool);
     if (!spool->feed.in_document && TAKE(spool->must_prune, false) && spool->folder) {
-        archive_prune(archive, loop, spool->folder, spool_bounds(config_of(spool)));
+        archive_prune(archive, loop, spool->folder, spool_bounds(spool));
         return false;
     }
 
@@ -206,8 +225,8 @@ static bool run(struct drain *drain) {
     bool last = spool->feed.in_document && is_file_complete(spool);
     if (last)
         end_document(spool);
-    if (last || archive->text.size >= spool_piece_size(config_of(spool)))
-        archive_write(archive, loop, last, spool_bounds(config_of(spool)));
+    if (last || archive->text.size >= spool_piece_size(spool))
+        archive_write(archive, loop, last, spool_bounds(spool));
     else
         set_alarm(spool);
     return !archive->busy && has_more(spool);
@@ -229,6 +248,7 @@ void spool_open(struct spool *spool, struct timer *timer) {
 
 void spool_configure(struct spool *spool, struct folder *folder) {
     folder_unref(TAKE(spool->folder, folder_ref(folder)));
+    spool->failure = 0;
     spool->retry_ns = 0;
     spool_prune_soon(spool);
 }

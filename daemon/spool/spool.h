@@ -18,6 +18,7 @@ struct spool {
     struct archive archive;
     uv_timer_t alarm;
 
+    int failure; /* of the last write, or the last look at the folder */
     bool in_pass;
     bool must_prune;
     uint64_t opened_ns; /* of the file; monotonic, as is the next */
@@ -40,8 +41,8 @@ void spool_release(struct spool *spool);
 void spool_prune_soon(struct spool *spool);
 
 /* The size at which a file is ended, and how much text to compress at a time. */
-uint64_t spool_file_size(const struct config *config, enum file_kind kind);
-size_t spool_piece_size(const struct config *config);
+uint64_t spool_file_size(const struct spool *spool, enum file_kind kind);
+size_t spool_piece_size(const struct spool *spool);
 
 /* For the finished files. They leave room for the one that is open. */
-struct bounds spool_bounds(const struct config *config);
+struct bounds spool_bounds(const struct spool *spool);

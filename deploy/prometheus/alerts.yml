@@ -183,6 +183,14 @@ groups:
         annotations:
           summary: "Trace events are being lost; see 'nrt-tracectl status'"
 
+      - alert: NeuronTraceFolderFailing
+        expr: nrt_trace_folder_failing == 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The {{ $labels.folder }} folder cannot be written; see 'nrt-tracectl status'"
+
       # A process's series may already be above zero at its first scrape.
       - alert: NeuronNumericalErrors
         expr: >-

@@ -53,7 +53,8 @@ static int write_some(const char *folder, const struct core *cores, uint64_t sta
             uint64_t key = process_key(origin), step = first + pass * STEPS_PER_PASS;
 
             if (step == 0)
-                note_put_process(batch_lines(&batch, origin->host, TABLE_PROCESSES, start_ns), origin);
+                note_put_process(
+                    batch_lines(&batch, origin->host, owner_of(origin), TABLE_PROCESSES, start_ns), origin);
             for (uint64_t end = step + STEPS_PER_PASS; step < end && r == 0; step++) {
                 struct execution execution = simulate(core, step, start_ns + step * STEP_NS);
 
@@ -66,6 +67,7 @@ static int write_some(const char *folder, const struct core *cores, uint64_t sta
 int main(int argc, char **argv) {
     static struct process processes[CORES];
     CLEANUP(freep) struct core *cores = calloc(CORES, sizeof(*cores));
+    CLEANUP(packer_freep) struct packer *packer = NULL;
     int r = 0;
 
     if (!cores)
@@ -89,8 +91,9 @@ int main(int argc, char **argv) {
     }
     for (uint64_t step = 0; step < steps && r == 0; step += PASSES_PER_WRITE * STEPS_PER_PASS)
         r = write_some(argv[1], cores, start_ns, step);
-    while (r >= 0 && (r = history_upkeep(argv[1], (struct history_bounds){UINT64_MAX, 365 * NS_PER_DAY},
-                                         upkeep_ns)) > 0)
+    while (r >= 0 &&
+           (r = history_upkeep(argv[1], (struct history_bounds){UINT64_MAX, 365 * NS_PER_DAY, upkeep_ns, 0},
+                               &(struct shortage){0}, &packer)) > 0)
         continue;
     return r < 0;
 }

@@ -279,3 +279,15 @@ tests:
             exp_annotations: {summary: Core 0 of pid 10 reports numerical errors}
       - {alertname: NeuronTraceEventsLost, eval_time: 10m}
       - {alertname: NeuronNumericalErrors, eval_time: 10m}
+
+  - interval: 1m
+    input_series:
+      - {series: 'nrt_trace_folder_failing{folder="history"}', values: 0 1 1 1 1 0 0}
+      - {series: 'nrt_trace_folder_failing{folder="spool"}', values: 0 0 0 1 0 0 0}
+    alert_rule_test:
+      - alertname: NeuronTraceFolderFailing
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {folder: history, severity: warning}
+            exp_annotations: {summary: "The history folder cannot be written; see 'nrt-tracectl status'"}
+      - {alertname: NeuronTraceFolderFailing, eval_time: 6m}

@@ -2,6 +2,7 @@
 /* A workload that knows only libnrt. It obeys one command a line and answers each with a number. It is
  * built as a program, and as an extension for Python to load with RTLD_LOCAL. */
 #include "tests/libnrt/libnrt.h"
+#include "tests/libnrt/timed.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -104,6 +105,7 @@ long job_obey(const char *line) {
     ON("inspect_begin", nrt_inspect_begin());
     ON("inspect_begin_with_options", nrt_inspect_begin_with_options(NULL));
     ON("inspect_stop", nrt_inspect_stop());
+    ON("timed", (standin_execution_begin(), standin_execution_end()));
     ON("inspected", standin_inspected());
     ON("capturing", standin_capturing());
     ON("interrupt", standin_interrupt(atoi(word)));

@@ -332,13 +332,14 @@ static int take_incident(void *context, struct text line) {
 
 /* Files */
 
-static uint64_t minutes_read(const struct history_files *files, struct interval hour) {
+static uint64_t minutes_read(const struct history_files *files, const struct history_file *hour) {
     uint64_t minutes = 0;
 
     for (size_t i = 0; i < files->count; i++) {
         const struct history_file *file = &files->items[i];
 
-        if (file->table == TABLE_EXECUTIONS && interval_overlap(file->time, hour) > 0)
+        if (file->table == TABLE_EXECUTIONS && interval_overlap(file->time, hour->time) > 0 &&
+            owner_compare(file->owner, hour->owner) == 0)
             minutes |= UINT64_C(1) << file->time.start_ns / NS_PER_MINUTE % 60;
     }
     return minutes;
@@ -347,7 +348,7 @@ static uint64_t minutes_read(const struct history_files *files, struct interval 
 static bool is_copy(const struct history_files *files, size_t index) {
     const struct history_file *file = &files->items[index];
 
-    return index > 0 && file[-1].table == file->table && file[-1].time.start_ns == file->time.start_ns;
+    return index > 0 && history_files_are_copies(file - 1, file);
 }
 
 static int read_tables(struct history_reader *reader, const struct history_files *files,
@@ -371,7 +372,7 @@ static int read_tables(struct history_reader *reader, const struct history_files
         if (!is_copy(files, i))
             reader->first_copy = reader->file;
         if (file->table == TABLE_ROLLUPS)
-            reader->minutes = reader->reads_executions ? minutes_read(files, file->time) : 0;
+            reader->minutes = reader->reads_executions ? minutes_read(files, file) : 0;
         r = lines_read(file, takers[file->table], reader, error);
     }
     return r;
