@@ -87,6 +87,9 @@ systemd-sysusers nrt-trace.conf
 %doc NEWS.md README.md docs
 %dir %{_sysconfdir}/nrt-trace
 %config(noreplace) %{_sysconfdir}/nrt-trace/nrt-traced.conf
+%dir %{_sysconfdir}/enroot
+%dir %{_sysconfdir}/enroot/mounts.d
+%config(noreplace) %{_sysconfdir}/enroot/mounts.d/50-nrt-trace.fstab
 %{_bindir}/nrt-slurm-diagnose
 %{_bindir}/nrt-tracectl
 %{_bindir}/nrt-traced

@@ -76,6 +76,7 @@ static int start(struct client *client, struct request *request, bool as_records
                                          .whole_records = as_records};
     reading_filter(request, &taking->snapshot.filter);
     request_bool(request, "brief", &taking->snapshot.header.brief);
+    taking->snapshot.has_uid = request_u64(request, "uid", UINT32_MAX, &taking->snapshot.uid);
     if (request_text(request, "job_id", &job_id)) {
         snprintf(taking->job_id, sizeof(taking->job_id), "%.*s", TEXT_ARG(job_id));
         taking->snapshot.job = taking->job_id;

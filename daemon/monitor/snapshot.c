@@ -61,6 +61,7 @@ static bool take_origin(const struct taking *taking, const struct producer *prod
     else
         producer_origin(taking->monitor->timer->store, producer, ret);
     return (snapshot->filter.pid == 0 || snapshot->filter.pid == ret->pid) &&
+           (!snapshot->has_uid || snapshot->uid == ret->uid) &&
            (!snapshot->job || job_id_matches(ret->job_id, snapshot->job));
 }
 

@@ -8,6 +8,7 @@ from engines import debian
 from harness import BUILD, SOURCE, wait_for
 
 NODES = ["n1", "n2"]
+PYXIS = SOURCE / "tests/fleet/pyxis.c.in"
 PATH = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
 CONFIGURATION = """
@@ -84,6 +85,7 @@ class Cluster:
         self.run = self.head.run
         (folder / "slurm.conf").write_text(CONFIGURATION + self.documented_lines())
         self.run("cp", "slurm.conf", "/etc/slurm")
+        self.build_plugins()
         self.run("install", "-d", "-g", "nrt-trace", "-m", "2755", self.saved)
         self.head.start("munged", "--foreground", "--force", "--seed-file=/run/munge/seed")
         wait_for(lambda: self.run("munge", "-n", status=None).returncode == 0, "munged")
@@ -110,6 +112,20 @@ class Cluster:
     def documented_lines():
         lines = re.findall(r"(?m)^    (\w+=)/usr(/share/nrt-trace/.*)", (SOURCE / "docs/slurm.md").read_text())
         return "".join(f"{key}/usr/local{path}\n" for key, path in lines)
+
+    def build_plugins(self):
+        """Ours by the documented commands, after the stand-in for pyxis."""
+        page = (SOURCE / "docs/slurm.md").read_text()
+        commands = "\n".join(re.findall(r"(?m)^    (.*(?:spank\.c|plugstack\.conf).*)", page))
+        commands = commands.replace("sudo ", "").replace("/usr/share", "/usr/local/share")
+        headers = debian("spank", "libslurm-dev") / "usr/include"
+        self.run("mkdir", "-p", "/run/slurm/opt/lib")
+        self.run("ln", "-s", headers, "/run/slurm/opt/include")
+        self.run("ln", "-s", "/etc/slurm", "/run/slurm/opt/etc")
+        self.run("cp", SOURCE / "tests/fleet/enter-container", "/run/slurm")
+        self.run("cc", "-shared", "-fPIC", f"-I{headers}", "-o", "/run/slurm/pyxis.so", "-xc", PYXIS)
+        self.run("tee", "/etc/slurm/plugstack.conf", input="required /run/slurm/pyxis.so\n")
+        self.run("sh", "-ec", commands.replace("/opt/slurm", "/run/slurm/opt").replace("cc ", "cc -Wall -Werror "))
 
     def wait_until_idle(self):
         wait_for(lambda: self.run("sinfo", "-hNo", "%T", status=None).stdout.split() == ["idle"] * 2, "idle nodes")

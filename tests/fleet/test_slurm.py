@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The prolog, the epilog and nrt-slurm-diagnose on a real Slurm, set up as docs/slurm.md says."""
+"""The plugin, the epilog and nrt-slurm-diagnose on a real Slurm, set up as docs/slurm.md says."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from harness import SOURCE, wait_for
 from network import Network
-from slurm import Cluster
+from slurm import NODES, Cluster
 
 # Four ranks: 0 and 1 on n1, 2 and 3 on n2.
 TRAIN = "srun --ntasks=4 --ntasks-per-node=2 python3 rank.py libnrt/libnrt.so.1 ranks-$SLURM_JOB_ID"
@@ -65,7 +65,95 @@ def frozen(*processes):
             process.send_signal(signal.SIGCONT)
 
 
-def test_the_prolog_adds_the_relay_once_and_a_job_or_a_step_can_opt_out(slurm):
+@contextmanager
+def changed(slurm, file, command):
+    """Runs a command on one of the cluster's files, and puts the file back afterwards."""
+    slurm.run("cp", file, f"{file}.original")
+    try:
+        slurm.run("sh", "-ec", command, "sh", file)
+        yield
+    finally:
+        slurm.run("mv", f"{file}.original", file)
+
+
+@pytest.fixture(params=["the plugin", "the prolog of 1.1.0's page"])
+def either_way(request, slurm):
+    if request.param == "the plugin":
+        yield
+        return
+    prolog = "echo TaskProlog=/usr/local/share/nrt-trace/slurm/task-prolog >>$1"
+
+    def reconfigure(wanted):
+        slurm.run("scontrol", "reconfigure")
+        wait_for(lambda: all((RELAY in show_preload(slurm, f"-w{node}")) == wanted for node in NODES), "the nodes")
+
+    with changed(slurm, "/etc/slurm/plugstack.conf", "sed -i /nrt-trace/d $1"):
+        with changed(slurm, "/etc/slurm/slurm.conf", prolog):
+            reconfigure(True)
+            yield
+        reconfigure(False)
+
+
+def show_preload(slurm, *flags):
+    return slurm.run("srun", *flags, "sh", "-c", "echo $LD_PRELOAD", user="alice").stdout.strip()
+
+
+def test_a_container_job_is_traced_unchanged(slurm, either_way):
+    train = TRAIN.replace("srun", "srun --container-image=plain")
+    job = slurm.submit(f"srun --container-image=plain test ! -e /usr/local/bin && {train}", "--ntasks-per-node=2")
+
+    assert slurm.finish(job) == ""
+    assert "JobState=COMPLETED" in slurm.run("scontrol", "show", "job", job).stdout
+    assert [ranks_saved(slurm, job, node) for node in NODES] == [{0, 1}, {2, 3}]
+
+
+def test_a_container_keeps_its_own_preload_and_needs_no_mount(slurm):
+    job = slurm.submit("srun -N1 -n1 --container-image=unmounted sh -c 'echo ran$LD_PRELOAD'")
+
+    assert slurm.finish(job) == "ran\n"
+    assert show_preload(slurm, "--container-image=preloading") == f"libm.so.6:{RELAY}"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "rm $1",
+        "echo >$1.new; mv $1.new $1",
+        """echo 'const char plugin_name[] = "nrt_trace", plugin_type[] = "spank"; int plugin_version = 0x150800;' |
+           cc -shared -xc -o $1 -""",
+    ],
+    ids=["missing", "broken", "of another release"],
+)
+def test_a_task_runs_whatever_became_of_the_plugin(slurm, damage):
+    with changed(slurm, "/run/slurm/opt/lib/nrt-trace.so", damage):
+        assert show_preload(slurm) == show_preload(slurm, "--container-image=plain") == ""
+    assert show_preload(slurm) == RELAY
+
+
+def test_a_program_with_address_sanitizer_runs(slurm):
+    slurm.run("cc", "-fsanitize=address", "-xc", "-o", "sanitized", "-", input="int main(void) { return 0; }")
+
+    assert slurm.run("srun", "./sanitized", user="alice").stderr == ""
+
+
+def ranks_saved(slurm, job, node):
+    return set(map(int, re.findall(r'"joined_rank":(\d+)', (slurm.saved / job / f"{node}.json").read_text())))
+
+
+def test_another_users_processes_are_not_saved_with_a_job(slurm):
+    job = slurm.submit(f"{TRAIN}; until [ -e go-$SLURM_JOB_ID ]; do sleep 0.1; done", "--ntasks-per-node=2")
+    for user, name in ("bob", job), ("bob", f"{job}.1"), ("root", f"{job}.2"):
+        rank = "python3", "rank.py", "libnrt/libnrt.so.1", f"ranks-{user}-{name}"
+        variables = f"NRT_TRACE_JOB={name}", "RANK=0", "WORLD_SIZE=1", f"LD_PRELOAD={RELAY}"
+        slurm.nodes["n2"].run("env", *variables, *rank, user=user)
+    assert f'"job_id":"{job}.1"' in slurm.nodes["n2"].run("nrt-tracectl", "snapshot", "--brief", "--job", job).stdout
+    (slurm.folder / f"go-{job}").touch()
+    slurm.finish(job)
+
+    assert ranks_saved(slurm, job, "n2") == {2, 3}
+
+
+def test_the_relay_is_added_once_and_a_job_or_a_step_can_opt_out(slurm, either_way):
     show = "srun -N1 -n1 sh -c 'echo $LD_PRELOAD,$NRT_TRACE_TYPES'"
     steps = f"{show}\nNRT_TRACE=off {show}\nLD_PRELOAD=libm.so.6 NRT_TRACE_TYPES=all {show}"
     traced, untraced = slurm.submit(steps), slurm.submit(show, "--export=ALL,NRT_TRACE=OFF")
@@ -167,7 +255,8 @@ def test_each_run_of_a_requeued_job_is_kept(slurm):
     first = (slurm.saved / job / "verdict.txt").read_text()
 
     # Slurm waits two minutes before the second run, so its epilogs are called as it would call them.
-    facts = f"SLURM_JOB_ID={job}", "SLURM_NODELIST=n1", "SLURMD_NODENAME=n1", "SLURM_JOB_UID=0", "SLURM_JOB_GID=0"
+    owner = f"SLURM_JOB_UID={slurm.run('id', '-u', 'alice').stdout.strip()}", "SLURM_JOB_GID=100"
+    facts = f"SLURM_JOB_ID={job}", "SLURM_NODELIST=n1", "SLURMD_NODENAME=n1", *owner
     slurm.nodes["n1"].run("env", *facts, "/usr/local/share/nrt-trace/slurm/epilog")
 
     assert (slurm.saved / job / "verdict.txt").read_text() == first

@@ -142,6 +142,16 @@ def test_a_brief_snapshot_tells_of_one_job_that_has_ended(start_daemon, start_pr
     assert b"no process belongs" in ctl("diagnose", "--job=1", path).stderr
 
 
+def test_a_snapshot_can_keep_to_one_user(daemon, start_producer):
+    start_producer().emit(1)
+
+    def count(uid):
+        return len(json.loads(ctl("snapshot", f"--uid={uid}").stdout)["processes"])
+
+    assert (count(os.getuid()), count(os.getuid() + 1)) == (1, 0)
+    assert b"a user's number" in ctl("snapshot", "--uid=alice", status=2).stderr
+
+
 def test_a_brief_snapshot_of_128_cores_fits_in_a_mebibyte(daemon, folder):
     ctl("simulate", *"--processes=16 --cores=8 --few-events --executions=150 --rate=400 --scenario=straggler".split())
     ctl("snapshot", "--brief", "-o", path := folder / "host.json")
