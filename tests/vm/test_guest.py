@@ -201,6 +201,12 @@ def test_the_spool_and_the_listener_work_in_the_sandbox():
     assert line.endswith(" 5")
 
 
+def test_the_sandbox_shows_the_boot_id():
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip().replace("-", "")
+
+    assert f'"boot":"{boot}"' in shell("nrt-tracectl snapshot --brief")
+
+
 def test_the_rest_of_the_package_is_in_place():
     source = "/usr/share/doc/libnrt-trace-dev/examples/producer.c"
     fetch()
