@@ -17,6 +17,8 @@ libcore_la_SOURCES = \
 	common/base/parse.h \
 	common/base/text.c \
 	common/base/text.h \
+	common/base/variable.c \
+	common/base/variable.h \
 	common/event/cost-event.h \
 	common/event/event.c \
 	common/event/event.h \

@@ -2,6 +2,7 @@
 #include "client/producer/environment.h"
 
 #include "client/producer/job-id.h"
+#include "common/base/variable.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +11,7 @@
 #define NAMESPACE_PATH "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
 const char *environment_variable(const char *name) {
-    const char *value = secure_getenv(name);
+    const char *value = variable_get(name);
 
     return value ? value : "";
 }

@@ -17,6 +17,7 @@ libnrt_trace_hooks_la_SOURCES = \
 	client/relay/bypass.h \
 	client/relay/capture.c \
 	client/relay/capture.h \
+	client/relay/container.c \
 	client/relay/forward.c \
 	client/relay/forward.h \
 	client/relay/gaps.c \

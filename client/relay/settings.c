@@ -3,6 +3,7 @@
 
 #include "client/relay/libnrt.h"
 #include "common/base/clock.h"
+#include "common/base/variable.h"
 #include "common/shm/region.h"
 
 #include <errno.h>
@@ -69,7 +70,7 @@ int relay_settings_load(struct relay_settings *ret, struct error *error) {
 
     for (size_t i = 0; i < SETTING_COUNT; i++) {
         const struct setting *setting = &relay_setting_table[i];
-        const char *value = secure_getenv(setting->variable);
+        const char *value = variable_get(setting->variable);
 
         if (value && value[0] && !setting->parse(text_of(value), &settings))
             return error_set(error, -EINVAL, "%s takes %s, not '%s'", setting->variable, setting->expected,

@@ -92,7 +92,8 @@ class Node:
         if claim:
             bound = self.cluster.get("pvc", claim["claimName"], "-n", pod["metadata"]["namespace"])
             volume = self.cluster.get("pv", bound["spec"]["volumeName"])["spec"]
-        path = self.folder / (volume["hostPath"]["path"][1:] if "hostPath" in volume else f"empty/{name}")
+        empty = f"empty/{pod['metadata']['name']}/{name}"
+        path = self.folder / (volume["hostPath"]["path"][1:] if "hostPath" in volume else empty)
         if not path.exists():
             path.mkdir(parents=True)
             path.chmod(0o755 if "hostPath" in volume else 0o777)
@@ -104,11 +105,12 @@ class Node:
                 source = volume[0] / mount.get("subPath", "")
                 if not source.exists():
                     source.mkdir()
+                    source.chmod(volume[0].stat().st_mode)
                 yield from ("--ro-bind" if volume[1] or mount.get("readOnly") else "--bind", source, mount["mountPath"])
 
     def variables(self, pod, container):
         fields = {f"metadata.{key}": value for key, value in pod["metadata"].items()} | {"spec.nodeName": self.name}
-        return {"PATH": "/usr/bin:/bin"} | {
+        return {"PATH": "/usr/bin:/bin", "KUBERNETES_SERVICE_HOST": "10.0.0.1"} | {
             entry["name"]: entry["value"] if "value" in entry else fields[entry["valueFrom"]["fieldRef"]["fieldPath"]]
             for entry in container.get("env", [])
         }

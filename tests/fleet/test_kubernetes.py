@@ -13,6 +13,7 @@ import pytest
 from engines import conda
 from harness import SOURCE, wait_for
 from kubernetes import CHART, Cluster, Node, daemon_image, job_image
+from libcs import Job
 from network import Network
 
 NEURON = {"limits": {"aws.amazon.com/neuron": "1"}}
@@ -112,7 +113,7 @@ def test_baseline_refuses_a_host_path_and_admits_the_documented_pod(cluster):
     injected = cluster.admit("red", job())["spec"]["containers"][1]
 
     assert "violates PodSecurity" in refusal
-    assert by_hand["volumeMounts"][:2] == injected["volumeMounts"] and by_hand["env"] == injected["env"]
+    assert by_hand["volumeMounts"][:3] == injected["volumeMounts"] and by_hand["env"] == injected["env"]
 
 
 def test_restricted_admits_a_traced_pod(cluster):
@@ -131,8 +132,45 @@ def test_only_neuron_containers_are_changed_and_they_keep_what_they_set(cluster)
     log, traced = cluster.admit("red", pod)["spec"]["containers"]
 
     assert mounted(log) == [] and "env" not in log
-    assert mounted(traced) == ["/a", "/run/nrt-trace", "/etc/ld.so.preload"]
+    assert mounted(traced) == ["/a", "/run/nrt-trace", "/etc/ld.so.preload", "/run/nrt-trace-container"]
     assert traced["env"][:2] == own and [entry["name"] for entry in traced["env"][2:]] == ["POD_NAME", "POD_NAMESPACE"]
+
+
+def test_a_container_with_a_resource_claim_is_traced(cluster):
+    pod = job(resources={"claims": [{"name": "neurons"}]})
+    pod["spec"]["resourceClaims"] = [{"name": "neurons", "resourceClaimTemplateName": "all-neurons"}]
+
+    log, traced = cluster.admit("red", pod)["spec"]["containers"]
+
+    assert mounted(log) == [] and "/etc/ld.so.preload" in mounted(traced)
+
+
+@pytest.mark.parametrize(
+    "values, wanted",
+    [
+        ("{}", {"inf2.xlarge", "trn2.48xlarge", "trn3.48xlarge", "ml.trn3en.24xlarge", "labelled"}),
+        ("instanceTypes: [trn2.48xlarge]", {"trn2.48xlarge"}),
+        ("instanceTypes: []", None),
+    ],
+)
+def test_the_nodes_that_get_a_daemon(cluster, folder, values, wanted):
+    types = "inf2.xlarge", "trn2.48xlarge", "trn3.48xlarge", "ml.trn3en.24xlarge", "m7i.large", "labelled"
+    nodes = {name: {"node.kubernetes.io/instance-type": name} for name in types}
+    nodes["labelled"]["neuron.amazonaws.com/present"] = "true"
+    (folder / "values.yaml").write_text(values)
+    flags = "--set=image.repository=x", f"--values={folder}/values.yaml", "--show-only=templates/daemonset.yaml"
+    rendered = cluster.helm("template", CHART, "-n", "other", *flags).stdout
+    stored = cluster.kubectl("create", "--dry-run=server", "-ojson", "-f-", input=rendered).stdout
+    affinity = json.loads(stored)["spec"]["template"]["spec"].get("affinity")
+
+    def meets(labels, rule):
+        return rule["key"] in labels and (rule["operator"] == "Exists" or labels[rule["key"]] in rule["values"])
+
+    def is_chosen(labels):
+        terms = affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
+        return any(all(meets(labels, rule) for rule in term["matchExpressions"]) for term in terms)
+
+    assert (affinity and {name for name, labels in nodes.items() if is_chosen(labels)}) == wanted
 
 
 @pytest.mark.parametrize(
@@ -242,13 +280,38 @@ def test_unchanged_jobs_are_traced_under_their_pods_names(node):
     wait_for(lambda: executions(node) == {("red", "train-0"): 3, ("blue", "serve-0"): 5}, "the pods' metrics")
 
 
+def test_a_rank_that_is_started_through_ssh_has_its_containers_settings(node):
+    node.start()
+    env = [{"name": "NRT_TRACE_JOB", "value": "mpi-7"}, {"name": "SECRET", "value": "hunter2"}]
+    script = "NRT_TRACE_NC=5 /bin/true; env -i LD_LIBRARY_PATH=/job/.libs /job/job; cat /run/nrt-trace-container/*"
+    command = node.job("red", "worker-0", "sh", "-c", script, env=env, securityContext={"runAsUser": 1000})
+
+    output = node.network.run(*command, input="init\nexecute 3\n").stdout
+
+    (producer,) = wait_for(lambda: node.status()["producers"])
+    assert (producer["job_id"], producer["namespace"], producer["pod"]) == ("mpi-7", "red", "worker-0")
+    types = {event["event_type"] for event in json.loads(node.exec("nrt-tracectl", "fetch").stdout)["events"]}
+    rows = [row.split("\t") for row in (SOURCE / "common/event/event-types.tsv").read_text().splitlines()]
+    assert "nrt_execute" in types and types <= {row[1] for row in rows if row[-1] == "yes"}
+    assert "mpi-7" in output and "hunter2" not in output
+
+
+def test_an_image_with_an_old_glibc_runs(node, folder):
+    old = Job(folder / "old", "2.28")
+    image = [word for path in (old.folder, old.libraries) for word in ("--ro-bind", path, path)]
+
+    result = node.network.run(*node.start().job("red", "old", *old.command, image=image))
+
+    assert result.stdout == Job.OUTPUT and "needs glibc 2.34" in result.stderr
+
+
 def test_a_job_gets_the_relay_and_the_producers_socket_alone(node):
     node.start()
 
     listed = node.network.run(*node.job("red", "a", "ls", "-A", "/run/nrt-trace")).stdout
     written = node.network.run(*node.job("red", "a", "touch", f"/run/nrt-trace/{RELAY}"), status=1).stderr
 
-    assert listed.split() == ["ld.so.preload", RELAY, "producer.sock"]
+    assert listed.split() == ["ld.so.preload", "libnrt-trace-hooks.so", RELAY, "producer.sock"]
     assert "Read-only file system" in written
     assert "not permitted" in node.exec("rm", "-f", f"/jobs/{RELAY}", status=1).stderr
 

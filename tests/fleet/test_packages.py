@@ -7,8 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from engines import conda
 from harness import BUILD, SOURCE
+from libcs import compiler_for, glibc
 
 
 def run(*command, **options):
@@ -17,17 +17,10 @@ def run(*command, **options):
     return result.stdout
 
 
-def glibc(version):
-    return conda(f"glibc-{version}", f"sysroot_linux-64={version}") / "x86_64-conda-linux-gnu/sysroot"
-
-
 def build_relay(folder, version):
-    """Debian's gcc would look in its own folders first, whatever the sysroot."""
-    sysroot = glibc(version)
     folder.mkdir()
     run(SOURCE / "configure", cwd=folder)
-    compiler = f"gcc --sysroot={sysroot} -B{sysroot}/usr/lib64 -L{sysroot}/lib64 -L{sysroot}/usr/lib64"
-    compiler += " -idirafter /usr/include"
+    compiler = " ".join(compiler_for(version)) + " -idirafter /usr/include"
     assert run(*compiler.split(), "-E", "-", input="#include <stdio.h>\n__GLIBC_MINOR__").split()[-1] == version[2:]
     run("make", f"-j{os.cpu_count()}", f"CC={compiler}", "libnrt-trace-relay.la", cwd=folder)
     return folder / ".libs/libnrt-trace-relay.so"
@@ -61,4 +54,5 @@ def test_the_rpm_builds_without_uthash(folder):
     assert "checking for uthash.h... no" in run("unshare", "--mount", "sh", "-ec", hide, "sh", *rpmbuild, cwd=folder)
 
     (package,) = [path for path in Path(folder).glob("RPMS/*/*.rpm") if re.match(r"nrt-trace-\d", path.name)]
-    assert "/usr/share/nrt-trace/slurm/epilog" in run("rpm", "--query", "--list", package).split()
+    names = {Path(path).name for path in run("rpm", "--query", "--list", package).split()}
+    assert {"epilog", "spank.c", "50-nrt-trace.fstab", "libnrt-trace-hooks.so"} <= names

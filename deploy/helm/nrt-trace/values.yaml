@@ -11,7 +11,7 @@ image:
 jobs:
   # The namespaces whose jobs are traced. They must exist.
   namespaces: []
-  # Adds the relay to each container that asks for a Neuron device, if the cluster has MutatingAdmissionPolicy.
+  # Adds the relay to each container with a Neuron device or a resource claim, given MutatingAdmissionPolicy.
   inject: true
   # NRT_TRACE_TYPES, for a container that does not set it.
   types: steps
@@ -44,18 +44,9 @@ resources:
   requests: {cpu: 100m, memory: 256Mi}
   limits: {memory: 2Gi}
 
-# The daemon runs on these, with or without HyperPod's "ml." before the name. Empty for every node.
-instanceTypes:
-  - inf2.xlarge
-  - inf2.8xlarge
-  - inf2.24xlarge
-  - inf2.48xlarge
-  - trn1.2xlarge
-  - trn1.32xlarge
-  - trn1n.32xlarge
-  - trn2.3xlarge
-  - trn2.48xlarge
-  - trn2u.48xlarge
+# Unset, the daemon runs on each node with the label neuron.amazonaws.com/present or an Inf2, Trn1, Trn2 or Trn3 type.
+# A list keeps it to those types, with or without HyperPod's "ml." before the name. An empty list means every node.
+instanceTypes: null
 nodeSelector:
   kubernetes.io/os: linux
 tolerations:

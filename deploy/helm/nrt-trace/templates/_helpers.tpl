@@ -18,6 +18,14 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- include "text" (.Values.image.tag | default .Chart.AppVersion) }}
 {{- end }}
 
+{{/* For the nodes that lack the label neuron.amazonaws.com/present. */}}
+{{- define "neuronTypes" -}}
+[inf2.xlarge, inf2.8xlarge, inf2.24xlarge, inf2.48xlarge,
+ trn1.2xlarge, trn1.32xlarge, trn1n.32xlarge,
+ trn2.3xlarge, trn2.48xlarge, trn2u.48xlarge,
+ trn3.48xlarge, trn3n.48xlarge, trn3en.24xlarge, trn3s-es.48xlarge]
+{{- end }}
+
 {{/* With a dash in it, a pod could reach the claim as its ephemeral volume POD-VOLUME, which is writable. */}}
 {{- define "claim" }}nrttrace{{ end }}
 

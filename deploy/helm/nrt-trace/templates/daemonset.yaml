@@ -24,7 +24,8 @@ spec:
       imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
-      {{- with .Values.instanceTypes }}
+      {{- $anyNeuron := kindIs "invalid" .Values.instanceTypes }}
+      {{- with ternary (include "neuronTypes" . | fromYamlArray) .Values.instanceTypes $anyNeuron }}
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -37,6 +38,10 @@ spec:
                       - {{ . }}
                       - ml.{{ . }}
                       {{- end }}
+              {{- if $anyNeuron }}
+              - matchExpressions:
+                  - {key: neuron.amazonaws.com/present, operator: Exists}
+              {{- end }}
       {{- end }}
       securityContext:
         runAsUser: 65532
