@@ -55,6 +55,12 @@ uint32_t mark_name_number(const char *name) {
     }
 }
 
+struct text mark_name_text(uint32_t number) {
+    const struct mark_name *name = slots[number % MARK_NAME_SLOTS];
+
+    return name ? (struct text){name->data, name->size} : TEXT("(other)");
+}
+
 uint64_t mark_name_id(uint32_t number, struct nrtt_producer *producer, uint64_t stamp) {
     struct mark_name *name = slots[number % MARK_NAME_SLOTS];
 

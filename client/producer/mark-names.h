@@ -10,5 +10,8 @@
 /* Gives 0, which has no name, once the table is full. */
 uint32_t mark_name_number(const char *name);
 
+/* It lasts as long as the process. */
+struct text mark_name_text(uint32_t number);
+
 /* The id that the producer has for that name, or 0. `stamp` is not 0, and differs for each producer. */
 uint64_t mark_name_id(uint32_t number, struct nrtt_producer *producer, uint64_t stamp);

@@ -138,7 +138,7 @@ void marks_give_back(void) {
 
 /* Returns what a stop takes, or 0. The clock is libnrt's own, since nrtt_emit()'s may be microseconds off,
  * and a call would then seem to begin before the mark around it. */
-static uint64_t record(enum nrtt_phase phase, const char *name, uint64_t span) {
+static uint64_t record(enum nrtt_phase phase, const char *name, uint64_t span, uint64_t expected_ns) {
     const struct sink *sink = marks.sink;
     const struct ring *ring = ring_of(LIKELY(sink) ? sink : (sink = open_sink()));
 
@@ -156,7 +156,8 @@ static uint64_t record(enum nrtt_phase phase, const char *name, uint64_t span) {
         .data.words = {[MARK_NAME_ID] =
                            sink->producer ? mark_name_id(number, sink->producer, sink->first_id) : 0,
                        [MARK_STEP] = marks.step,
-                       [MARK_NAME_NUMBER] = number},
+                       [MARK_NAME_NUMBER] = number,
+                       [MARK_EXPECTED_NS] = expected_ns},
     };
 
     uint64_t ticket = ring_reserve(ring, 1);
@@ -167,17 +168,21 @@ static uint64_t record(enum nrtt_phase phase, const char *name, uint64_t span) {
 }
 
 EXPORT uint64_t nrtt_mark_start(const char *name) {
-    return name ? record(NRTT_PHASE_START, name, 0) : 0;
+    return name ? record(NRTT_PHASE_START, name, 0, 0) : 0;
+}
+
+EXPORT uint64_t nrtt_mark_start_pause(const char *name, uint64_t expected_ns) {
+    return name ? record(NRTT_PHASE_START, name, 0, expected_ns) : 0;
 }
 
 EXPORT void nrtt_mark_stop(uint64_t span) {
     if (span >> MARK_NAME_BITS >= marks.born_id)
-        record(NRTT_PHASE_STOP, NULL, span);
+        record(NRTT_PHASE_STOP, NULL, span, 0);
 }
 
 EXPORT void nrtt_mark(const char *name) {
     if (name)
-        record(NRTT_PHASE_INSTANT, name, 0);
+        record(NRTT_PHASE_INSTANT, name, 0, 0);
 }
 
 EXPORT void nrtt_mark_step(uint64_t number) {

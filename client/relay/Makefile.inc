@@ -15,9 +15,12 @@ pkglib_LTLIBRARIES += libnrt-trace-hooks.la
 libnrt_trace_hooks_la_SOURCES = \
 	client/relay/bypass.c \
 	client/relay/bypass.h \
+	client/relay/call-hooks.c \
 	client/relay/capture.c \
 	client/relay/capture.h \
 	client/relay/container.c \
+	client/relay/failures.c \
+	client/relay/failures.h \
 	client/relay/forward.c \
 	client/relay/forward.h \
 	client/relay/gaps.c \
@@ -27,13 +30,20 @@ libnrt_trace_hooks_la_SOURCES = \
 	client/relay/hooks.c \
 	client/relay/arbiter.c \
 	client/relay/arbiter.h \
+	client/relay/launcher-hooks.c \
 	client/relay/libc-hooks.c \
 	client/relay/libnrt.c \
 	client/relay/libnrt.h \
 	client/relay/loader.c \
 	client/relay/loader.h \
+	client/relay/notice.c \
+	client/relay/notice.h \
 	client/relay/outbox.c \
 	client/relay/outbox.h \
+	client/relay/pauses.c \
+	client/relay/pauses.h \
+	client/relay/readings.c \
+	client/relay/readings.h \
 	client/relay/relay.c \
 	client/relay/relay.h \
 	client/relay/session.c \

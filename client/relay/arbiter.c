@@ -2,8 +2,10 @@
 #include "client/relay/arbiter.h"
 
 #include "client/relay/capture.h"
+#include "client/relay/failures.h"
 #include "client/relay/guard.h"
 #include "client/relay/outbox.h"
+#include "client/relay/readings.h"
 #include "client/relay/session.h"
 
 #include <errno.h>
@@ -62,6 +64,20 @@ static void pass_on_marks(uint64_t until_ns) {
         return;
     hide_rings(false);
     forward_marks(arbiter.session.forwarder, until_ns);
+}
+
+/* A call of the workload's that may end libnrt waits for the settling that follows it, so this one is safe.
+ */
+static void pass_on_facts(void) {
+    const struct session *session = &arbiter.session;
+
+    if (!arbiter_has_daemon() || workload.locking > 0)
+        return;
+    hide_rings(false);
+    failures_send();
+    if (arbiter.capturing || (workload.libnrt && workload.calls == 0 && !workload.exiting))
+        readings_send(arbiter.libnrt, session->producer->hello.geometry.core_count,
+                      &session->settings.filter.cores);
 }
 
 /* Here, so that events reach the rings in the order in which they were fetched. */
@@ -151,6 +167,8 @@ static void begin_session(const struct libnrt *libnrt) {
     if (arbiter.capturing)
         release_capture();
     arbiter.libnrt = libnrt;
+    failures_clear();
+    readings_begin();
     session_open(&arbiter.session, libnrt);
 }
 
@@ -179,6 +197,7 @@ void arbiter_settle(void) {
         drain();
     if (leaving)
         end_capture();
+    pass_on_facts();
 
     const struct libnrt *libnrt = workload.libnrt;
     if (libnrt && !arbiter.session.open && !exiting)
@@ -229,4 +248,5 @@ void arbiter_give_up(int r) {
 void arbiter_forget_session(void) {
     arbiter.session = (struct session){0};
     outbox_forget();
+    failures_forget();
 }

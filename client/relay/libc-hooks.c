@@ -31,6 +31,7 @@ __attribute__((constructor)) static void find_next(void) {
 #define NEXT(function) (next.function ? next.function : (find_next(), next.function))
 
 EXPORT void _exit(int status) {
+    relay_tell_status(status);
     relay_leave(true);
     NEXT(_exit)(status);
     __builtin_unreachable();

@@ -21,6 +21,11 @@ static const struct {
     [HOOK_INSPECT_BEGIN] = HOOK(nrt_inspect_begin),
     [HOOK_INSPECT_BEGIN_WITH_OPTIONS] = HOOK(nrt_inspect_begin_with_options),
     [HOOK_INSPECT_STOP] = HOOK(nrt_inspect_stop),
+    [HOOK_EXECUTE] = HOOK(nrt_execute),
+    [HOOK_EXECUTE_REPEAT] = HOOK(nrt_execute_repeat),
+    [HOOK_LOAD] = HOOK(nrt_load),
+    [HOOK_LOAD_COLLECTIVES] = HOOK(nrt_load_collectives),
+    [HOOK_TENSOR_ALLOCATE] = HOOK(nrt_tensor_allocate),
 };
 
 /* Not under a lock, because a library's constructor may call nrt_init() and holds the loader's. */
@@ -42,6 +47,7 @@ static void resolve(struct libnrt *libnrt, void *handle) {
         libnrt->next[i] = next ? next : libnrt->own[i];
     }
     libnrt->get_visible_vnc_count = loader_symbol(handle, "nrt_get_visible_vnc_count");
+    libnrt->get_vnc_memory_stats = loader_symbol(handle, "nrt_get_vnc_memory_stats");
 #define OPTIONAL(member) libnrt->member = loader_symbol(handle, "nrt_sys_trace_" #member)
     OPTIONAL(fetch_options_allocate);
     OPTIONAL(fetch_options_set_defaults);

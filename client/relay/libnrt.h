@@ -16,6 +16,11 @@
 struct nrt_sys_trace_config;
 struct nrt_sys_trace_fetch_options;
 
+struct nrt_vnc_memory_stats {
+    size_t bytes_used;
+    size_t bytes_limit;
+};
+
 /* The calls of libnrt's that the relay interposes. */
 EXPORT int nrt_init(int framework, const char *framework_version, const char *fal_version);
 EXPORT void nrt_close(void);
@@ -25,6 +30,12 @@ EXPORT int nrt_sys_trace_fetch_events(char **buffer, size_t *size, const void *o
 EXPORT int nrt_inspect_begin(void);
 EXPORT int nrt_inspect_begin_with_options(void *options);
 EXPORT int nrt_inspect_stop(void);
+EXPORT int nrt_execute(void *model, const void *inputs, void *outputs);
+EXPORT int nrt_execute_repeat(void *model, const void *inputs, void *outputs, int count);
+EXPORT int nrt_load(const void *neff, size_t size, int32_t core, int32_t core_count, void **model);
+EXPORT int nrt_load_collectives(const void *neff, size_t size, int32_t core, int32_t core_count,
+                                uint32_t rank, uint32_t world_size, void **model);
+EXPORT int nrt_tensor_allocate(int placement, int core, size_t size, const char *name, void **tensor);
 
 enum hook {
     HOOK_INIT,
@@ -35,6 +46,11 @@ enum hook {
     HOOK_INSPECT_BEGIN,
     HOOK_INSPECT_BEGIN_WITH_OPTIONS,
     HOOK_INSPECT_STOP,
+    HOOK_EXECUTE,
+    HOOK_EXECUTE_REPEAT,
+    HOOK_LOAD,
+    HOOK_LOAD_COLLECTIVES,
+    HOOK_TENSOR_ALLOCATE,
     HOOK_COUNT,
 };
 
@@ -44,6 +60,8 @@ struct libnrt {
 
     /* These may be NULL. */
     int (*get_visible_vnc_count)(uint32_t *count);
+    int (*get_vnc_memory_stats)(uint32_t core, struct nrt_vnc_memory_stats *stats, size_t size,
+                                size_t *filled);
     int (*fetch_options_allocate)(struct nrt_sys_trace_fetch_options **options);
     void (*fetch_options_set_defaults)(struct nrt_sys_trace_fetch_options *options);
     void (*fetch_options_set_max_events_per_nc)(struct nrt_sys_trace_fetch_options *options, uint64_t count);

@@ -27,6 +27,21 @@ void outbox_send(const struct fact *fact) {
     outbox_send_through(fact, &text);
 }
 
+bool outbox_send_exit(int wait_status) {
+    SHELTER_UNTIL_RETURN();
+    pthread_mutex_lock(&outbox.lock);
+    const struct nrtt_producer *producer = outbox.producer;
+    if (producer && producer->gate == GATE_OPEN) {
+        volatile struct process_end *ending = &producer->region.header->ending;
+
+        ending->time_ns = clock_ns(CLOCK_REALTIME);
+        ending->wait_status = (uint32_t)wait_status;
+        ending->witness = WITNESS_ITSELF;
+    }
+    pthread_mutex_unlock(&outbox.lock);
+    return producer;
+}
+
 void outbox_set(struct nrtt_producer *producer, bool hidden) {
     pthread_mutex_lock(&outbox.lock);
     outbox.producer = producer;

@@ -12,6 +12,9 @@ void outbox_send(const struct fact *fact);
 /* The same, with the caller's scratch space. It allocates nothing while that has room. */
 void outbox_send_through(const struct fact *fact, struct buffer *text);
 
+/* For exit() and _exit(), and safe in a signal handler. False if there is no session to tell it through. */
+bool outbox_send_exit(int wait_status);
+
 /* For the arbiter. `producer` may be NULL. While its rings are hidden, facts are counted as lost. */
 void outbox_set(struct nrtt_producer *producer, bool hidden);
 

@@ -9,7 +9,12 @@
 #include "client/producer/thread.h"
 #include "client/relay/capture.h"
 #include "client/relay/guard.h"
+#include "client/relay/notice.h"
+#include "client/relay/outbox.h"
+#include "client/relay/readings.h"
 #include "client/relay/stacks/watcher.h"
+
+#include <sys/wait.h>
 
 /* However far behind the polls are, the workload's threads get a turn at libnrt's locks. */
 #define PAUSE_MIN_NS NS_PER_MS
@@ -140,6 +145,18 @@ static void at_exit(void) {
     guard_forbid(true);
 }
 
+void relay_tell_status(int status) {
+    int wait_status = W_EXITCODE(status & 0xff, 0);
+
+    if (is_this_process() && !outbox_send_exit(wait_status))
+        notice_send(NOTICE_END, getpid(), wait_status);
+}
+
+static void on_exit_status(int status, void *unused) {
+    (void)unused;
+    relay_tell_status(status);
+}
+
 static void at_quick(void) {
     relay_leave(true);
 }
@@ -156,6 +173,7 @@ static void in_child(void) {
 static void watch_process(void) {
     guard_watch_fork(in_child);
     at_quick_exit(at_quick);
+    on_exit(on_exit_status, NULL);
 }
 
 void relay_begin(const struct libnrt *libnrt) {
@@ -165,6 +183,8 @@ void relay_begin(const struct libnrt *libnrt) {
     SHELTER_UNTIL_RETURN();
     pthread_once(&once, watch_process);
     relay.process = getpid();
+    notice_find_daemon();
+    readings_note_timeout();
     workload.libnrt = libnrt;
     ask();
     workload.chores |= CHORE_DRAIN;

@@ -39,6 +39,9 @@ void relay_step_back(enum outcome outcome, struct nrt_sys_trace_config *config);
 int relay_fetch(__typeof__(nrt_sys_trace_fetch_events) *fetch, char **buffer, size_t *size,
                 const void *options);
 
+/* For _exit(). The relay hears of exit() by itself. */
+void relay_tell_status(int status);
+
 /* Before _exit() or exec(), which run no exit handlers, and after an exec() that has failed. */
 void relay_leave(bool for_good);
 void relay_stay(void);

@@ -33,6 +33,7 @@ static bool has_room(const struct weave *weave, const struct nrtt_event *mark) {
 static void pass_on(struct weave *weave, struct event *mark) {
     uint64_t *data = mark->record.data.words;
 
+    pauses_take_mark(&weave->pauses, &mark->record);
     if (!has_room(weave, &mark->record)) {
         producer_count_misses(weave->producer, MISS_UPSTREAM, 1);
         return;
@@ -75,6 +76,8 @@ void weave_until(struct weave *weave, uint64_t time_ns) {
         return;
     *earlier = (struct mark_queue){0};
     drain(weave, &weave->marks.later, time_ns);
+    if (weave->pauses.count > 0 && time_ns != UINT64_MAX)
+        pauses_repeat(&weave->pauses, time_ns);
 }
 
 void weave_before_slowly(struct weave *weave, const struct event *event) {

@@ -4,10 +4,12 @@
 #pragma once
 
 #include "client/producer/marks.h"
+#include "client/relay/pauses.h"
 
 struct weave {
     struct nrtt_producer *producer;
     struct taken_marks marks;
+    struct pauses pauses;
     uint32_t core;
     bool has_executed;
     bool has_events;  /* of libnrt's, on that core */

@@ -19,7 +19,11 @@ extern "C" {
 /* Begins a span. Returns what nrtt_mark_stop() takes, which is 0 if nothing was recorded. */
 uint64_t nrtt_mark_start(const char *name);
 
-/* Ends it, on any thread. Does nothing for 0, or for a span that began before a fork of which this is the
+/* The same, and declares a pause: the process will not execute for up to that long, as while it saves a
+ * checkpoint, and the ranks that wait for it do not hang. With 0 it is a plain span. Since 1.2.0. */
+uint64_t nrtt_mark_start_pause(const char *name, uint64_t expected_ns);
+
+/* Ends either, on any thread. Does nothing for 0, or for a span that began before a fork of which this is the
  * child. */
 void nrtt_mark_stop(uint64_t span);
 

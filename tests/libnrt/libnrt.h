@@ -8,6 +8,7 @@
  *     ids-before-filter   an event of a disabled type uses up an id
  *     whole-fetches       there are no fetch options
  *     no-core-count       nrt_get_visible_vnc_count() fails
+ *     no-memory-stats     nrt_get_vnc_memory_stats() fails, and says so on stderr
  *     no-init, no-start, no-fetch   that call fails */
 #pragma once
 
@@ -22,6 +23,16 @@ struct config;
 int nrt_init(int framework, const char *framework_version, const char *fal_version);
 void nrt_close(void);
 int nrt_get_visible_vnc_count(uint32_t *count);
+
+/* They record no event. Each core has 16 GiB, of which a load takes `size` bytes, as an allocation does. An
+ * execution returns what standin_fail() has set. */
+int nrt_load(const void *neff, size_t size, int32_t core, int32_t core_count, void **model);
+int nrt_load_collectives(const void *neff, size_t size, int32_t core, int32_t core_count, uint32_t rank,
+                         uint32_t world_size, void **model);
+int nrt_tensor_allocate(int placement, int core, size_t size, const char *name, void **tensor);
+int nrt_execute(void *model, const void *inputs, void *outputs);
+int nrt_execute_repeat(void *model, const void *inputs, void *outputs, int count);
+int nrt_get_vnc_memory_stats(uint32_t core, size_t stats[2], size_t size, size_t *filled);
 
 int nrt_sys_trace_config_allocate(struct config **config);
 void nrt_sys_trace_config_free(struct config *config);
@@ -49,6 +60,9 @@ int nrt_inspect_stop(void);
 /* Runs `count` executions with no fetch between them, and returns how many events were recorded. Each
  * is four events: nrt_execute around nc_exec_running. */
 long standin_execute(uint32_t core, long count);
+
+/* The status of the executions that follow. */
+void standin_fail(int status);
 
 /* Makes the next fetch return this text, which it takes over. */
 void standin_serve(char *document);

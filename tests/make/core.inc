@@ -5,6 +5,7 @@ CORE_UNIT_TESTS = \
 	tests/unit/test-compact \
 	tests/unit/test-digits \
 	tests/unit/test-event \
+	tests/unit/test-facts \
 	tests/unit/test-names \
 	tests/unit/test-parse \
 	tests/unit/test-region \
@@ -19,6 +20,7 @@ TESTS += $(CORE_UNIT_TESTS)
 tests_unit_test_compact_LDADD = $(UNIT_LIBS)
 tests_unit_test_digits_LDADD = $(UNIT_LIBS)
 tests_unit_test_event_LDADD = $(UNIT_LIBS)
+tests_unit_test_facts_LDADD = libstore.la $(UNIT_LIBS)
 tests_unit_test_names_LDADD = $(UNIT_LIBS)
 tests_unit_test_parse_LDADD = $(UNIT_LIBS)
 tests_unit_test_region_LDADD = $(UNIT_LIBS)

@@ -4,6 +4,7 @@
 # Without -rpath, libtool builds no shared library that it does not install.
 check_LTLIBRARIES += tests/libnrt/libnrt.la tests/libnrt/extension.la
 tests_libnrt_libnrt_la_SOURCES = \
+	tests/libnrt/device.c \
 	tests/libnrt/events.c \
 	tests/libnrt/events.h \
 	tests/libnrt/libnrt.c \
@@ -21,7 +22,7 @@ tests_libnrt_job_SOURCES = tests/libnrt/job.c
 tests_libnrt_job_CFLAGS = $(AM_CFLAGS)
 tests_libnrt_job_LDFLAGS = $(LINK_IN_PLACE)
 tests_libnrt_job_LDADD = tests/libnrt/libnrt.la
-EXTRA_DIST += tests/libnrt/job.py tests/libnrt/libnrt.sym tests/system/marked.py
+EXTRA_DIST += tests/libnrt/job.py tests/libnrt/libnrt.sym tests/system/marked.py tests/system/old_kernel.py
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/test-gaps
@@ -36,5 +37,6 @@ tests_unit_test_schedule_LDADD = $(UNIT_LIBS)
 TESTS += tests/unit/test-schedule
 endif
 
+TESTS += tests/system/test_facts.py
 TESTS += tests/system/test_origin.py tests/system/test_preload.py tests/system/test_python.py tests/system/test_relay.py
 EXTRA_DIST += tests/system/stacks.py tests/system/stopping.py

@@ -18,15 +18,16 @@ from ._find import find_library
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 NO_STEP = 2**64 - 1
+PAUSE_SECONDS_MAX = 10**9
 
 
 class Token(ctypes.c_uint64):
     """ctypes leaves a result of a derived type as it is, which spares a conversion each way."""
 
 
-def bind(library: ctypes.PyDLL | None, name: str, result: type[Token] | None = None) -> Callable[[Any], Any]:
+def bind(library: ctypes.PyDLL | None, name: str, result: type[Token] | None = None) -> Callable[..., Any]:
     if not library:
-        return lambda _: None
+        return lambda *_: None
     function = library[name]
     function.restype = result
     return function
@@ -34,6 +35,8 @@ def bind(library: ctypes.PyDLL | None, name: str, result: type[Token] | None = N
 
 LIBRARY = find_library()
 c_start = bind(LIBRARY, "nrtt_mark_start", Token)
+# pip may have installed this package beside an older library.
+c_pause = bind(LIBRARY, "nrtt_mark_start_pause", Token) if hasattr(LIBRARY, "nrtt_mark_start_pause") else None
 c_stop = bind(LIBRARY, "nrtt_mark_stop")
 c_mark = bind(LIBRARY, "nrtt_mark")
 c_step = bind(LIBRARY, "nrtt_mark_step")
@@ -64,15 +67,16 @@ class Span:
     leaves from one frame, so that tells whose block has ended.
     """
 
-    __slots__ = ("_name", "_open")
+    __slots__ = ("_name", "_start", "_open")
     _name: bytes
+    _start: Callable[[bytes], Any]
     _open: dict[FrameType, Block]  # each frame's innermost, the oldest frame first
 
     def __enter__(self) -> None:
         if self._open:
             self._enter(_getframe(1))
         else:
-            self._open[_getframe(1)] = c_start(self._name), get_ident(), None, None
+            self._open[_getframe(1)] = self._start(self._name), get_ident(), None, None
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
         frame = _getframe(1)
@@ -90,7 +94,7 @@ class Span:
         self._leave(_getframe(1))
 
     def _enter(self, frame: FrameType) -> None:
-        self._open[frame] = c_start(self._name), get_ident(), current_task(), self._open.get(frame)
+        self._open[frame] = self._start(self._name), get_ident(), current_task(), self._open.get(frame)
 
     def _leave(self, frame: FrameType) -> None:
         frame = frame if frame in self._open else self._entered_from()
@@ -110,24 +114,24 @@ class Span:
     def __call__(self, function: Function) -> Function:
         if inspect.isasyncgenfunction(function):
             raise TypeError("span() cannot decorate an asynchronous generator; use `with span(...)` inside it")
-        name = self._name
+        name, start = self._name, self._start
 
         def call(*arguments: Any, **keywords: Any) -> Any:
-            token = c_start(name)
+            token = start(name)
             try:
                 return function(*arguments, **keywords)
             finally:
                 c_stop(token)
 
         async def wait(*arguments: Any, **keywords: Any) -> Any:
-            token = c_start(name)
+            token = start(name)
             try:
                 return await function(*arguments, **keywords)
             finally:
                 c_stop(token)
 
         def iterate(*arguments: Any, **keywords: Any) -> Generator[Any, Any, Any]:
-            token = c_start(name)
+            token = start(name)
             try:
                 return (yield from function(*arguments, **keywords))
             finally:
@@ -141,21 +145,32 @@ class Span:
         return cast(Function, functools.wraps(function)(wrapper))
 
 
-@overload
-def span(name: str) -> Span: ...
+def start_of_pause(seconds: float) -> Callable[[bytes], Any]:
+    """A time that is not above 0 declares nothing. It may be an estimate, and must not end the job."""
+    expected = ctypes.c_uint64(int(min(seconds, PAUSE_SECONDS_MAX) * 1e9) if seconds > 0 else 0)
+    start = c_pause
+    return (lambda name: start(name, expected)) if start else c_start
 
 
 @overload
-def span(name: Function) -> Function: ...
+def span(name: str, *, expected: float | None = None) -> Span: ...
 
 
-def span(name: str | Callable[..., Any]) -> Any:
-    """Times a block or a function under that name. A bare @span takes the function's own."""
+@overload
+def span(name: Function, *, expected: float | None = None) -> Function: ...
+
+
+def span(name: str | Callable[..., Any], *, expected: float | None = None) -> Any:
+    """Times a block or a function under that name. A bare @span takes the function's own.
+
+    With `expected`, it declares a pause of up to that many seconds, in which ranks that wait for this one do not hang.
+    """
     if callable(name):
-        return span(getattr(name, "__qualname__", type(name).__qualname__))(name)
+        return span(getattr(name, "__qualname__", type(name).__qualname__), expected=expected)(name)
     # An __init__ would be one more call on the hot path.
     made = Span()
     made._name = encode(name)
+    made._start = c_start if expected is None else start_of_pause(expected)
     made._open = {}
     return made
 
