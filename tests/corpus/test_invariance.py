@@ -26,15 +26,13 @@ JOBS = [
 
 
 def renumbering(job, rng):
-    """The cores of a process keep consecutive numbers, and a replica that is a world of its own keeps its own."""
-    world, numbers = View().world(job), []
-    for first in range(0, job.ranks, world):
-        processes = list(range(first, first + world, job.cores))
-        # Only its number tells a checkpoint that copies nothing from any other pause.
-        kept = 1 if job.checkpoints == "once, unseen" else 0
-        processes[kept:] = rng.sample(processes[kept:], len(processes) - kept)
-        numbers += [rank for process in processes for rank in job.process_of(process)]
-    return numbers
+    """The cores of a process keep consecutive numbers. Replicas that are worlds of their own are renumbered alike."""
+    world = View().world(job)
+    processes = list(range(0, world, job.cores))
+    # Only its number tells a checkpoint that copies nothing from any other pause.
+    kept = 1 if job.checkpoints == "once, unseen" else 0
+    processes[kept:] = rng.sample(processes[kept:], len(processes) - kept)
+    return [rank for process in processes for rank in job.process_of(process)] * (job.ranks // world)
 
 
 def views(job, rng):
