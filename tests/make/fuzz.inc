@@ -45,4 +45,4 @@ endif
 fuzzers: $(filter tests/fuzz/%,$(noinst_PROGRAMS))
 .PHONY: fuzzers
 
-EXTRA_DIST += tests/fuzz/fuzz.h tests/fuzz/run tests/fuzz/store.h
+EXTRA_DIST += tests/fuzz/fuzz.h tests/fuzz/python-seeds.py tests/fuzz/run tests/fuzz/store.h

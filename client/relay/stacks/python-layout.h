@@ -18,7 +18,7 @@ enum {
     FRAME_OBJECT_FRAME = 24, /* from 3.11 on, where a frame is no longer an object */
     GIL_HOLDER = 8,
     GIL_LOCKED = 16,
-    GIL_SIZE = 240, /* with the locks of arm64, which are the larger */
+    GIL_SIZE = 224, /* with the locks of arm64, which are the larger */
 };
 
 /* Each member of a frame or a code object lies within so many bytes of its start. */
