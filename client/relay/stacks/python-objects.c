@@ -6,6 +6,7 @@
 #define STRING_LENGTH_MAX 384U
 #define CUT "..."
 #define RECENT_ITEMS 16U
+#define KNOWN_SLOTS_TRIED 8U
 
 struct string {
     uint64_t data; /* from the start of the object */
@@ -139,11 +140,19 @@ static bool read_frame(const struct python *python, struct python_place place, s
     return true;
 }
 
-const struct python_frame *python_frame_at(struct python *python, struct python_place place) {
-    uint64_t hash = (place.code + (place.instruction << 20)) * UINT64_C(0x9e3779b97f4a7c15) >> 40;
-    struct python_frame *frame = &python->known[hash % ELEMENTSOF(python->known)];
+static bool is_at(const struct python_frame *frame, struct python_place place) {
+    return frame->place.code == place.code && frame->place.instruction == place.instruction;
+}
 
-    if (place.code && frame->place.code == place.code && frame->place.instruction == place.instruction)
-        return frame;
+/* A new frame takes the first free one of a few slots, or else the last of them. */
+const struct python_frame *python_frame_at(struct python *python, struct python_place place) {
+    uint64_t hash = (place.code + place.instruction) * UINT64_C(0x9e3779b97f4a7c15) >> 56;
+    struct python_frame *frame = NULL;
+
+    for (size_t i = 0; i < KNOWN_SLOTS_TRIED && (!frame || frame->place.code); i++) {
+        frame = &python->known[(hash + i) % ELEMENTSOF(python->known)];
+        if (place.code && is_at(frame, place))
+            return frame;
+    }
     return read_frame(python, place, frame) ? frame : NULL;
 }
