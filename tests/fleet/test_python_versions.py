@@ -6,13 +6,26 @@ import subprocess
 
 import pytest
 from engines import conda
-from stacks import LIBNRT, SCRIPT, Rank
+from stacks import LIBNRT, SCRIPT, Rank, place
 from system.test_stacks import *  # noqa: F401,F403
+from system.test_stacks import main_thread
 
 
 @pytest.fixture(params=["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
 def python(request):
     return conda(f"python{request.param}", f"python={request.param}") / "bin/python"
+
+
+def test_what_is_written_is_measured(start):
+    (thread,) = start("checkpoint").look(lambda look: look[0].get("written_bytes"))
+    assert thread["written_bytes"] == thread["io_bytes"] and thread["written_bytes"] % 1000 == 0
+
+
+def test_a_process_that_is_not_dumpable(start):
+    rank = start("undumpable")
+    threads = rank.settled(2)
+    assert main_thread(threads, rank.pid)["stack"][0] == place("for_lock", "lock")
+    assert [each["no_stack"] for each in threads if each["pid"] != rank.pid] == ["its memory may not be read"]
 
 
 def spy_on(pid):

@@ -223,6 +223,7 @@ def leaves():
 
 def segfault():
     faulthandler.enable()
+    sys.stdin.read()
     ctypes.string_at(0)  # at segfault
 
 

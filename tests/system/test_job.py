@@ -60,8 +60,8 @@ def test_generated_programs(supervised, first):
 
 
 @unsanitized
-def test_generated_python_programs(supervised):
-    assert sum(programs.check(seed, supervised, programs.generate_python) for seed in range(2)) > 0
+def test_a_generated_python_program(supervised):
+    assert programs.check(0, supervised, programs.generate_python) > 0
 
 
 @pytest.mark.parametrize("begin, events", [(RELAYED, 8), (LINKED, 8), (f"{RELAYED} {LINKED}", 16)])

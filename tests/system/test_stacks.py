@@ -32,6 +32,10 @@ def main_thread(threads, pid):
     return thread
 
 
+def wait_of(thread):
+    return thread.get("wait")
+
+
 def within(threads, function):
     return [each for each in threads if function in [frame[0] for frame in each["stack"]]]
 
@@ -52,7 +56,7 @@ def test_each_thread_has_its_line_and_its_wait(start):
 
 
 def test_the_shapes_of_a_stack(start):
-    threads = start("shapes").settled(7)
+    threads = start("shapes").look(lambda look: [wait_of(each) for each in look] == ["lock"] * 7)
 
     def below(function):
         (thread,) = within(threads, function)
@@ -80,15 +84,6 @@ def test_a_thread_that_holds_the_gil(start):
     assert wait_of(main_thread(threads, rank.pid)) == "gil"
 
 
-def wait_of(thread):
-    return thread.get("wait")
-
-
-def test_what_is_written_is_measured(start):
-    (thread,) = start("checkpoint").look(lambda look: look[0].get("written_bytes"))
-    assert thread["written_bytes"] == thread["io_bytes"] and thread["written_bytes"] % 1000 == 0
-
-
 def test_children_by_fork_spawn_and_server_and_a_compiler(start):
     rank = start("children")
     threads = rank.look(lambda look: len(within(look, "work")) == 3 and "neuronx-cc" in str(look))
@@ -96,13 +91,6 @@ def test_children_by_fork_spawn_and_server_and_a_compiler(start):
     assert [each["stack"][0] for each in workers] == [place("work", "worker")] * 3
     assert sorted(each["parent_pid"] == rank.pid for each in workers) == [False, True, True]
     assert b"secret" not in ctl("snapshot").stdout
-
-
-def test_a_process_that_is_not_dumpable(start):
-    rank = start("undumpable")
-    threads = rank.settled(2)
-    assert main_thread(threads, rank.pid)["stack"][0] == place("for_lock", "lock")
-    assert [each["no_stack"] for each in threads if each["pid"] != rank.pid] == ["its memory may not be read"]
 
 
 def test_one_variable_turns_stacks_off(start):
@@ -113,7 +101,7 @@ def test_one_variable_turns_stacks_off(start):
 
 def test_a_program_that_is_not_python_gets_the_kernels_part(daemon, cleanup):
     rank = Rank(cleanup, BUILD / "tests/libnrt/job", stdout=subprocess.DEVNULL, bufsize=0)
-    rank.process.stdin.write(b"init\n")
+    rank.process.stdin.write(b"init\nexecute 1 0\n")
     (thread,) = rank.look(lambda look: wait_of(look[0]) == "pipe")
     assert (thread["program"], thread["no_stack"]) == ("job", "it is not Python")
 
@@ -128,6 +116,8 @@ def test_a_program_that_is_not_python_gets_the_kernels_part(daemon, cleanup):
 )
 def test_the_last_stack_of_an_end(start, folder, function, status, occasion, frames):
     rank = start(function, cwd=folder)
+    rank.last_stack()
+    rank.process.stdin.close()
     assert rank.process.wait() == status
     last = rank.last_stack()
     own = [frame for frame in last["stack"] if frame[1] == str(SCRIPT)]
