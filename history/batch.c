@@ -81,7 +81,7 @@ static void file_free(struct batch_file *file) {
 
 void batch_release(struct batch *batch) {
     HASH_RELEASE(batch->files, file_free);
-    pairing_release(&batch->texts);
+    names_release(&batch->texts);
     buffer_release(&batch->label);
     *batch = (struct batch){0};
 }
@@ -154,7 +154,7 @@ int batch_add_execution(struct batch *batch, uint64_t process, const struct core
 
     int r = rollup_add(run->rollup, execution);
     if (execution->call.size > 0 && run->rollup->slowest.call.data == execution->call.data)
-        run->rollup->slowest.call = pairing_keep(&batch->texts, execution->call);
+        run->rollup->slowest.call = names_keep(&batch->texts, execution->call);
     return r;
 }
 

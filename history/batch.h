@@ -22,7 +22,7 @@ void rollups_release(struct rollups *rollups);
 
 struct batch {
     struct batch_file *files;
-    struct pairing texts;
+    struct names texts;
     uint64_t size;      /* roughly, in memory */
     bool began_rollups; /* batch_write() has made a file of them, so their processes' rows may be missing */
 

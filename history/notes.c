@@ -2,7 +2,6 @@
 #include "history/notes.h"
 
 #include "analysis/model/finding-json.h"
-#include "analysis/read/snapshot.h"
 #include "common/base/parse.h"
 #include "common/json/members.h"
 #include "history/rows.h"
@@ -19,7 +18,7 @@ void note_put_process(struct buffer *out, const struct origin *origin) {
 
     json_object(&json, NULL);
     json_u64(&json, "process", process_key(origin));
-    snapshot_put_origin(&json, origin);
+    origin_put(&json, origin);
     end_line(&json);
 }
 
@@ -87,17 +86,17 @@ int note_read_snapshot(struct text line, struct snapshot_row *ret) {
 int note_read_process(struct text line, struct origin *ret) {
     struct error ignored;
 
-    return snapshot_read_origin(line, ret, &ignored);
+    return origin_read(line, ret, &ignored);
 }
 
 int note_read_incident(struct text line, struct incident_row *ret) {
 #define MEMBER(kind, member) JSON_MEMBER(kind, struct incident_row, member)
     static const struct json_member members[] = {
-        MEMBER(JSON_CHARS, kind),        MEMBER(JSON_CHARS, side),           MEMBER(JSON_CHARS, message),
-        MEMBER(JSON_CHARS, advice),      MEMBER(JSON_U64, since_ns),         MEMBER(JSON_U64, noticed_ns),
-        MEMBER(JSON_U64, duration_ns),   MEMBER(JSON_RAW, subject_core),     MEMBER(JSON_RAW, culprit_cores),
-        MEMBER(JSON_RAW, waiting_cores), MEMBER(JSON_RAW, bottleneck_cores), MEMBER(JSON_RAW, host_cores),
-        MEMBER(JSON_RAW, unseen),        MEMBER(JSON_RAW, slowdown),         {0},
+        MEMBER(JSON_CHARS, kind),        MEMBER(JSON_CHARS, message),
+        MEMBER(JSON_U64, since_ns),      MEMBER(JSON_U64, noticed_ns),
+        MEMBER(JSON_RAW, subject_core),  MEMBER(JSON_RAW, culprit_cores),
+        MEMBER(JSON_RAW, waiting_cores), MEMBER(JSON_RAW, bottleneck_cores),
+        MEMBER(JSON_RAW, host_cores),    {0},
     };
     struct error ignored;
 
@@ -115,5 +114,17 @@ bool note_next_number(struct text *list, uint64_t *ret) {
     if (size == 0 || parse_u64((struct text){list->data, size}, ret) < 0)
         return false;
     *list = text_skip(*list, size);
+    return true;
+}
+
+bool note_next_core(struct text *list, struct named_core *ret) {
+    uint64_t nc_idx, rank;
+
+    if (!note_next_number(list, &ret->process) || !note_next_number(list, &nc_idx))
+        return false;
+
+    bool has_rank = !text_starts_with(*list, TEXT(",-"));
+    ret->nc_idx = (uint32_t)nc_idx;
+    ret->rank = note_next_number(list, &rank) && has_rank && rank <= INT32_MAX ? (int32_t)rank : -1;
     return true;
 }

@@ -2,21 +2,26 @@
 /* The JSON rows of processes, incidents and snapshots. An incident is a verdict, or a gap in the history. */
 #pragma once
 
-#include "analysis/judge/judge.h"
+#include "analysis/model/core.h"
+#include "analysis/model/finding.h"
 #include "common/base/error.h"
 
 #define INCIDENT_GAP "gap"
 
+/* What is not for finding_read(). */
 struct incident_row {
     char kind[32];
-    char side[8];
     char message[4096];
-    char advice[1024];
     uint64_t since_ns;
     uint64_t noticed_ns;
-    uint64_t duration_ns;
-    /* JSON, inside the line. The first five list a process, an nc_idx and a rank for each core. */
-    struct text subject_core, culprit_cores, waiting_cores, bottleneck_cores, host_cores, unseen, slowdown;
+    /* Lists inside the line, for note_next_core(). */
+    struct text subject_core, culprit_cores, waiting_cores, bottleneck_cores, host_cores;
+};
+
+struct named_core {
+    uint64_t process;
+    uint32_t nc_idx;
+    int32_t rank;
 };
 
 /* What a row adds to the brief snapshot of one process, so that a reader can tell whether it wants that. */
@@ -41,5 +46,6 @@ int note_read_process(struct text line, struct origin *ret);
 int note_read_incident(struct text line, struct incident_row *ret);
 int note_read_snapshot(struct text line, struct snapshot_row *ret);
 
-/* Takes the next number off a JSON list, however that nests. */
+/* Each takes the next off a JSON list, however that nests. */
 bool note_next_number(struct text *list, uint64_t *ret);
+bool note_next_core(struct text *list, struct named_core *ret);

@@ -24,7 +24,7 @@ struct packer {
     struct rollups rollups;
     uint64_t buckets; /* of them all */
     struct rollup row;
-    struct pairing texts;
+    struct names texts;
 };
 
 int packer_open(struct packer **ret, const char *root, const struct history_file *file, uint64_t rollup_ns) {
@@ -56,7 +56,7 @@ void packer_free(struct packer *packer) {
     buffer_release(&packer->lines);
     rollups_release(&packer->rollups);
     rollup_release(&packer->row);
-    pairing_release(&packer->texts);
+    names_release(&packer->texts);
     free(packer->path);
     free(packer);
 }

@@ -205,8 +205,8 @@ static struct text take_string(struct cells *cells, char *out) {
     return text_skip((struct text){out, size}, is_formula((struct text){out, size}) && out[0] == '\'');
 }
 
-static struct text keep(struct pairing *texts, struct text text) {
-    return text.size > 0 ? pairing_keep(texts, text) : (struct text){0};
+static struct text keep(struct names *texts, struct text text) {
+    return text.size > 0 ? names_keep(texts, text) : (struct text){0};
 }
 
 bool row_split(struct text *line, struct text *ret_label) {
@@ -222,12 +222,14 @@ bool row_split(struct text *line, struct text *ret_label) {
     return !text_equal(*ret_label, TEXT(LABEL_HEADING));
 }
 
-int row_read_label(struct text label, struct pairing *texts, struct row_label *ret) {
+int row_read_label(struct text label, struct names *texts, struct row_label *ret) {
     struct cells cells = cells_of(label);
     char string[STRING_MAX];
 
     ret->process = take_number(&cells);
-    ret->job_id = keep(texts, take_string(&cells, string));
+
+    struct text job_id = take_string(&cells, string);
+    snprintf(ret->job_id, sizeof(ret->job_id), "%.*s", TEXT_ARG(job_id));
 
     uint64_t rank = take_optional(&cells);
     take_number(&cells);
@@ -243,7 +245,7 @@ int row_read_label(struct text label, struct pairing *texts, struct row_label *r
     return 0;
 }
 
-static int take_execution(struct cells *cells, struct interval window, struct pairing *texts,
+static int take_execution(struct cells *cells, struct interval window, struct names *texts,
                           struct execution *ret) {
     char string[STRING_MAX];
     struct text call = take_string(cells, string);
@@ -271,7 +273,6 @@ static int take_execution(struct cells *cells, struct interval window, struct pa
     ret->call = keep(texts, call);
     ret->unsynced = false;
     ret->source = FROM_HISTORY;
-    ret->recalled = 1;
     ret->has_details = false;
     memset(ret->details, 0, sizeof(ret->details));
     return 1;
@@ -285,8 +286,7 @@ static int take_details(struct cells *cells, uint64_t details[DETAIL_COUNT], boo
     return cells->bad ? -EBADMSG : 1;
 }
 
-int row_read_execution(struct text rest, struct interval window, struct pairing *texts,
-                       struct execution *ret) {
+int row_read_execution(struct text rest, struct interval window, struct names *texts, struct execution *ret) {
     struct cells cells = cells_of(rest);
     int r = take_execution(&cells, window, texts, ret);
 
@@ -309,7 +309,7 @@ static int take_buckets(struct cells *cells, struct rollup *rollup) {
     return r;
 }
 
-int row_read_rollup(struct text rest, struct interval window, struct pairing *texts, struct rollup *rollup) {
+int row_read_rollup(struct text rest, struct interval window, struct names *texts, struct rollup *rollup) {
     struct cells cells = cells_of(rest);
 
     rollup->time.start_ns = scale(take_number(&cells), NS_PER_SEC);

@@ -3,13 +3,15 @@
  * A later release may add columns at the end, and changes none. */
 #pragma once
 
+#include "analysis/model/core.h"
 #include "analysis/model/rollup.h"
-#include "analysis/trace/core.h"
+#include "common/base/buffer.h"
+#include "common/event/names.h"
 #include "history/layout.h"
 
 struct row_label {
     uint64_t process;
-    struct text job_id;
+    char job_id[sizeof(ORIGIN_UNKNOWN.job_id)];
     int32_t rank;
     uint32_t nc_idx;
     struct model model;
@@ -29,9 +31,8 @@ void row_put_rollup(struct buffer *out, const struct rollup *rollup);
 /* Takes the label off the front of a line. Returns false for the heading. */
 bool row_split(struct text *line, struct text *ret_label);
 
-/* Each fails with -EBADMSG or -ENOMEM. The pairing keeps the texts. The last two take what follows the label,
+/* Each fails with -EBADMSG or -ENOMEM. `texts` keeps the names. The last two take what follows the label,
  * leave the model alone, and give 1, or 0 for a row that lies outside the window. */
-int row_read_label(struct text label, struct pairing *texts, struct row_label *ret);
-int row_read_execution(struct text rest, struct interval window, struct pairing *texts,
-                       struct execution *ret);
-int row_read_rollup(struct text rest, struct interval window, struct pairing *texts, struct rollup *rollup);
+int row_read_label(struct text label, struct names *texts, struct row_label *ret);
+int row_read_execution(struct text rest, struct interval window, struct names *texts, struct execution *ret);
+int row_read_rollup(struct text rest, struct interval window, struct names *texts, struct rollup *rollup);

@@ -109,7 +109,7 @@ static int list_runs(const struct core *core, struct pattern *pattern) {
     if (!pattern->runs)
         return -ENOMEM;
     for (each = core->executions; each < end; each++)
-        if (execution_is_in_window(core, each) && each->source != FROM_ROLLUP)
+        if (execution_is_in_window(core, each))
             pattern->runs[pattern->count++] = run_of(each, find_model(models, each));
     return 0;
 }

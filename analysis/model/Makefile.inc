@@ -21,6 +21,7 @@ libcommon_la_SOURCES += \
 	analysis/model/job-key.h \
 	analysis/model/measure.c \
 	analysis/model/measure.h \
+	analysis/model/origin.c \
 	analysis/model/origin.h \
 	analysis/model/period.c \
 	analysis/model/period.h \

@@ -69,7 +69,6 @@ static inline bool detail_is_time(enum detail detail) {
 
 /* Where an execution was read from, the least detailed first. */
 enum execution_source {
-    FROM_ROLLUP = -2,  /* it is the mean of `recalled` executions */
     FROM_HISTORY = -1, /* rounded to microseconds */
     FROM_EVENTS,       /* a ring may have overwritten its beginning */
     FROM_SNAPSHOT,     /* the daemon saw all its events */
@@ -93,8 +92,7 @@ struct execution {
     bool has_gap;     /* the one before is known, and so is its whole step */
     bool has_details; /* 1.1.0 stored none */
     bool timed_out;
-    bool unsynced;     /* its times are on the device's own clock */
-    uint32_t recalled; /* if it is from a history, how many it stands for; otherwise 0 */
+    bool unsynced; /* its times are on the device's own clock */
 };
 
 static inline uint64_t execution_total(const struct execution *execution) {

@@ -3,6 +3,8 @@
  * file to the judge, so that nothing downstream has to guess. */
 #pragma once
 
+#include "common/base/error.h"
+#include "common/json/build.h"
 #include "common/shm/handshake.h"
 
 enum process_state {
@@ -40,3 +42,10 @@ struct origin {
 };
 
 #define ORIGIN_UNKNOWN ((struct origin){.rank = -1, .first_core = -1})
+
+extern const char *const process_state_names[PROCESS_DIED + 1];
+
+/* Adds its members to an open object. */
+void origin_put(struct json *json, const struct origin *origin);
+/* Takes one compact object. Fails with -EBADMSG. */
+int origin_read(struct text object, struct origin *ret, struct error *error);

@@ -66,6 +66,29 @@ int rollup_add(struct rollup *rollup, const struct execution *execution) {
     return rollup_merge(rollup, &one);
 }
 
+static void scale(uint64_t *sums, size_t count, uint64_t part, uint64_t whole) {
+    for (size_t i = 0; i < count; i++)
+        sums[i] = share_of(sums[i], part, whole);
+}
+
+void rollup_scale(struct rollup *rollup, uint64_t count) {
+    uint64_t whole = TAKE(rollup->count, count), so_far = 0, given = 0;
+
+    if (count == whole)
+        return;
+    scale(&rollup->timeouts, 1, count, whole);
+    scale(&rollup->device_ns, 1, count, whole);
+    scale(&rollup->total_ns, 1, count, whole);
+    scale(&rollup->latency_ns, 1, count, whole);
+    scale(rollup->parts_ns, PART_COUNT, count, whole);
+    scale(rollup->details, DETAIL_COUNT, count, whole);
+    for (struct bucket *bucket = rollup->buckets; bucket < rollup->buckets + rollup->bucket_count; bucket++) {
+        so_far = saturating_add(so_far, bucket->count);
+        bucket->count = share_of(so_far, count, whole) - given;
+        given += bucket->count;
+    }
+}
+
 uint64_t rollup_percentile(const struct rollup *rollup, unsigned percent) {
     uint64_t most_ns = execution_latency(&rollup->slowest);
     double rank = ceil((double)rollup->count * percent / 100);

@@ -20,6 +20,7 @@ struct rollup {
     uint64_t parts_ns[PART_COUNT];
     uint64_t details[DETAIL_COUNT];
     bool has_details;         /* all of its executions had them */
+    bool lacks_slowest;       /* that one was counted by itself, and is not among these */
     struct execution slowest; /* by latency; it names the model */
 
     struct bucket {
@@ -36,6 +37,9 @@ void rollup_release(struct rollup *rollup);
 int rollup_add(struct rollup *rollup, const struct execution *execution);
 int rollup_merge(struct rollup *rollup, const struct rollup *other);
 int rollup_add_bucket(struct rollup *rollup, struct bucket bucket);
+
+/* Makes it stand for only so many of its executions, each taken to be like the whole. */
+void rollup_scale(struct rollup *rollup, uint64_t count);
 
 /* Of the latency, by nearest rank. */
 uint64_t rollup_percentile(const struct rollup *rollup, unsigned percent);

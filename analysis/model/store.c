@@ -14,6 +14,16 @@ void core_store_release(struct core_store *store) {
     store->covered_count = store->covered_capacity = 0;
 }
 
+void core_store_clear(struct core_store *store) {
+    struct core *core = store->core;
+
+    core_store_release(store);
+    period_series_release(&core->sums);
+    free(TAKE_PTR(core->executions));
+    core->periods = NULL;
+    store->settled = core->execution_count = core->execution_capacity = core->period_count = 0;
+}
+
 /* Covered time */
 
 static bool is_covered(const struct core_store *store, uint64_t time_ns) {
@@ -156,9 +166,7 @@ bool core_store_has(const struct core_store *store, const struct execution *exec
 
 static int add_to_periods(struct core_store *store, const struct execution *execution) {
     struct core *core = store->core;
-    int r = execution_is_in_window(core, execution) && execution->source != FROM_ROLLUP
-                ? period_series_add_execution(&core->sums, execution)
-                : 0;
+    int r = execution_is_in_window(core, execution) ? period_series_add_execution(&core->sums, execution) : 0;
 
     period_series_limit(&core->sums, store->limits->periods);
     return r;
@@ -169,7 +177,7 @@ static int forget_oldest(struct core_store *store, size_t count) {
     int r = 0;
 
     for (const struct execution *each = core->executions; each < core->executions + count && r == 0; each++)
-        if (each->start_ns >= core->window.start_ns && each->source != FROM_ROLLUP) {
+        if (each->start_ns >= core->window.start_ns) {
             core->executions_forgotten++;
             r = add_to_periods(store, each);
             r = r < 0 ? r : cover(store, time_covered_by(each));
@@ -222,6 +230,10 @@ int core_store_add(struct core_store *store, const struct execution *execution) 
         return -ENOMEM;
     core->executions[core->execution_count++] = *execution;
     return 0;
+}
+
+int core_store_count(struct core_store *store, const struct execution *execution) {
+    return is_covered(store, execution_middle(execution)) ? 0 : add_to_periods(store, execution);
 }
 
 /* Where forgotten executions cover some of its time, it counts in proportion to the rest. */

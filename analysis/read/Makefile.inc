@@ -3,11 +3,24 @@
 libcommon_la_SOURCES += \
 	analysis/read/explorer.c \
 	analysis/read/explorer.h \
+	analysis/read/history-files.c \
+	analysis/read/history-files.h \
+	analysis/read/history-incidents.c \
+	analysis/read/history-incidents.h \
+	analysis/read/history-processes.c \
+	analysis/read/history-processes.h \
+	analysis/read/history-rows.c \
+	analysis/read/history-rows.h \
+	analysis/read/history-stops.c \
+	analysis/read/history-stops.h \
+	analysis/read/history.c \
+	analysis/read/history.h \
 	analysis/read/process-table.c \
 	analysis/read/process-table.h \
 	analysis/read/records.h \
 	analysis/read/seen.c \
 	analysis/read/seen.h \
+	analysis/read/sink.h \
 	analysis/read/snapshot.c \
 	analysis/read/snapshot.h \
 	analysis/read/source-history.c \
@@ -17,7 +30,9 @@ libcommon_la_SOURCES += \
 	analysis/read/source-nkipy.c \
 	analysis/read/source-packets.c \
 	analysis/read/source-private.h \
+	analysis/read/source-retire.c \
 	analysis/read/source-rows.c \
 	analysis/read/source-snapshot.c \
+	analysis/read/source-verdict.c \
 	analysis/read/source.c \
 	analysis/read/source.h

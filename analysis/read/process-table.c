@@ -39,10 +39,43 @@ static void core_free(struct source_core *core) {
     free(core);
 }
 
+uint64_t process_table_recorder(const char *host, const char *boot) {
+    return host[0] || boot[0] ? (hash_bytes(host, strlen(host)) * 3 + hash_bytes(boot, strlen(boot))) | 1 : 0;
+}
+
+static struct source_process *find_named(const struct process_table *process_table,
+                                         struct process_name name) {
+    struct source_process *process;
+
+    HASH_FIND(hh, process_table->named, &name, sizeof(name), process);
+    return process;
+}
+
+static void add_name(struct process_table *process_table, struct source_process *process,
+                     struct process_name name) {
+    process->name = name;
+    HASH_ADD(hh, process_table->named, name, sizeof(name), process);
+}
+
+static void process_free(struct source_process *process) {
+    while (process->cores)
+        core_free(TAKE(process->cores, process->cores->sibling));
+    fact_list_release(&process->process.facts);
+    free(process);
+}
+
 void process_table_end_document(struct process_table *process_table) {
-    /* A tool that sorts keys puts the header after the events. */
-    for (size_t i = 0; i < process_table->present_count && process_table->recorder != 0; i++)
-        process_table->present[i]->recorder = process_table->recorder;
+    for (size_t i = 0; i < process_table->present_count; i++) {
+        struct source_process *process = process_table->present[i];
+        const struct origin *origin = &process->process.origin;
+
+        /* A tool that sorts keys puts the header after the events. */
+        process->recorder = process_table->recorder ? process_table->recorder : process->recorder;
+        if (!HASH_ADDED(process) && process->recorder != 0 && origin->producer != 0)
+            add_name(process_table, process,
+                     (struct process_name){process->recorder, origin->producer, origin->pid});
+        process_table->has_unnamed |= !HASH_ADDED(process);
+    }
     HASH_RELEASE(process_table->streams, free);
     process_table->current = NULL;
     process_table->present_count = 0;
@@ -52,13 +85,9 @@ void process_table_end_document(struct process_table *process_table) {
 
 void process_table_release(struct process_table *process_table) {
     process_table_end_document(process_table);
-    for (struct source_process *process; (process = process_table->processes);) {
-        while (process->cores)
-            core_free(TAKE(process->cores, process->cores->sibling));
-        process_table->processes = process->next;
-        fact_list_release(&process->process.facts);
-        free(process);
-    }
+    HASH_CLEAR(hh, process_table->named);
+    while (process_table->processes)
+        process_free(TAKE(process_table->processes, process_table->processes->next));
     free(process_table->cores);
     free(process_table->present);
 }
@@ -124,8 +153,12 @@ static bool may_be(const struct process_table *process_table, const struct sourc
  * that fit, the first that is still free is meant. */
 static struct source_process *recognise(const struct process_table *process_table, struct stream_key key,
                                         const struct event *event) {
-    struct source_process *guess = NULL;
+    struct source_process *guess =
+        find_named(process_table, (struct process_name){process_table->recorder, key.producer, key.pid});
+    bool has_name = process_table->recorder != 0 && key.producer != 0;
 
+    if (guess || !event || (has_name && !process_table->has_unnamed))
+        return guess;
     for (struct source_process *process = process_table->processes; process; process = process->next) {
         if (!may_be(process_table, process, key))
             continue;
@@ -168,8 +201,6 @@ bool process_table_has_split_core(const struct process_table *process_table) {
 static int add_process(struct process_table *process_table, struct source_process **ret) {
     struct source_process *process;
 
-    if (process_table->process_count >= 2 * PROCESS_TABLE_CORES_MAX)
-        return -E2BIG;
     if (!(process = calloc(1, sizeof(*process))))
         return -ENOMEM;
     process->process = (struct process){
@@ -204,11 +235,77 @@ int process_table_find_core(struct process_table *process_table, struct source_p
 }
 
 int process_table_trace(struct source_core *core) {
-    struct tracer *tracer = core->core.tracer ? NULL : malloc(sizeof(*tracer));
+    if (core->core.tracer)
+        return 0;
+    if (core->table->traced_count == TRACED_CORES_MAX)
+        return -E2BIG;
 
-    if (tracer)
-        tracer_init(tracer, core->table->tracker, &core->core);
-    return core->core.tracer ? 0 : -ENOMEM;
+    struct tracer *tracer = malloc(sizeof(*tracer));
+    if (!tracer)
+        return -ENOMEM;
+    tracer_init(tracer, core->table->tracker, &core->core);
+    core->table->traced_count++;
+    return 0;
+}
+
+/* Histories */
+
+static struct process_name name_of(const struct origin *origin) {
+    return (struct process_name){process_table_recorder(origin->host, origin->boot), origin->producer,
+                                 origin->pid};
+}
+
+struct source_process *process_table_lookup(const struct process_table *process_table,
+                                            const struct origin *origin) {
+    return find_named(process_table, name_of(origin));
+}
+
+int process_table_recall(struct process_table *process_table, const struct origin *origin,
+                         struct source_process **ret) {
+    struct process_name name = name_of(origin);
+
+    if ((*ret = find_named(process_table, name)))
+        return 0;
+    process_table->input = NULL;
+    if (add_process(process_table, ret) < 0)
+        return -ENOMEM;
+    (*ret)->recorder = name.recorder;
+    add_name(process_table, *ret, name);
+    return HASH_ADDED(*ret) ? 0 : -ENOMEM;
+}
+
+int process_table_revive(struct process_table *process_table, struct source_process *retired) {
+    for (struct source_core *core = retired->cores; core; core = core->sibling) {
+        if (ARRAY_RESERVE(process_table->cores, process_table->capacity, process_table->count + 1) < 0)
+            return -ENOMEM;
+        process_table->cores[process_table->count++] = &core->core;
+    }
+    retired->is_retired = false;
+    return 0;
+}
+
+void process_table_unlist_retired(struct process_table *process_table) {
+    size_t kept = 0;
+
+    for (size_t i = 0; i < process_table->count; i++)
+        if (source_process_of(process_table->cores[i])->is_retired)
+            core_store_clear(&source_core_of(process_table->cores[i])->store);
+        else
+            process_table->cores[kept++] = process_table->cores[i];
+    process_table->count = kept;
+}
+
+void process_table_sweep(struct process_table *process_table) {
+    process_table->last_process = NULL;
+    for (struct source_process **link = &process_table->processes, *each; (each = *link);)
+        if (TAKE(each->is_held, false) || each->is_pinned || !each->is_retired) {
+            process_table->last_process = each;
+            link = &each->next;
+        } else {
+            *link = each->next;
+            HASH_DEL(process_table->named, each);
+            process_free(each);
+        }
 }
 
 /* Within a document */
@@ -269,6 +366,9 @@ static int find_process(struct process_table *process_table, struct stream_key k
     if (!process && whole && (!event || !process_table_core_at(whole->process, event->record.nc_idx)))
         process = whole->process;
 
+    if (!process && process_table->process_count >= PROCESS_TABLE_CORES_MAX)
+        return -E2BIG;
+
     int r = process ? 0 : add_process(process_table, &process);
     if (r == 0 && !whole && !add_stream(process_table, key, process))
         r = -ENOMEM;
@@ -290,7 +390,9 @@ static int begin_stream(struct process_table *process_table, struct stream_key k
 
     if (r < 0 || (r = process_table_find_core(process_table, process, event->record.nc_idx, &core)) < 0)
         return r;
-    if (process_table_trace(core) < 0 || !(process_table->current = add_stream(process_table, key, process)))
+    if ((r = process_table_trace(core)) < 0)
+        return r;
+    if (!(process_table->current = add_stream(process_table, key, process)))
         return -ENOMEM;
     process_table->current->core = core;
     process_table->current->first_id = event->record.nc_local_id;

@@ -15,7 +15,9 @@
 #include "analysis/read/snapshot.h"
 #include "analysis/trace/filter.h"
 
-#define PROCESS_TABLE_CORES_MAX 16384U
+/* Each is twice the largest job and more. Cores with events are larger, and may have to be guessed at. */
+#define TRACED_CORES_MAX 32768U
+#define PROCESS_TABLE_CORES_MAX 524288U
 
 struct source_process {
     struct process process;
@@ -24,8 +26,18 @@ struct source_process {
     uint64_t known_at_ns; /* the moment that its origin describes */
     bool in_snapshot;     /* so all of its cores that have had events are here */
     bool was_set_back;    /* its clock, so its latest time is not its last */
+    bool is_recalled;     /* its origin is a history's */
+    bool is_retired;      /* it has been judged, and its cores are not listed */
+    bool is_pinned;       /* by a finding */
+    bool is_held;         /* until the next sweep */
     struct source_core *cores;
     struct source_process *next;
+
+    /* Once its recorder and its producer are known, they settle which it is. It has no padding. */
+    struct process_name {
+        uint64_t recorder, producer, pid;
+    } name;
+    UT_hash_handle hh;
 };
 
 struct source_core {
@@ -66,7 +78,10 @@ struct process_table {
     struct interval window;
     struct store_limits limits;
     struct source_process *processes, *last_process;
-    unsigned process_count;
+    struct source_process *named;
+    bool has_unnamed;       /* among those of earlier documents */
+    unsigned process_count; /* so far */
+    size_t traced_count;
     struct core **cores; /* in the order of their first appearance */
     size_t count;
     size_t capacity;
@@ -96,8 +111,23 @@ int process_table_bind(struct process_table *process_table, uint64_t producer, u
 int process_table_find_core(struct process_table *process_table, struct source_process *process,
                             uint32_t nc_idx, struct source_core **ret);
 
-/* Gives the core a tracer, unless it has one. Fails only with -ENOMEM. */
+/* Gives the core a tracer, unless it has one. */
 int process_table_trace(struct source_core *core);
+
+/* Between two documents, for a history. The first adds the process if need be, and the last gives NULL. */
+int process_table_recall(struct process_table *process_table, const struct origin *origin,
+                         struct source_process **ret);
+int process_table_revive(struct process_table *process_table, struct source_process *retired);
+struct source_process *process_table_lookup(const struct process_table *process_table,
+                                            const struct origin *origin);
+
+/* The first takes their cores off the list, and the second then frees those that are neither pinned nor held.
+ */
+void process_table_unlist_retired(struct process_table *process_table);
+void process_table_sweep(struct process_table *process_table);
+
+/* 0 if both are empty. */
+uint64_t process_table_recorder(const char *host, const char *boot);
 
 /* Whether some core may be the rest of one from another document, with events missing between the two. */
 bool process_table_has_split_core(const struct process_table *process_table);

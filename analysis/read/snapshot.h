@@ -46,7 +46,6 @@ struct core_record {
 
 /* Each adds members to an open object. */
 void snapshot_put_header(struct json *json, const struct snapshot_header *header);
-void snapshot_put_origin(struct json *json, const struct origin *origin);
 void snapshot_put_core(struct json *json, const struct core_record *record);
 /* The member "hardware", unless that is not known. */
 void snapshot_put_hardware(struct json *json, const struct hardware *hardware);
@@ -55,7 +54,6 @@ void snapshot_put_span(struct json *json, const struct core *core, const struct 
 
 /* Each takes one compact object, and fails with -EBADMSG or -ENOMEM. Texts are kept by the pairing. */
 int snapshot_read_header(struct text object, struct snapshot_header *ret, struct error *error);
-int snapshot_read_origin(struct text object, struct origin *ret, struct error *error);
 int snapshot_read_catalog(struct text object, struct pairing *pairing, struct catalog *catalog,
                           struct error *error);
 /* Sets only the producer, the pid and nc_idx of `ret_core`. */
@@ -70,5 +68,3 @@ struct core_rows {
 
 int snapshot_read_core(struct text object, struct core_record *ret, struct core_rows *ret_rows,
                        struct error *error);
-
-extern const char *const process_state_names[PROCESS_DIED + 1];

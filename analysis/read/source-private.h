@@ -4,8 +4,8 @@
  * source-nkipy.c the files of AWS's tools. */
 #pragma once
 
-#include "analysis/judge/judge.h"
 #include "analysis/model/fact-table.h"
+#include "analysis/model/finding.h"
 #include "analysis/read/process-table.h"
 #include "analysis/read/source.h"
 #include "common/trace/reader.h"
@@ -66,21 +66,20 @@ struct trace_source {
     struct reader *inner_reader; /* for a document inside a string; made on first use */
     struct source_totals totals;
     bool has_window;
+    bool events_ended;
     bool has_plain_input; /* one that named no host */
     int failure;
     size_t prints_budget;
     size_t trimmed_cores; /* how many there were when the limit of executions was last set */
     struct names inputs;
     struct rows rows;
-    struct verdict recalled; /* from histories */
+    struct verdict recalled; /* as histories have stored them */
+    struct verdict retired;  /* on the jobs whose cores have been freed */
     struct document document;
     struct packets packets;
 };
 
 extern const struct reader_section source_sections[];
-
-/* For the process table. */
-uint64_t source_recorder(const char *host, const char *boot);
 
 bool source_wants(const struct trace_source *source, uint32_t pid, uint32_t nc_idx);
 int source_add_event(void *source, const struct event *event, struct error *error);
@@ -121,3 +120,9 @@ static inline void source_check_clock(const struct trace_source *source, struct 
     if (UNLIKELY(is_from_the_future(time_ns, taken_ns)) && taken_ns != 0)
         source_process_of(core)->was_set_back = true;
 }
+
+/* Gives it the state and the time that it had at the end of the window. */
+void source_finish_process(struct trace_source *source, struct process *process);
+
+/* Moves the finding to the end of the verdict. Fails only with -ENOMEM. */
+int verdict_take(struct verdict *verdict, struct finding *finding);

@@ -4,17 +4,13 @@
 
 /* Headers */
 
-uint64_t source_recorder(const char *host, const char *boot) {
-    return host[0] || boot[0] ? (hash_bytes(host, strlen(host)) * 3 + hash_bytes(boot, strlen(boot))) | 1 : 0;
-}
-
 static int take_header(struct trace_source *source, struct text value, struct error *error) {
     struct snapshot_header *header = &source->document.header;
     int r = snapshot_read_header(value, header, error);
 
     if (r < 0)
         return r;
-    source->process_table.recorder = source_recorder(header->host, header->boot);
+    source->process_table.recorder = process_table_recorder(header->host, header->boot);
     return 0;
 }
 
@@ -84,11 +80,11 @@ static int take_process(void *context, struct text value, struct error *error) {
     struct statements *stated = &source->document.statements;
     const struct filter *filter = source->options.filter;
     struct origin origin;
-    int r = snapshot_read_origin(value, &origin, error);
+    int r = origin_read(value, &origin, error);
 
     if (r < 0 || (filter->pid != 0 && filter->pid != origin.pid))
         return r;
-    if (stated->origin_count == PROCESS_TABLE_CORES_MAX)
+    if (stated->origin_count == TRACED_CORES_MAX)
         return source_explain(-E2BIG, error);
     if (ARRAY_RESERVE(stated->origins, stated->origin_capacity, stated->origin_count + 1) < 0)
         return source_explain(-ENOMEM, error);
@@ -105,7 +101,7 @@ static int take_core(void *context, struct text value, struct error *error) {
 
     if (r < 0 || !source_wants(source, core.record.pid, core.record.nc_idx))
         return r;
-    if (stated->core_count == PROCESS_TABLE_CORES_MAX)
+    if (stated->core_count == TRACED_CORES_MAX)
         return source_explain(-E2BIG, error);
     core.executions_size = rows.executions.size;
     core.periods_size = rows.periods.size;
@@ -136,7 +132,7 @@ static int take_open_span(void *context, struct text value, struct error *error)
 
     if (r < 0 || !wants_span(source, &span))
         return r;
-    if (stated->span_count == (size_t)PROCESS_TABLE_CORES_MAX * (OPEN_OLDEST_MAX + OPEN_NEWEST_MAX))
+    if (stated->span_count == (size_t)TRACED_CORES_MAX * (OPEN_OLDEST_MAX + OPEN_NEWEST_MAX))
         return source_explain(-E2BIG, error);
     if (ARRAY_RESERVE(stated->spans, stated->span_capacity, stated->span_count + 1) < 0)
         return source_explain(-ENOMEM, error);

@@ -28,16 +28,24 @@ bool source_is_out_of_order(const struct core *core) {
     return source_core_of(core)->out_of_order;
 }
 
+/* An origin keeps only the beginning of a long id, and JSON may have replaced a character that was cut in
+ * two. */
 bool job_id_matches(const char *job_id, const char *wanted) {
-    return text_starts_with(text_of(job_id), text_of(wanted)) && strchr(".", job_id[strlen(wanted)]);
+    size_t size = strlen(wanted), kept = sizeof(ORIGIN_UNKNOWN.job_id) - 1;
+
+    if (size <= kept)
+        return strncmp(job_id, wanted, size) == 0 && strchr(".", job_id[size]);
+    while (kept > sizeof(ORIGIN_UNKNOWN.job_id) - 4 && ((uint8_t)wanted[kept] & 0xc0) == 0x80)
+        kept--;
+    return strncmp(job_id, wanted, kept) == 0;
 }
 
 int source_explain(int r, struct error *error) {
     if (r == -E2BIG)
         return error_set(
             error, r,
-            "the input has more than %u cores over all its processes; choose some with --pid or --nc, or give fewer files",
-            PROCESS_TABLE_CORES_MAX);
+            "the input has too many cores: at most %u with events, and %u in all; choose some with --pid or --nc, or give fewer files",
+            TRACED_CORES_MAX, PROCESS_TABLE_CORES_MAX);
     return r < 0 ? error_set(error, r, "%s", r == -ENOMEM ? "out of memory" : strerror(-r)) : r;
 }
 
@@ -264,7 +272,7 @@ bool source_is_foreign(const struct trace_source *source) {
 /* The end */
 
 /* A process that went on past the end of the window was alive then. */
-static void finish_process(struct trace_source *source, struct process *process) {
+void source_finish_process(struct trace_source *source, struct process *process) {
     struct origin *origin = &process->origin;
     uint64_t until_ns = source->process_table.window.stop_ns;
 
@@ -308,12 +316,27 @@ static int finish_events(struct trace_source *source, struct source_core *each, 
     struct core *core = &each->core;
     int r = source->options.handlers ? source_explain(process_table_trace(each), error) : 0;
 
-    if (r < 0 || !core->tracer || (!each->entered_window && (r = enter_window(source, each, error)) < 0))
+    if (r < 0 || !core->tracer || core->tracer->finishing ||
+        (!each->entered_window && (r = enter_window(source, each, error)) < 0))
         return r;
     core_finish(core);
     if (source->options.until_ns != 0 && core->open_count > 1)
         qsort(core->open, core->open_count, sizeof(*core->open), by_start);
     return 0;
+}
+
+int source_end_events(struct trace_source *source, struct error *error) {
+    struct process_table *process_table = &source->process_table;
+    int r = source_play_rows(source, error);
+
+    source->events_ended = true;
+    for (size_t i = 0; i < process_table->count && r == 0; i++) {
+        struct source_core *core = source_core_of(process_table->cores[i]);
+
+        if ((r = finish_events(source, core, error)) == 0)
+            r = source_explain(core_store_settle(&core->store), error);
+    }
+    return r;
 }
 
 static int finish_core(struct trace_source *source, struct source_core *each, struct error *error) {
@@ -337,12 +360,13 @@ static int finish_core(struct trace_source *source, struct source_core *each, st
 int source_finish(struct trace_source *source, struct error *error) {
     struct process_table *process_table = &source->process_table;
     size_t kept = 0;
-    int r = source_play_rows(source, error);
+    int r = source->events_ended ? 0 : source_play_rows(source, error);
 
+    process_table_unlist_retired(process_table);
     source->totals.may_be_split = process_table_has_split_core(process_table);
     for (struct source_process *each = process_table->processes; each && r == 0; each = each->next) {
-        finish_process(source, &each->process);
-        if (!wants_job(source, &each->process))
+        source_finish_process(source, &each->process);
+        if (each->is_retired || !wants_job(source, &each->process))
             continue;
         source->totals.processes++;
         source->totals.dropped = saturating_add(source->totals.dropped, each->process.origin.dropped);
@@ -391,6 +415,7 @@ void source_free(struct trace_source *source) {
     if (!source)
         return;
     verdict_release(&source->recalled);
+    verdict_release(&source->retired);
     process_table_release(&source->process_table);
     tracker_release(&source->tracker);
     reader_free(source->reader);

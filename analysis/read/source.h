@@ -62,6 +62,8 @@ void source_expect_packets(struct trace_source *source);
 /* Takes the whole packets off the front of the bytes. Returns 1 after the last, which ends the input. */
 int source_feed_packets(struct trace_source *source, struct text *bytes, struct error *error);
 
+/* No input but histories will follow. */
+int source_end_events(struct trace_source *source, struct error *error);
 int source_finish(struct trace_source *source, struct error *error);
 
 /* Returns `r`, and sets the message if it is a source's -E2BIG or another negative errno. */

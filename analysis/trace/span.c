@@ -122,18 +122,12 @@ void pairing_release(struct pairing *pairing) {
     names_release(&pairing->mark_names);
 }
 
-static struct text keep_in(struct names *names, struct text text) {
-    uint64_t id;
-
-    return names_add(names, text, &id) < 0 ? TEXT("(unknown)") : names_find(names, id);
-}
-
 struct text pairing_keep(struct pairing *pairing, struct text text) {
-    return keep_in(&pairing->names, text);
+    return names_keep(&pairing->names, text);
 }
 
 struct text pairing_keep_mark(struct pairing *pairing, struct text name) {
-    return keep_in(&pairing->mark_names, name);
+    return names_keep(&pairing->mark_names, name);
 }
 
 /* Describing spans */

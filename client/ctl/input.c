@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/input.h"
 
+#include "analysis/explain/explain.h"
+#include "analysis/judge/judge.h"
+#include "analysis/read/history.h"
 #include "analysis/read/records.h"
-#include "analysis/read/source-history.h"
 #include "client/connection/connection.h"
 #include "client/ctl/file.h"
 #include "client/ctl/history/live.h"
-#include "client/ctl/history/reader.h"
 #include "client/ctl/paths.h"
 #include "client/ctl/progress.h"
 #include "client/ctl/selection.h"
@@ -147,6 +148,13 @@ static int pour(const struct trace_source *source, struct sink *sink) {
     return r;
 }
 
+static int judge_in_words(const struct core *const *cores, size_t count, bool only_stops,
+                          struct verdict *verdict) {
+    int r = judge(cores, count, only_stops ? JUDGE_STOPPAGES : JUDGE_ALL, verdict);
+
+    return r < 0 ? r : explain(verdict);
+}
+
 /* A history has no events, so a verb that needs them passes over one. */
 static int read_all(struct trace_source *source, char *const *operands, const struct input *input,
                     struct interval window, struct paths *paths, struct error *error) {
@@ -167,7 +175,8 @@ static int read_all(struct trace_source *source, char *const *operands, const st
     if (r == 0 && asks_daemon)
         r = read_daemon(source, brief, &progress, error);
     if (r == 0 && !wants_events && paths->history_count > 0)
-        r = history_read(source, paths->histories, paths->history_count, window, input->sink, error);
+        r = history_read(source, paths->histories, paths->history_count,
+                         &(struct history_options){input->sink, judge_in_words, notice}, error);
     return r < 0 ? r : source_finish(source, error);
 }
 

@@ -3,8 +3,8 @@
  * without consuming anything. The flags of selection.h apply to both. */
 #pragma once
 
+#include "analysis/read/sink.h"
 #include "analysis/read/source.h"
-#include "client/ctl/history/sink.h"
 
 #include <limits.h>
 

@@ -70,3 +70,9 @@ int names_add(struct names *names, struct text name, uint64_t *ret_id) {
         *ret_id = id;
     return r;
 }
+
+struct text names_keep(struct names *names, struct text name) {
+    uint64_t id;
+
+    return names_add(names, name, &id) < 0 ? TEXT("(unknown)") : names_find(names, id);
+}

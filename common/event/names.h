@@ -34,5 +34,8 @@ size_t names_heap_bytes(const struct names *names);
  * -ENOSPC (the table is full) or -EEXIST (another name has the same id). */
 int names_add(struct names *names, struct text name, uint64_t *ret_id);
 
+/* A copy that lasts as long as the table, and is the same for equal texts. "(unknown)" if it is refused. */
+struct text names_keep(struct names *names, struct text name);
+
 /* The text's data is NULL if no name has that id, or `names` is NULL. */
 struct text names_find(const struct names *names, uint64_t id);

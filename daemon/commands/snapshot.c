@@ -11,7 +11,7 @@
 struct taking {
     struct job job;
     struct snapshot snapshot;
-    char job_id[sizeof(((struct origin *)0)->job_id)];
+    char job_id[sizeof(((struct origin *)0)->job_id) + 1]; /* a byte more shows that it is too long */
     bool as_records;
     uint64_t pass;
     bool begun;

@@ -159,7 +159,7 @@ static void put_process(const struct taking *taking, const struct producer *prod
     if (!take_origin(taking, producer, &origin))
         return;
     json_object(json, NULL);
-    snapshot_put_origin(json, &origin);
+    origin_put(json, &origin);
     json_end_object(json);
 }
 

@@ -134,7 +134,7 @@ static void end_document(struct spool *spool) {
             origin.ended_ns = 0;
         }
         json_object(&json, NULL);
-        snapshot_put_origin(&json, &origin);
+        origin_put(&json, &origin);
         json_end_object(&json);
     }
     json_end_array(&json);

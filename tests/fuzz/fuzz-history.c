@@ -5,7 +5,7 @@
 #include "history/rows.h"
 #include "tests/fuzz/fuzz.h"
 
-static void write_again(struct execution *execution, struct pairing *texts) {
+static void write_again(struct execution *execution, struct names *texts) {
     CLEANUP(buffer_release) struct buffer out = {0};
     struct execution again = {0};
 
@@ -17,7 +17,7 @@ static void write_again(struct execution *execution, struct pairing *texts) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    CLEANUP(pairing_release) struct pairing texts = {0};
+    CLEANUP(names_release) struct names texts = {0};
     CLEANUP(rollup_release) struct rollup rollup = {0};
     struct text line = {(const char *)data, size}, label;
     struct execution execution = {0};

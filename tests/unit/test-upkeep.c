@@ -78,7 +78,7 @@ TEST(an_owner_comes_back_from_its_tag) {
 /* Packing */
 
 struct tally {
-    struct pairing texts;
+    struct names texts;
     struct rollup row;
     uint64_t rows, executions;
 };
@@ -132,7 +132,7 @@ static uint64_t pack_models(uint64_t models) {
     assert_int_equal(zstd_file_read(fd, count_row, &tally, &whole), 0);
     assert_int_equal(tally.executions, 3 * models);
     rollup_release(&tally.row);
-    pairing_release(&tally.texts);
+    names_release(&tally.texts);
     assert_int_equal(
         history_upkeep(root, (struct history_bounds){0}, &(struct shortage){0}, &(struct packer *){0}), 0);
     assert_int_equal(rmdir(root), 0);

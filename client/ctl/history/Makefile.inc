@@ -6,20 +6,13 @@ nrt_tracectl_SOURCES += \
 	client/ctl/history/columns.c \
 	client/ctl/history/columns.h \
 	client/ctl/history/compare.c \
-	client/ctl/history/step-series.c \
-	client/ctl/history/step-series.h \
 	client/ctl/history/executions.c \
 	client/ctl/history/history.c \
-	client/ctl/history/lines.c \
-	client/ctl/history/lines.h \
 	client/ctl/history/listing.c \
 	client/ctl/history/listing.h \
 	client/ctl/history/live.c \
 	client/ctl/history/live.h \
-	client/ctl/history/reader.c \
-	client/ctl/history/reader.h \
-	client/ctl/history/sink.h \
-	client/ctl/history/stoppages.c \
-	client/ctl/history/stoppages.h \
+	client/ctl/history/step-series.c \
+	client/ctl/history/step-series.h \
 	client/ctl/history/usual.c \
 	client/ctl/history/usual.h

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* nrt-tracectl executions */
+#include "analysis/read/source-history.h"
 #include "client/ctl/history/listing.h"
 #include "client/ctl/input.h"
 #include "client/ctl/selection.h"
@@ -86,9 +87,17 @@ static int take_rollup(struct sink *sink, const struct core *core, const struct 
     struct execution usual = rollup_usual(rollup);
     int r = slowest > 0 ? usual_add(&collector->listing.usual, core, &usual) : 0;
 
-    collector->hidden += rollup->count - 1;
-    return r < 0 || !execution_is_in_window(core, &rollup->slowest) ? r
-                                                                    : keep(collector, core, &rollup->slowest);
+    collector->hidden += rollup->count - !rollup->lacks_slowest;
+    return r < 0 || rollup->lacks_slowest || !execution_is_in_window(core, &rollup->slowest)
+               ? r
+               : keep(collector, core, &rollup->slowest);
+}
+
+static void hold_cores(struct sink *sink) {
+    const struct collector *collector = CONTAINER_OF(sink, struct collector, sink);
+
+    for (size_t i = 0; i < collector->count; i++)
+        source_hold(collector->rows[i].core);
 }
 
 static int run_executions(char **operands, struct error *error) {
@@ -100,7 +109,8 @@ static int run_executions(char **operands, struct error *error) {
     /* A roll-up knows its slowest only by latency. */
     CLEANUP(collector_release)
     struct collector collector = {
-        .sink = {take_execution, take_rollup, NULL, .wants_all = slowest == 0 || by != DURATION_LATENCY},
+        .sink = {take_execution, take_rollup, NULL, hold_cores,
+                 .wants_all = slowest == 0 || by != DURATION_LATENCY},
         .listing = {.format = (enum listing_format)format.index, .by = by, .has_reasons = slowest > 0},
     };
     int r = input_read(operands, &(struct input){.sink = &collector.sink}, &source, error);

@@ -10,16 +10,33 @@
 
 static struct choice format = {.list = "table, json, html"};
 
+/* As compare_jobs() tells them apart. It is zeroed first, so that it can be hashed whole. */
+struct job_key {
+    char id[sizeof(ORIGIN_UNKNOWN.job_id)];
+    char namespace[sizeof(ORIGIN_UNKNOWN.namespace)];
+    uint32_t uid;
+};
+
+struct known_job {
+    struct job_key key;
+    struct chronicle_job job;
+    UT_hash_handle hh;
+};
+
 struct collector {
     struct sink sink;
     struct chronicle chronicle;
+    struct known_job *jobs;
+    struct chronicle_job *last_job;
 };
 
+static void known_job_free(struct known_job *known) {
+    step_series_release(&known->job.step_series);
+    free(known);
+}
+
 static void collector_release(struct collector *collector) {
-    for (struct chronicle_job *job; (job = collector->chronicle.jobs); free(job)) {
-        collector->chronicle.jobs = job->next;
-        step_series_release(&job->step_series);
-    }
+    HASH_RELEASE(collector->jobs, known_job_free);
     verdict_release(&collector->chronicle.verdict);
     free(collector->chronicle.gaps);
 }
@@ -28,25 +45,42 @@ static struct chronicle *chronicle_of(struct sink *sink) {
     return &CONTAINER_OF(sink, struct collector, sink)->chronicle;
 }
 
-/* Each core's `user` remembers it. */
-static struct chronicle_job *job_of(struct chronicle *chronicle, const struct core *core) {
-    struct chronicle_job **known = core->user, **job = &chronicle->jobs;
-    const char *id = core->process->origin.job_id;
+static struct chronicle_job *add_job(struct collector *collector, const struct job_key *key) {
+    CLEANUP(freep) struct known_job *known = calloc(1, sizeof(*known));
 
-    if (*known)
-        return *known;
-    while (*job && !streq((*job)->id, id))
-        job = &(*job)->next;
-    if (!*job && (*job = malloc(sizeof(**job))))
-        **job = (struct chronicle_job){.id = id};
-    if (*job)
-        (*job)->cores++;
-    return *known = *job;
+    if (!known)
+        return NULL;
+    known->key = *key;
+    known->job.id = known->key.id;
+    HASH_ADD(hh, collector->jobs, key, sizeof(*key), known);
+    if (!HASH_ADDED(known))
+        return NULL;
+    *(collector->last_job ? &collector->last_job->next : &collector->chronicle.jobs) = &known->job;
+    return collector->last_job = &TAKE_PTR(known)->job;
+}
+
+static struct chronicle_job *find_job(struct collector *collector, const struct origin *origin) {
+    struct job_key key = {.uid = origin->uid};
+    struct known_job *known;
+
+    SET_STRING(key.id, origin->job_id);
+    SET_STRING(key.namespace, origin->namespace);
+    HASH_FIND(hh, collector->jobs, &key, sizeof(key), known);
+    return known ? &known->job : add_job(collector, &key);
+}
+
+/* Each core's `user` remembers it. */
+static struct chronicle_job *job_of(struct sink *sink, const struct core *core) {
+    struct chronicle_job **known = core->user;
+
+    if (!*known && (*known = find_job(CONTAINER_OF(sink, struct collector, sink), &core->process->origin)))
+        (*known)->cores++;
+    return *known;
 }
 
 static int add_steps(struct sink *sink, const struct core *core, struct interval time, uint64_t count,
                      const uint64_t *parts_ns) {
-    struct chronicle_job *job = job_of(chronicle_of(sink), core);
+    struct chronicle_job *job = job_of(sink, core);
 
     if (!job)
         return -ENOMEM;
@@ -75,10 +109,6 @@ static int take_gap(struct sink *sink, const char *host, struct interval time, c
     gap->time = time;
     snprintf(gap->text, sizeof(gap->text), "Possible gap on %s from %s to %s: %s.", PRINTABLE(text_of(host)),
              SHOW_TIME(time.start_ns), SHOW_TIME(time.stop_ns), PRINTABLE(text_of(reason)));
-    /* Two copies of a history both have it. */
-    for (const struct chronicle_gap *known = chronicle->gaps; known < gap; known++)
-        if (known->time.start_ns == time.start_ns && streq(known->text, gap->text))
-            return 0;
     chronicle->gap_count++;
     return 0;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/model/measure.h"
-#include "client/ctl/history/sink.h"
+#include "analysis/read/sink.h"
 #include "client/ctl/paths.h"
 
 /* Adds the folders of the daemon's history to `paths`, if the window calls for them. Returns whether the

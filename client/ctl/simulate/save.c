@@ -141,7 +141,7 @@ static void describe_process(const struct saver *saver, uint32_t number, struct 
     origin.state = ending.time_ns == NEVER ? PROCESS_LIVE : ending.killed ? PROCESS_DIED : PROCESS_CLOSED;
     origin.ended_ns = ending.time_ns == NEVER ? 0 : ending.time_ns + saver->offset_ns;
     json_object(json, NULL);
-    snapshot_put_origin(json, &origin);
+    origin_put(json, &origin);
     json_end_object(json);
 }
 

@@ -6,13 +6,17 @@
 #include "analysis/model/core.h"
 #include "analysis/model/rollup.h"
 
-/* Each gives a negative errno to end the reading. Cores and texts last as long as the source. */
+/* Each gives a negative errno to end the reading. Texts last as long as the source. */
 struct sink {
     int (*execution)(struct sink *sink, const struct core *core, const struct execution *execution);
     /* In place of executions that have aged out, or that are too many to read quickly. */
     int (*rollup)(struct sink *sink, const struct core *core, const struct rollup *rollup);
     /* May be NULL, and then a notice tells of it. */
     int (*gap)(struct sink *sink, const char *host, struct interval gap, const char *reason);
+    /* Cores of jobs that are over are about to be freed: it calls source_hold() for each that it still refers
+     * to. May be NULL. */
+    void (*hold)(struct sink *sink);
     bool wants_all;     /* however many there are */
     bool wants_history; /* the daemon's, even without a window */
+    bool wants_periods; /* a history's executions are to count in their cores' periods too, for the judge */
 };
