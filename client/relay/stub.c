@@ -197,7 +197,8 @@ static function find_late(enum hook hook) {
         dlerror();
     if (hook == HOOK_nrt_init && is_first_copy())
         complain();
-    return targets[hook] = (function)symbol.address;
+    targets[hook] = (function)symbol.address;
+    return targets[hook];
 }
 
 /* Another library's constructor may run before ours. Only what concerns libnrt starts us early, since any

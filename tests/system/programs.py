@@ -45,7 +45,7 @@ def run(
     """`paused` is called with the pid at each step of that name. A program that hangs ends by SIGKILL."""
     ledger = folder / "ledger"
     ledger.write_bytes(bytes(24))
-    environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0", **variables}
+    environment = {**os.environ, "ASAN_OPTIONS": "verify_asan_link_order=0:detect_leaks=0", **variables}
     if traced:
         environment.update(TRACED="1", LD_PRELOAD=str(relay))
     with (folder / "errors").open("w+") as errors, subprocess.Popen(

@@ -19,8 +19,9 @@ STEP_TYPES = {row.split("\t")[1] for row in TYPE_ROWS if row.endswith("\tyes")}
 
 
 @pytest.fixture(autouse=True)
-def no_leak_check(monkeypatch):
-    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+def sanitizer_after_the_relay(monkeypatch):
+    """Hooks that are built with the sanitizer bring its runtime into programs that have none."""
+    monkeypatch.setenv("ASAN_OPTIONS", "verify_asan_link_order=0:detect_leaks=0")
 
 
 class Job:
