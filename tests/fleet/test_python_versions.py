@@ -31,7 +31,9 @@ def test_a_process_that_is_not_dumpable(start):
 def spy_on(pid):
     command = [conda("py-spy", "py-spy") / "bin/py-spy", "dump", "--json", f"--pid={pid}"]
     threads = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    return [[(frame["name"], frame["filename"], frame["line"]) for frame in each["frames"]] for each in threads]
+    stacks = [[(frame["name"], frame["filename"], frame["line"]) for frame in each["frames"]] for each in threads]
+    # In 3.13 py-spy shows a frame of the interpreter's own, which Python's tracebacks leave out.
+    return [[frame for frame in stack if frame[:2] != ("__init__", "__init__")] for stack in stacks]
 
 
 def with_gap_of(ours, whole):
