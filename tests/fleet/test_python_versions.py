@@ -8,7 +8,7 @@ import pytest
 from engines import conda
 from stacks import LIBNRT, SCRIPT, Rank, place
 from system.test_stacks import *  # noqa: F401,F403
-from system.test_stacks import main_thread
+from system.test_stacks import main_thread, within
 
 
 @pytest.fixture(params=["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"])
@@ -26,6 +26,13 @@ def test_a_process_that_is_not_dumpable(start):
     threads = rank.settled(2)
     assert main_thread(threads, rank.pid)["stack"][0] == place("for_lock", "lock")
     assert [each["no_stack"] for each in threads if each["pid"] != rank.pid] == ["its memory may not be read"]
+
+
+def test_the_last_worker_of_a_crowd_has_its_stack(start):
+    rank = start("crowd")
+    threads = rank.look(lambda look: within(look, "work"))
+    assert within(threads, "work")[0]["stack"][0] == place("work", "worker")
+    assert main_thread(threads, rank.pid)["stack"][0] == place("for_lock", "lock")
 
 
 def spy_on(pid):

@@ -179,6 +179,19 @@ def children():
     subprocess.run([f"{folder}/neuronx-cc", "-c", "while :; do sleep 0.01; done", "secret"], check=False)
 
 
+def idle_worker(depth=60):
+    if depth == 0:
+        start(*[for_sleep] * 5)
+    return idle_worker(depth - 1) if depth else for_sleep()
+
+
+def crowd():
+    for target in [idle_worker] * 47 + [work]:
+        multiprocessing.get_context("fork").Process(target=target).start()
+    start(*[in_recursion] * 100)
+    for_lock()
+
+
 def undumpable():
     if os.geteuid() == 0:
         os.setuid(65534)

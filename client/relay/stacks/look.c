@@ -8,7 +8,8 @@
 
 #include <stdio.h>
 
-/* Besides those that a verdict would name first, so that there is room for the next process. */
+/* A major thread is one that a verdict would name first. Of the others, a process has room for so many, and
+ * for as many again that are busy. */
 #define OWN_THREADS_MAX 32U
 #define CHILD_THREADS_MAX 4U
 #define MINOR_STACK_SIZE (2 * KIB)
@@ -17,9 +18,10 @@
 struct visit {
     struct look *look;
     struct workspace *workspace;
+    size_t index;
     struct fact blank; /* with what all its threads share */
     struct python_gil gil;
-    size_t room;
+    size_t minor_count, minor_max;
 };
 
 static const struct seen_thread *seen_before(const struct look *look, uint32_t tid) {
@@ -100,25 +102,45 @@ static void add_since(struct fact *fact, const struct seen_thread *before, struc
     fact->time.start_ns = MIN(now->since_ns, fact->time.stop_ns);
 }
 
-/* A Python process may have hundreds of idle threads in its libraries' pools, which say nothing. */
+/* This one included. */
+static size_t processes_left(const struct visit *visit) {
+    return visit->look->process_count - visit->index;
+}
+
+/* A Python process may have hundreds of idle threads in its libraries' pools, which say nothing. And none may
+ * crowd out the main thread of a later process, which may be the very worker that is stuck. */
+static bool wants_minor(const struct visit *visit, const struct thread_fact *thread, bool has_python) {
+    const struct look *look = visit->look;
+
+    if (look->fact_count + processes_left(visit) >= LOOK_FACTS_MAX ||
+        sizeof(look->stacks) - look->stack_bytes < processes_left(visit) * STACK_SIZE_MAX / 2)
+        return false;
+    if (is_busy(thread))
+        return visit->minor_count < 2 * visit->minor_max;
+    return visit->minor_count < visit->minor_max && (has_python || visit->workspace->subject.no_stack);
+}
+
+static size_t major_stack_size(const struct visit *visit) {
+    return MIN((sizeof(visit->look->stacks) - visit->look->stack_bytes) / processes_left(visit),
+               STACK_SIZE_MAX);
+}
+
 static void report_thread(struct visit *visit, int folder, struct fact *fact, struct seen_thread *now) {
     struct look *look = visit->look;
     struct thread_fact *thread = &fact->thread;
-    const struct subject *subject = &visit->workspace->subject;
     const struct seen_thread *before = seen_before(look, thread->tid);
-    uint64_t state = subject_python_state(subject, thread->tid);
+    uint64_t state = subject_python_state(&visit->workspace->subject, thread->tid);
 
     measure(look, before, &now->usage, thread);
     thread->executes = is_executing(look, thread->tid);
     thread->holds_gil = holds_gil(visit, state);
 
     bool is_major = thread->tid == thread->pid || thread->executes || thread->holds_gil;
-    bool is_wanted = is_major || is_busy(thread) || (visit->room > 0 && (state || subject->no_stack));
-    if (!is_wanted || look->fact_count == LOOK_FACTS_MAX)
+    if (is_major ? look->fact_count == LOOK_FACTS_MAX : !wants_minor(visit, thread, state != 0))
         return;
-    visit->room -= !is_major && visit->room > 0;
+    visit->minor_count += !is_major;
     add_wait(visit, folder, thread);
-    add_stack(visit, state, is_major ? STACK_SIZE_MAX : MINOR_STACK_SIZE, fact);
+    add_stack(visit, state, is_major ? major_stack_size(visit) : MINOR_STACK_SIZE, fact);
     add_since(fact, before, now);
     look->facts[look->fact_count++] = *fact;
 }
@@ -152,8 +174,8 @@ static void name_program(int folder, struct thread_fact *thread) {
 
 static int visit_process(struct look *look, size_t index, struct workspace *workspace) {
     struct subject *subject = &workspace->subject;
-    struct visit visit = {look, workspace, fact_at(FACT_THREAD, look->time_ns),
-                          .room = index == 0 ? OWN_THREADS_MAX : CHILD_THREADS_MAX};
+    struct visit visit = {look, workspace, index, fact_at(FACT_THREAD, look->time_ns),
+                          .minor_max = index == 0 ? OWN_THREADS_MAX : CHILD_THREADS_MAX};
     uint32_t tids[LOOK_THREADS_MAX];
     int r = subject_open(subject, look->pids[index], look->request->with_stacks);
 
