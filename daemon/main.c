@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -214,6 +215,8 @@ int main(int argc, char **argv) {
                                            : EXIT_FAILURE;
     if (r >= 0)
         return r;
+    /* The pool's threads take turns at packing, and each would keep an arena as large as it ever needed. */
+    mallopt(M_ARENA_MAX, 2);
     log_open();
     r = config_load(&daemon.config_source, &daemon.config, &error);
     if (r == 0 && !arguments.check)

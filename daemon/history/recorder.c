@@ -14,6 +14,8 @@
 /* One batch is written while the next fills. */
 #define BATCH_SIZE_ENOUGH (8 * MIB)
 #define BATCH_SIZE_MAX (32 * MIB)
+/* A write that takes longer is not waited for. */
+#define DELIVERY_WAIT_NS (3 * NS_PER_SEC)
 
 struct delivery {
     uv_work_t work;
@@ -24,6 +26,7 @@ struct delivery {
     struct history_dir_state state;
     struct history_bounds bounds;
     struct interval time;
+    uint64_t began_ns; /* monotonic */
     int result;
     bool began_rollups;
 };
@@ -108,6 +111,7 @@ static struct delivery *prepare(struct recorder *recorder) {
         .history_dir = recorder->history_dir,
         .batch = TAKE(recorder->batch, (struct batch){0}),
         .state = {.time_ns = now_ns},
+        .began_ns = clock_ns(CLOCK_MONOTONIC),
         .bounds = {config->history_max_size, config->history_max_age_ns, now_ns,
                    clock_watch_doubt(&recorder->monitor->timer->clock)},
         .time = {TAKE(recorder->batch_began_ns, now_ns), now_ns},
@@ -172,6 +176,11 @@ uint64_t recorder_flush(struct recorder *recorder) {
         return recorder->delivered;
     uv_queue_work(recorder->timer.loop, &recorder->delivery->work, deliver, on_delivered);
     return recorder->delivered + 1;
+}
+
+bool recorder_needs_a_moment(const struct recorder *recorder) {
+    return recorder->batch.size >= BATCH_SIZE_MAX / 2 && recorder->delivery &&
+           clock_ns(CLOCK_MONOTONIC) - recorder->delivery->began_ns < DELIVERY_WAIT_NS;
 }
 
 /* Rows */

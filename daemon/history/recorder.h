@@ -62,5 +62,9 @@ void recorder_add_finding(struct recorder *recorder, const struct finding *findi
 void recorder_add_errors(struct recorder *recorder, struct core *core, enum finding_kind kind,
                          const char *message);
 
+/* Whether more executions would soon be dropped, while the write under way is about to make room. A burst, as
+ * of an import, is then better left in the rings. */
+bool recorder_needs_a_moment(const struct recorder *recorder);
+
 /* All so far is on disk, or has failed, once `delivered` has reached the result. */
 uint64_t recorder_flush(struct recorder *recorder);

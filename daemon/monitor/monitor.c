@@ -357,7 +357,10 @@ static bool monitor_step(struct monitor *monitor) {
             store_count(monitor->timer->store, COUNTER_OUT_OF_RESOURCES);
         clock_step_follow(monitor);
     }
-    if (!read_some(monitor))
+    /* For as long as a step takes, so that other clients are served as ever. */
+    if (recorder_needs_a_moment(&monitor->recorder))
+        uv_sleep(1);
+    else if (!read_some(monitor))
         end_pass(monitor);
     return monitor->in_pass || monitor->drain.due || monitor->asked;
 }

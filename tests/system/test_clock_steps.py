@@ -28,7 +28,8 @@ class Host(Daemon):
         super().__init__(folder, HistoryDirectory=self.history, SpoolDirectory=self.spool, SpoolEvents="no")
         self.offset, self.ranks = 0, []
         self.clock.write_bytes(bytes(8))
-        self.env = {"LD_PRELOAD": str(library), "FAKE_CLOCK": str(self.clock), "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        self.env = {"LD_PRELOAD": str(library), "FAKE_CLOCK": str(self.clock)}
+        self.env["ASAN_OPTIONS"] = "verify_asan_link_order=0"
 
     def start(self):
         return super().start(env=os.environ | self.env)
@@ -147,4 +148,5 @@ def test_a_clock_that_leaps_a_year_ahead_deletes_nothing(host, start_producer, w
 
     wait_for(lambda: len(host.stored()) >= 220 and len(list(host.spool.glob("evidence-*"))) > 0), host.judge()
     host.stop()
-    assert evidence.exists() and len(json.loads(ctl("executions", "--format=json", host.history).stdout)["executions"]) == 260
+    stored = json.loads(ctl("executions", "--format=json", host.history).stdout)["executions"]
+    assert evidence.exists() and len(stored) == 260

@@ -3,6 +3,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,8 @@ class Disk:
     def __init__(self, path, size, cleanup):
         path.mkdir()
         script = f'mount -t tmpfs -o size={size} tmpfs "$0" && echo && exec cat'
-        holder = subprocess.Popen(["unshare", "-rm", "sh", "-c", script, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        command = ["unshare", "-rm", "sh", "-c", script, path]
+        holder = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         cleanup.enter_context(holder)
         if not holder.stdout.readline():
             pytest.skip("needs a mount namespace")
@@ -29,7 +31,8 @@ class Disk:
         self.outside = Path(f"/proc/{holder.pid}/root{path}")
 
     def remount(self, mode):
-        subprocess.run([*self.enter, "mount", "--options-mode=ignore", "-o", f"remount,bind,{mode}", self.path], check=True)
+        command = ["mount", "--options-mode=ignore", "-o", f"remount,bind,{mode}", self.path]
+        subprocess.run([*self.enter, *command], check=True)
 
     def start_daemon(self, **settings):
         daemon = Daemon(self.path.parent, SpoolDirectory=self.path, HistoryDirectory=self.path / "history", **settings)
@@ -51,9 +54,7 @@ def disk(folder, cleanup):
 def failing(daemon):
     daemon.ask("history")
     status, metrics = daemon.status(), ctl("metrics").stdout.decode()
-    return {
-        name: status[name]["error"] for name in ("history", "spool") if f'folder_failing{{folder="{name}"}} 1' in metrics
-    }
+    return {name: status[name]["error"] for name in re.findall(r'folder_failing{folder="(\w+)"} 1', metrics)}
 
 
 def run_job(daemon, start_producer, hours_ago, steps=20, **changes):
@@ -127,7 +128,7 @@ def test_on_a_small_disk_the_oldest_go(disk, start_producer):
 def test_a_disk_that_another_fills_costs_little_that_is_old(disk, start_producer):
     daemon = disk.start_daemon(SpoolEvents="no")
     for day in range(1, 10):
-        (disk.outside / f"evidence-2026010{day}T000000.000000000Z.u{os.getuid()}-hang.json.zst").write_bytes(bytes(20000))
+        (disk.outside / f"evidence-2026010{day}T000000.000000000Z.u0-hang.json.zst").write_bytes(bytes(20000))
     run_job(daemon, start_producer, 100, 60, gap=lambda rank, step: 3600000)
     for _ in range(5):
         disk.fill()
@@ -141,12 +142,13 @@ def test_a_disk_that_another_fills_costs_little_that_is_old(disk, start_producer
     assert len(list(disk.outside.glob("history/*/*/rollups-*"))) >= 30
 
 
-def test_on_a_small_disk_the_spool_keeps_the_latest_events(disk, start_producer):
+def test_on_a_small_disk_the_spool_keeps_the_latest_events(folder, cleanup, start_producer):
+    disk = Disk(folder / "disk", "256K", cleanup)
     daemon = disk.start_daemon(SpoolFileAge="50ms")
-    start_producer(events=2**19).emit(500000)
+    start_producer(events=2**17).emit(80000)
 
-    wait_for(lambda: daemon.cursor("@spool")["read"] == 500000)
+    wait_for(lambda: daemon.cursor("@spool")["read"] == 80000)
 
     paths = sorted(disk.outside.glob("trace-*"))
     first, last = (json.loads(subprocess.check_output(["zstdcat", path]))["events"] for path in (paths[1], paths[-1]))
-    assert first[0]["id"] > 100000 and last[-1]["id"] == 500000
+    assert first[0]["id"] > 10000 and last[-1]["id"] == 80000

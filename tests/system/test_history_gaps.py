@@ -4,11 +4,12 @@
 import json
 import os
 import signal
+import struct
 import subprocess
 import time
 
 import pytest
-from harness import BUILD, CTL, ctl, wait_for
+from harness import BUILD, CTL, START, STOP, ctl, record, wait_for
 from ranks import MS, job, run
 
 
@@ -78,3 +79,19 @@ def test_a_profiler_s_capture(daemon, profiles):
 
     assert [row["gap_ns"] is None for row in executions()] == [True] + [False] * 4 + [profiles == 1] + [False] * 4
     assert [gap["start_ns"] < began < ended < gap["stop_ns"] for gap in gaps()] == [True] * profiles
+
+
+def test_a_burst_larger_than_a_batch_is_no_gap(daemon, start_producer):
+    """With so long a name, the rows take 50 MB."""
+    producer, began, records = start_producer(events=2**17), time.time_ns() - 2 * 10**11, []
+    model = struct.pack("<Q", producer.intern("m" * 800))
+    for n in range(1, 120000, 2):
+        records.append(record("nrt_execute", START, id=n, time_ns=began + n * MS, data=model))
+        records.append(record("nrt_execute", STOP, id=n + 1, tracking_id=n, time_ns=began + (n + 1) * MS))
+    daemon.process.send_signal(signal.SIGSTOP)
+    producer.write(*records), producer.exit()
+    daemon.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: daemon.states() == ["exited"])
+
+    stored = json.loads(ctl("history", "--format=json", "--since=@1").stdout)
+    assert (stored["jobs"][0]["executions"], stored["gaps"]) == (60000, [])

@@ -67,7 +67,7 @@ def test_one_owner_s_ctrl_c_leaves_the_evidence_to_others(folder, start_daemon, 
 
 def test_one_owner_s_evidence_does_not_push_out_another_s(folder, start_daemon):
     (spool := folder / "spool").mkdir()
-    names = ["evidence-20260101T000000.000000000Z-hang.json.zst", "evidence-20260102T000000.000000000Z.u7-hang.json.zst"]
+    names = [f"evidence-20260101T000000.000000000Z{owner}-hang.json.zst" for owner in ("", ".u7")]
     names += [f"evidence-202602{day:02}T000000.000000000Z.u8-crash.json.zst" for day in range(1, 21)]
     for name in names:
         (spool / name).write_bytes(bytes(100000))
@@ -78,7 +78,8 @@ def test_one_owner_s_evidence_does_not_push_out_another_s(folder, start_daemon):
 
 
 def counts(history):
-    return {each["job_id"]: each["executions"] for each in json.loads(ctl("history", "--format=json", history).stdout)["jobs"]}
+    jobs = json.loads(ctl("history", "--format=json", history).stdout)["jobs"]
+    return {each["job_id"]: each["executions"] for each in jobs}
 
 
 def test_one_owner_s_volume_leaves_the_history_of_others(folder, start_daemon, start_as):
