@@ -184,7 +184,10 @@ groups:
           summary: "Trace events are being lost; see 'nrt-tracectl status'"
 
       - alert: NeuronTraceFolderFailing
-        expr: nrt_trace_folder_failing == 1
+        expr: >-
+          nrt_trace_folder_failing == 1
+          or nrt_trace_folder_failing{folder="spool"}
+            and on (instance) increase(nrt_trace_daemon_incidents_total{kind="spool_failures"}[5m]) > 0
         for: 2m
         labels:
           severity: warning

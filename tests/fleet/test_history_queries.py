@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from engines import conda, npm
-from harness import SOURCE, Daemon, ctl, wait_for
+from harness import DATA, SOURCE, Daemon, ctl, wait_for
 
 CHDB = "process.stdout.write(require(process.argv[1]).query(require('fs').readFileSync(0, 'utf8'), 'JSONEachRow'))"
 
@@ -58,3 +58,15 @@ def test_the_documented_queries(fleet, engine, heading):
     assert [(day["date"], day["model"]) for day in days] == [("2026-01-01", "simulated-llm.neff")]
     assert days[0]["p50_ms"] == pytest.approx(latencies[len(rows) // 2], rel=0.025)
     assert days[0]["p99_ms"] == pytest.approx(latencies[len(rows) * 99 // 100], rel=0.025)
+
+
+@pytest.mark.parametrize("host", ["a", "z"])
+@pytest.mark.parametrize("engine, heading", [(duckdb, "DuckDB"), (clickhouse, "ClickHouse")])
+def test_beside_what_1_1_0_stored(fleet, engine, heading, host):
+    """Its files have no owner and fewer columns, and may be the first or the last that an engine opens."""
+    shutil.copytree(DATA / "histories/1.1.0/host=sim-node0", fleet / f"host={host}")
+
+    ranks = engine(queries(heading)[0].replace("LIMIT 10", "LIMIT 100"), fleet)
+
+    assert sorted(int(row["rank"]) for row in ranks if row["host"] == host) == [0, 1, 2] and len(ranks) == 9
+    assert engine(queries(heading)[1], fleet)
