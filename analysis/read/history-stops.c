@@ -25,6 +25,7 @@ struct stored_snapshot {
 
 /* The verdicts of one attempt of a job that overlap in time. */
 struct incident {
+    const struct origin *origin; /* NULL after the last */
     struct stored_stop *first, *end;
     struct interval time;
     struct stored_snapshot *snapshots;
@@ -98,9 +99,10 @@ static int find_incidents(struct stored_stops *stops) {
         return -ENOMEM;
     qsort(stops->items, stops->count, sizeof(*stops->items), by_attempt_and_time);
     for (struct stored_stop *each = stops->items; each < stops->items + stops->count; each++) {
-        if (!last || compare_attempts(origin_of(last->first), origin_of(each)) != 0 ||
+        if (!last || compare_attempts(last->origin, origin_of(each)) != 0 ||
             each->time.start_ns > saturating_add(last->time.stop_ns, SKEW_NS))
-            (last = &stops->incidents[stops->incident_count++])->first = each;
+            *(last = &stops->incidents[stops->incident_count++]) =
+                (struct incident){.origin = origin_of(each), .first = each};
         interval_widen(&last->time, each->time);
         last->end = each + 1;
     }
@@ -109,7 +111,7 @@ static int find_incidents(struct stored_stops *stops) {
 
 /* When its snapshots may have been taken. Only an id tells that ranks on two hosts are of one job. */
 static struct interval reach_of(const struct incident *incident) {
-    if (!origin_of(incident->first)->job_id[0])
+    if (!incident->origin->job_id[0])
         return (struct interval){0};
     return (struct interval){saturating_sub(incident->time.start_ns, ENDED_BEFORE_NS),
                              saturating_add(incident->time.stop_ns, TAKEN_AFTER_NS)};
@@ -126,7 +128,7 @@ static bool is_wanted(const struct stored_stops *stops, struct interval time) {
 
 /* A snapshot of an earlier or a later stop would make a healthy rank look absent. */
 static bool shows(const struct snapshot_row *row, const struct incident *incident) {
-    return !incident->is_judged && row->job_id[0] && row->restart == origin_of(incident->first)->restart &&
+    return !incident->is_judged && row->job_id[0] && row->restart == incident->origin->restart &&
            row->since_ns <= saturating_add(incident->time.stop_ns, SKEW_NS) &&
            saturating_add(row->noticed_ns, row->ended ? ENDED_BEFORE_NS : 0) >= incident->time.start_ns;
 }
@@ -137,7 +139,7 @@ static struct incident *first_of_job(const struct stored_stops *stops, const cha
     while (low < high) {
         size_t middle = (low + high) / 2;
 
-        if (strcmp(origin_of(stops->incidents[middle].first)->job_id, job_id) < 0)
+        if (strcmp(stops->incidents[middle].origin->job_id, job_id) < 0)
             low = middle + 1;
         else
             high = middle;
@@ -161,7 +163,7 @@ static int take_snapshot(void *context, struct text line) {
     int r = note_read_snapshot(line, &row);
 
     for (struct incident *each = first_of_job(stops, row.job_id);
-         r == 0 && each->first && streq(origin_of(each->first)->job_id, row.job_id); each++)
+         r == 0 && each->origin && streq(each->origin->job_id, row.job_id); each++)
         r = shows(&row, each) ? add_snapshot(each, stops->host, &row, line) : 0;
     return r;
 }
@@ -235,7 +237,7 @@ static int judge_again(struct reading *reading, const struct incident *incident)
     if (has_several_hosts(cores, count))
         r = reading->options->judge((const struct core *const *)cores, count, true, &verdict);
     for (size_t i = 0; i < verdict.count && r == 0; i++)
-        if (compare_jobs(&verdict.findings[i].subject->process->origin, origin_of(incident->first)) == 0) {
+        if (compare_jobs(&verdict.findings[i].subject->process->origin, incident->origin) == 0) {
             r = recall(reading, &verdict.findings[i]);
             given++;
         }
@@ -260,7 +262,7 @@ static int judge_incident(struct reading *reading, struct incident *incident) {
 static int judge_until(struct stored_stops *stops, uint64_t time_ns) {
     int r = 0;
 
-    for (struct incident *each = stops->incidents; each->first && r == 0; each++)
+    for (struct incident *each = stops->incidents; each->origin && r == 0; each++)
         if (!each->is_judged && reach_of(each).stop_ns <= time_ns)
             r = judge_incident(stops->reading, each);
     return source_explain(r, stops->reading->error);

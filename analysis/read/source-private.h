@@ -33,6 +33,7 @@ struct document {
     bool is_snapshot;
     bool is_profile;  /* of an AWS tool, which may have no array of events */
     bool has_inner;   /* the inner reader has begun on it */
+    bool is_filtered; /* by type, so its ids skip */
     bool has_packets; /* its events follow it */
     uint64_t lost;    /* by its own word */
     uint64_t earlier;

@@ -47,6 +47,12 @@ static int take_cut(void *context, struct text value, struct error *error) {
     return 0;
 }
 
+static int take_filtered(void *context, struct text value, struct error *error) {
+    (void)error;
+    ((struct trace_source *)context)->document.is_filtered = text_equal(value, TEXT("true"));
+    return 0;
+}
+
 static int take_complete(void *context, struct text value, struct error *error) {
     (void)error;
     return take_number(value, &((struct trace_source *)context)->document.header.taken_ns);
@@ -167,6 +173,7 @@ const struct reader_section source_sections[] = {
     {"\"frames\"", source_take_frame, .makes_document = false},
     {"\"facts\"", source_take_fact, .makes_document = false},
     {"\"lost\"", take_lost, .makes_document = false},
+    {"\"filtered\"", take_filtered, .makes_document = false},
     {"\"cut\"", take_cut, .makes_document = false},
     {"\"complete_ns\"", take_complete, .makes_document = false},
     {"\"trace_event\"", take_row, .makes_document = true, .holds_events = true},

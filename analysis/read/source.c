@@ -209,12 +209,20 @@ static void document_release(struct document *document) {
     *document = (struct document){0};
 }
 
+static void note_filter(const struct process_table *process_table) {
+    for (size_t i = 0; i < process_table->present_count; i++)
+        for (struct source_core *core = process_table->present[i]->cores; core; core = core->sibling)
+            if (core->document == process_table->document)
+                core->core.tracer->is_filtered = true;
+}
+
 /* A document that says what it lost means the events before it, or else those that its ids show. */
 int source_end_document(struct trace_source *source, struct error *error) {
     struct document *document = &source->document;
     struct process_table *process_table = &source->process_table;
-    uint64_t latest_ns = 0,
-             lost = document->is_snapshot ? document->lost : MIN(document->lost, document->earlier);
+    uint64_t latest_ns = 0, lost = document->is_snapshot || document->is_filtered
+                                       ? document->lost
+                                       : MIN(document->lost, document->earlier);
     int r = source_apply_statements(source);
 
     for (size_t i = 0; i < process_table->present_count; i++)
@@ -224,7 +232,11 @@ int source_end_document(struct trace_source *source, struct error *error) {
             process_table->present[i]->process.now_ns =
                 MAX(process_table->present[i]->process.now_ns, latest_ns);
     source->totals.lost = saturating_add(source->totals.lost, lost);
-    source->totals.earlier = saturating_add(source->totals.earlier, saturating_sub(document->earlier, lost));
+    if (document->is_filtered)
+        note_filter(process_table);
+    else
+        source->totals.earlier =
+            saturating_add(source->totals.earlier, saturating_sub(document->earlier, lost));
     document_release(document);
     process_table_end_document(process_table);
     return r == -EBADMSG

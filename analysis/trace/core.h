@@ -36,6 +36,7 @@ struct tracer {
     /* nc_local_id counts up by one, unless events were lost or filtered out. */
     uint64_t next_id;
     uint64_t skips;
+    bool is_filtered;  /* by the word of its input */
     bool ids_may_skip; /* set it if loss is known by other means */
 
     bool finishing;
@@ -55,9 +56,14 @@ static inline struct tracker *core_tracker(const struct core *core) {
     return CONTAINER_OF(core->tracer->spans.pairing, struct tracker, pairing);
 }
 
-/* Whether ids skip so often that a filter must be the cause, and not loss. */
+/* Whether a filter is why ids skip, and not loss. If nothing says so, they must skip often, or in most
+ * executions. */
 static inline bool core_is_filtered(const struct core *core) {
-    return core->tracer && core->tracer->skips >= 4 && core->tracer->skips >= core->events / 256;
+    const struct tracer *tracer = core->tracer;
+
+    return tracer && (tracer->is_filtered ||
+                      (tracer->skips >= 4 && (tracer->skips >= core->events / 256 ||
+                                              (core->begun >= 4 && tracer->skips >= core->begun / 2))));
 }
 
 /* So many ids at once, after so many in a row, are loss, which the relay counts only with its next batch. */

@@ -47,6 +47,9 @@ void reading_finish(struct feed *feed, struct client *client, bool report, bool 
     /* A plain document is libnrt's to the byte. One with pids is ours already, and may say what it lacks. */
     if (feed->options.with_pid && scan_lost(&feed->scan) > 0)
         json_u64(&document, "lost", scan_lost(&feed->scan));
+    /* Its ids skip, which would look like loss. */
+    if (feed->options.filter.has_types && (feed->options.with_pid || report))
+        json_bool(&document, "filtered", true);
     feed_end_document(&document);
     buffer_append_char(&client->out, '\0');
     if (!report && !confirm)

@@ -11,3 +11,12 @@ check_PROGRAMS += tests/unit/test-analysis
 TESTS += tests/unit/test-analysis
 tests_unit_test_analysis_LDADD = $(UNIT_LIBS)
 endif
+
+TESTS += tests/system/test_overlap.py tests/system/test_long_history.py
+EXTRA_DIST += tests/system/fleet_history.py
+
+if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/test-store
+TESTS += tests/unit/test-store
+tests_unit_test_store_LDADD = $(UNIT_LIBS)
+endif

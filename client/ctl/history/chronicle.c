@@ -263,6 +263,11 @@ static void put_axis(struct buffer *out, const struct step_series *step_series) 
     }
 }
 
+static bool is_of_job(const struct origin *origin, const struct chronicle_job *job) {
+    return streq(origin->job_id, job->id) && streq(origin->namespace, job->namespace) &&
+           origin->uid == job->uid;
+}
+
 static void put_figure(struct buffer *out, const struct chronicle *chronicle,
                        const struct chronicle_job *job) {
     const struct step_series *step_series = &job->step_series;
@@ -281,7 +286,7 @@ static void put_figure(struct buffer *out, const struct chronicle *chronicle,
     for (size_t i = 0; i < chronicle->verdict.count; i++) {
         const struct finding *finding = &chronicle->verdict.findings[i];
 
-        if (streq(finding->subject->process->origin.job_id, job->id) && finding_is_fault(finding))
+        if (is_of_job(&finding->subject->process->origin, job) && finding_is_fault(finding))
             put_band(out, "incident", step_series, (struct interval){finding->since_ns, finding->since_ns},
                      finding->message.data);
     }

@@ -7,6 +7,8 @@
 
 struct chronicle_job {
     const char *id; /* empty for the processes that have none */
+    const char *namespace;
+    uint32_t uid;
     size_t cores;
     struct interval time;
     struct step_series step_series;

@@ -51,7 +51,8 @@ static struct chronicle_job *add_job(struct collector *collector, const struct j
     if (!known)
         return NULL;
     known->key = *key;
-    known->job.id = known->key.id;
+    known->job =
+        (struct chronicle_job){.id = known->key.id, .namespace = known->key.namespace, .uid = key->uid};
     HASH_ADD(hh, collector->jobs, key, sizeof(*key), known);
     if (!HASH_ADDED(known))
         return NULL;

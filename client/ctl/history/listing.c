@@ -70,7 +70,10 @@ static void begin_csv(struct listing *listing) {
     buffer_printf(&listing->out, "host,job_id,rank,neuroncore,pid,nc_idx,model,exec_id,start_ns,");
     for (unsigned i = 0; i < DURATION_COUNT; i++)
         csv_string(&listing->out, duration_key((i + PART_COUNT) % DURATION_COUNT));
-    buffer_printf(&listing->out, "call,timed_out%s\n", listing->has_reasons ? ",usual_ns,reason" : "");
+    buffer_printf(&listing->out, "call,timed_out,%s", listing->has_reasons ? "usual_ns,reason," : "");
+    for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
+        csv_string(&listing->out, detail_keys[detail]);
+    csv_end_row(&listing->out);
 }
 
 static void add_csv_row(struct listing *listing, const struct listed *row) {
@@ -103,6 +106,8 @@ static void add_csv_row(struct listing *listing, const struct listed *row) {
         csv_u64(out, reason.usual_ns);
         csv_string(out, reason.text);
     }
+    for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
+        csv_u64_if(out, execution->has_details, execution->details[detail]);
     csv_end_row(out);
 }
 
@@ -134,6 +139,8 @@ static void add_json_row(struct listing *listing, const struct listed *row) {
     else
         json_string(json, "call", NULL);
     json_bool(json, "timed_out", execution->timed_out);
+    for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
+        put_optional(json, detail_keys[detail], execution->has_details, execution->details[detail]);
     if (listing->has_reasons) {
         struct reason reason = reason_for(listing, row);
 

@@ -1,0 +1,35 @@
+# SPDX-License-Identifier: Apache-2.0
+"""Windows with more cores than are kept at once. The histories are generated."""
+
+import json
+
+from fleet_history import STEPS, write_fleet
+from harness import ctl
+
+
+def report(verb, *arguments):
+    return json.loads(ctl(verb, "--format=json", *arguments).stdout)
+
+
+def stragglers(found):
+    return [(each["job_id"], each["culprits"]) for each in found["findings"]]
+
+
+def test_jobs_that_are_over_are_judged_and_freed(folder):
+    history = write_fleet(folder / "history", 4, 10, minutes=6, slow={"j1-0": 77, "j79-0": 3})
+
+    found, jobs = report("diagnose", history), report("history", history)["jobs"]
+    (slowest,) = report("executions", "--slowest=1", history)["executions"]
+
+    assert (found["jobs"], found["ranks"]) == (80, 20480) and stragglers(found) == [("j1-0", [77]), ("j79-0", [3])]
+    assert found["findings"][0] == report("diagnose", "--job=j1-0", history)["findings"][0]
+    assert [(job["job_id"], job["cores"]) for job in jobs] == [(f"j{turn}-0", 256) for turn in range(80)]
+    assert jobs[0]["executions"] == 256 * 6 * STEPS and (slowest["job_id"], slowest["host"]) == ("j1-0", "h0")
+
+
+def test_one_job_of_16384_ranks(folder):
+    history = write_fleet(folder / "history", 256, 1, hosts_per_job=256, minutes=6, slow={"j0-0": 9001}, jobs=1)
+
+    found = report("diagnose", history)
+
+    assert found["ranks"] == 16384 and stragglers(found) == [("j0-0", [9001])]
