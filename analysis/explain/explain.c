@@ -4,19 +4,38 @@
 #include "analysis/explain/slow.h"
 #include "analysis/explain/stop.h"
 #include "analysis/explain/wording.h"
+#include "analysis/model/failures.h"
 #include "common/base/show.h"
 
 #include <inttypes.h>
 
 static void explain_numerical_errors(struct finding *finding) {
+    const struct core_list *first = &finding->culprits;
     uint64_t count = 0;
 
-    for (size_t i = 0; i < finding->culprits.count; i++)
-        count += finding->culprits.items[i]->numerical_errors;
-    put_places(&finding->message, &finding->culprits);
+    for (size_t i = 0; i < first->count; i++)
+        count += core_errors(first->items[i]).count;
+    put_places(&finding->message, first);
+    if (finding->waiting.count > 0)
+        buffer_printf(&finding->message, " had the first numerical error, and");
     buffer_printf(&finding->message, " reported %s numerical error%s.", SHOW_COUNT(count), PLURAL(count));
+    if (finding->waiting.count > 0)
+        buffer_printf(&finding->message, " Errors came later on %s.", RANKS_LABEL(&finding->waiting));
+    else if (first->count > 1)
+        buffer_printf(&finding->message, " None is known to have been first.");
     buffer_printf(&finding->advice, "The hardware's flag is sticky, so repeats may be one error. "
                                     "'nrt-tracectl fetch --peek --types numerical_err' gives the first.");
+}
+
+static void explain_memory_growth(struct finding *finding) {
+    const struct growth *growth = &finding->growth;
+
+    buffer_printf(
+        &finding->message,
+        "The device memory of %s grows steadily, by %s an hour. It has %s in use of %s, and at that rate will be full in %s.",
+        PLACE(finding->subject), SHOW_BYTES(growth->bytes_per_hour), SHOW_BYTES(growth->used_bytes),
+        SHOW_BYTES(growth->limit_bytes), SHOW_DURATION(growth->full_in_ns));
+    buffer_printf(&finding->advice, "Look for tensors or graphs that are kept from step to step.");
 }
 
 static void tell_of_hardware(struct finding *finding) {
@@ -31,7 +50,8 @@ static void tell_of_hardware(struct finding *finding) {
 }
 
 static void tell_of_unseen(struct finding *finding) {
-    if (finding->unseen_count == 0 || finding->kind == FINDING_NUMERICAL_ERROR)
+    if (finding->unseen_count == 0 || finding->kind == FINDING_NUMERICAL_ERROR ||
+        finding->kind == FINDING_MEMORY_GROWTH)
         return;
     if (finding->job.world_size > 0)
         buffer_printf(&finding->message, " Of the job's %" PRIu32 " ranks,", finding->job.world_size);
@@ -57,8 +77,8 @@ static void explain_kind(struct finding *finding) {
         explain_stop(finding);
     else if (finding->slow.reason != SLOW_NONE)
         explain_slow(finding);
-    else if (finding->kind == FINDING_UNFINISHED)
-        explain_unfinished(finding);
+    else if (finding->kind == FINDING_MEMORY_GROWTH)
+        explain_memory_growth(finding);
     else if (finding->kind == FINDING_NUMERICAL_ERROR)
         explain_numerical_errors(finding);
 }

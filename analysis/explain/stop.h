@@ -6,4 +6,3 @@
 
 /* For a finding that has a `stop.reason`. */
 void explain_stop(struct finding *finding);
-void explain_unfinished(struct finding *finding);

@@ -88,7 +88,7 @@ const char *ranks_label(char *out, const struct core_list *list) {
 
 void put_places(struct buffer *out, const struct core_list *list) {
     if (list->count > PLACES_MAX) {
-        buffer_printf(out, "%s, the first being %s,", RANKS_LABEL(list), PLACE(list->items[0]));
+        buffer_printf(out, "%s, among them %s,", RANKS_LABEL(list), PLACE(list->items[0]));
         return;
     }
     for (size_t i = 0; i < list->count; i++)
@@ -99,32 +99,16 @@ void put_places(struct buffer *out, const struct core_list *list) {
                       PLACE(list->items[i]));
 }
 
-static const struct open_span *innermost_mark(const struct core *core) {
-    for (size_t i = core->open_count; i-- > 0;)
-        if (core->open[i].role == ROLE_MARK && !core->open[i].doubtful)
-            return &core->open[i];
-    return NULL;
-}
-
-void put_occupation(struct buffer *out, const struct core *core, const struct rank_state *rank_state) {
-    const struct open_span *mark = rank_state->span ? NULL : innermost_mark(core);
-    /* One that has executions inside it, as around a whole run, does not say what has held the rank up. */
-    bool is_around = mark && mark->start_ns < rank_state->progress_ns;
-    const struct open_span *span = rank_state->span || is_around ? rank_state->span : mark;
-    uint64_t age_ns = span && rank_state->age_ns > 0 ? open_span_age(core, span) : rank_state->age_ns;
-
-    buffer_printf(out, "in %s", span ? SPAN_LABEL(span) : "the job's own code");
-    if (core->process->origin.state != PROCESS_UNKNOWN && age_ns > 0)
-        buffer_printf(out, " for %s", SHOW_DURATION(age_ns));
-    if (is_around)
-        buffer_printf(out, ", within %s", SPAN_LABEL(mark));
-    if (!span && core->last_call.data)
-        buffer_printf(out, ", after %s", PRINTABLE(core->last_call));
-}
-
 void capitalise(struct buffer *out, size_t offset) {
     if (offset < out->size)
         out->data[offset] = (char)toupper((unsigned char)out->data[offset]);
+}
+
+void begin_sentence(struct buffer *out, const char *words) {
+    size_t offset = out->size + (out->size > 0);
+
+    buffer_printf(out, "%s%s", out->size > 0 ? " " : "", words);
+    capitalise(out, offset);
 }
 
 void put_hardware(struct buffer *out, const struct core *core) {

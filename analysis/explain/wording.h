@@ -26,14 +26,14 @@ const char *rank_numbers_label(char *out, const int32_t *ranks, size_t count);
 /* The places of a few, and how many more there are. */
 void put_places(struct buffer *out, const struct core_list *list);
 
-/* What a core that waits for nothing is in: "in nrt_tensor_read", "in the job's own code, after ...". */
-void put_occupation(struct buffer *out, const struct core *core, const struct rank_state *rank_state);
-
 /* A sentence on what the driver has counted against it. */
 void put_hardware(struct buffer *out, const struct core *core);
 
 /* Makes a sentence of what was added from `offset` on, by a capital letter. */
 void capitalise(struct buffer *out, size_t offset);
+
+/* Adds a space if need be, and the words with a capital letter. */
+void begin_sentence(struct buffer *out, const char *words);
 
 /* The form of a verb that agrees with a list. */
 #define AGREE(list, singular, plural) ((list)->count == 1 ? (singular) : (plural))

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 
 libcommon_la_SOURCES += \
+	analysis/judge/activity.c \
+	analysis/judge/activity.h \
 	analysis/judge/alibi.c \
 	analysis/judge/alibi.h \
 	analysis/judge/align.c \
@@ -9,8 +11,16 @@ libcommon_la_SOURCES += \
 	analysis/judge/attempts.h \
 	analysis/judge/crash.c \
 	analysis/judge/crash.h \
+	analysis/judge/deaths.c \
+	analysis/judge/deaths.h \
+	analysis/judge/desync.c \
+	analysis/judge/desync.h \
+	analysis/judge/ending.c \
+	analysis/judge/ending.h \
 	analysis/judge/excess.c \
 	analysis/judge/excess.h \
+	analysis/judge/failure.c \
+	analysis/judge/failure.h \
 	analysis/judge/groups.c \
 	analysis/judge/groups.h \
 	analysis/judge/hang.c \
@@ -22,6 +32,12 @@ libcommon_la_SOURCES += \
 	analysis/judge/judge.h \
 	analysis/judge/loss.c \
 	analysis/judge/loss.h \
+	analysis/judge/notes.c \
+	analysis/judge/notes.h \
+	analysis/judge/numerical.c \
+	analysis/judge/numerical.h \
+	analysis/judge/overdue.c \
+	analysis/judge/overdue.h \
 	analysis/judge/pattern.c \
 	analysis/judge/pattern.h \
 	analysis/judge/pauses.c \
@@ -30,8 +46,12 @@ libcommon_la_SOURCES += \
 	analysis/judge/peers.h \
 	analysis/judge/rank-state.c \
 	analysis/judge/rank-state.h \
+	analysis/judge/roll-call.c \
+	analysis/judge/roll-call.h \
 	analysis/judge/series.c \
 	analysis/judge/series.h \
+	analysis/judge/silence.c \
+	analysis/judge/silence.h \
 	analysis/judge/slow-rules.h \
 	analysis/judge/slow.c \
 	analysis/judge/slow.h \

@@ -60,10 +60,6 @@ static int by_start(const void *left, const void *right) {
     return order != 0 ? order : compare_starts(a, b);
 }
 
-static bool takes_part(const struct core *core) {
-    return core->begun > 0 || core->execution_count > 0 || core->world_size > 0;
-}
-
 static bool has_ended_before(const struct core *first, const struct core *second) {
     const struct process *process = first->process;
     uint64_t end_ns = process->origin.state == PROCESS_UNKNOWN ? process->latest_ns : process->now_ns;
@@ -89,14 +85,15 @@ static void link_namesakes(struct member *members, size_t count) {
     const struct member *holder = NULL;
 
     for (struct member *member = members; member < members + count; member++)
-        if (takes_part(member->core)) {
+        if (core_takes_part(member->core)) {
             if (holder && member->rank >= 0 && has_ended_before(holder->core, member->core))
                 member->predecessor = holder;
             member->generation = member->predecessor ? member->predecessor->generation + 1 : 0;
             holder = member;
         }
     for (struct member *member = members; member < members + count; member++)
-        member->bystander = !takes_part(member->core) && (holder || member->rank < 0 || member != members);
+        member->bystander =
+            !core_takes_part(member->core) && (holder || member->rank < 0 || member != members);
 }
 
 /* Whether every rank of a job has been begun again equally often. The members are in the order of their

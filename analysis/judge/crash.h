@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Whether a job's trouble began with a death, and whose. */
+/* Guesses whether a job's trouble began with a death, and whose, where nothing says how its processes ended.
+ */
 #pragma once
 
 #include "analysis/judge/job.h"

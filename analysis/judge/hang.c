@@ -1,257 +1,71 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+/* The first rule that singles some ranks out decides: they failed by themselves; they do not come; they do
+ * something else; their hardware. */
 #include "analysis/judge/hang.h"
 
+#include "analysis/judge/desync.h"
+#include "analysis/judge/ending.h"
+#include "analysis/judge/overdue.h"
 #include "analysis/judge/suspect.h"
 
-struct hang {
-    const struct member *first;     /* of those that wait, the first to stop */
-    const struct process *vanished; /* the one that died in its wait, or NULL */
-    struct interval stops; /* from the first of their last executions to the last of their waits' starts */
-    bool has_close_match;  /* an absent rank stopped then, with no allowance for its clock */
-    uint64_t usual_ns;
-    size_t waiting, in_collective, absent, busy, running, unknown;
-    bool coupled;   /* its ranks are known to wait for each other */
-    bool timed_out; /* somewhere */
-    bool has_run;   /* some execution has finished */
-};
+typedef bool member_test(const struct hang *hang, const struct member *member);
 
-static struct model model_of(const struct rank_state *rank_state) {
-    return rank_state->timeout ? rank_state->timeout->model
-           : rank_state->span  ? rank_state->span->model
-                               : (struct model){0};
-}
+static bool single_out(const struct hang *hang, member_test *test, enum standing standing) {
+    struct member *member;
+    bool found = false;
 
-static bool is_waiting(const struct member *member) {
-    return member->rank_state.posture == POSTURE_WAITING;
-}
-
-static bool has_absent(const struct job *job) {
-    const struct member *member;
-
-    JOB_FOREACH(member, job)
-        if (!member->bystander && member->rank_state.posture == POSTURE_ABSENT)
-            return true;
-    return false;
-}
-
-static uint64_t hang_threshold_for(const struct job *job, const struct rank_state *rank_state) {
-    if (!rank_state->timeout && rank_state->span->role == ROLE_JOIN)
-        return OVERDUE_WAIT_NS;
-
-    struct precedent precedent = job_precedent(job, model_of(rank_state));
-    if (rank_state->timeout)
-        return OVERDUE_TIMES_USUAL * precedent.usual_ns;
-    if (precedent.usual_ns == 0)
-        return has_absent(job) ? OVERDUE_WAIT_NS : OVERDUE_CALL_NS;
-    return MAX(MAX(OVERDUE_NS, OVERDUE_TIMES_USUAL * precedent.usual_ns),
-               (uint64_t)(OVERDUE_TIMES_LONGEST * (double)MIN(precedent.longest_ns, NS_PER_DAY)));
-}
-
-static bool is_stuck_in_call(const struct member *member) {
-    const struct open_span *span = member->rank_state.span;
-
-    return span && !is_waiting(member) && member->rank_state.age_ns > 0 &&
-           MIN(open_span_age(member->core, span),
-               member->rank_state.progress_ns ? member->rank_state.age_ns : UINT64_MAX) >=
-               (span->role == ROLE_LOAD ? LOAD_LONG_NS : OVERDUE_CALL_NS);
-}
-
-static bool is_in_window(const struct member *member) {
-    const struct execution *timeout = member->rank_state.timeout;
-
-    return (timeout ? timeout->finish_ns : member->core->process->now_ns) >= member->core->window.start_ns;
-}
-
-static bool has_waited_for_others(const struct core *core) {
-    for (size_t i = core->execution_count; i-- > 0;)
-        if (execution_wait(&core->executions[i]) > 0)
-            return true;
-    return core->world_size > 1 || core->execution_count == 0;
-}
-
-static uint64_t time_to_end(const struct member *member) {
-    return saturating_sub(member->core->process->now_ns, member->rank_state.since_ns);
-}
-
-/* How long a plain document goes on after the last of its ranks stopped. It may hold hosts whose clocks
- * differ, but the one that is furthest ahead gives both times. Its processes all have its end as `now_ns`. */
-static uint64_t silence_of_document(const struct job *job) {
-    const struct member *member, *longest = NULL;
-
-    JOB_FOREACH(member, job)
-        if (member->core->process->origin.state == PROCESS_UNKNOWN && is_waiting(member) &&
-            (!longest || time_to_end(member) > time_to_end(longest)))
-            longest = member;
-
-    uint64_t silence_ns = longest ? time_to_end(longest) : 0;
-    JOB_FOREACH(member, job)
-        if (longest && member->core->process->now_ns == longest->core->process->now_ns &&
-            (is_waiting(member) || member->rank_state.progress_ns != 0))
-            silence_ns = MIN(silence_ns, time_to_end(member));
-    return silence_ns;
-}
-
-/* A plain trace does not say when it was saved, so a rank that waits shows no age. Later events show it:
- * those of its document, or the other calls of a rank that is absent. */
-static uint64_t longest_silence(const struct job *job) {
-    const struct member *member;
-    uint64_t longest_ns = silence_of_document(job);
-
-    JOB_FOREACH(member, job)
-        if (member->rank_state.posture == POSTURE_ABSENT && member->rank_state.progress_ns != 0 &&
-            member->core->process->origin.state == PROCESS_UNKNOWN && !job->has_replicas &&
-            has_waited_for_others(member->core))
-            longest_ns =
-                MAX(longest_ns, saturating_sub(member->core->seen.stop_ns, member->rank_state.since_ns));
-    return longest_ns;
-}
-
-const struct member *job_find_overdue(const struct job *job) {
-    const struct member *member, *longest = NULL, *timed_out = NULL, *stuck = NULL;
-
-    JOB_FOREACH(member, job) {
-        const struct member **best = member->rank_state.timeout ? &timed_out : &longest;
-
-        if (is_in_window(member) && is_waiting(member) &&
-            (!*best || member->rank_state.age_ns > (*best)->rank_state.age_ns))
-            *best = member;
-        if (is_in_window(member) && !stuck && is_stuck_in_call(member))
-            stuck = member;
+    JOB_FOREACH(member, hang->job) {
+        member->standing = test(hang, member) ? standing : STANDING_NONE;
+        found |= member->standing != STANDING_NONE;
     }
-    if (timed_out && timed_out->rank_state.age_ns >= hang_threshold_for(job, &timed_out->rank_state))
-        return timed_out;
-
-    uint64_t age_ns = longest ? MAX(longest->rank_state.age_ns, longest_silence(job)) : 0;
-    return age_ns >= OVERDUE_NS && age_ns >= hang_threshold_for(job, &longest->rank_state) ? longest : stuck;
+    return found;
 }
 
-/* Who is to blame */
-
-static bool is_in_collective(const struct member *member) {
-    const struct core *core = member->core;
-    const struct execution *timeout = member->rank_state.timeout;
-
-    for (const struct open_span *span = core->open; span && span < core->open + core->open_count; span++)
-        if (open_span_is_work(span) && span->on_device && span->role != ROLE_DEVICE)
-            return true;
-    return timeout && timeout->on_device && execution_wait(timeout) > timeout->device_ns / 2;
+static bool is_first(const struct hang *hang, const struct member *member) {
+    return member == hang->first;
 }
 
-static bool is_stuck_on_device(const struct member *member) {
-    const struct rank_state *rank_state = &member->rank_state;
-    bool reported = (rank_state->span && rank_state->span->on_device) ||
-                    (rank_state->timeout && rank_state->timeout->on_device);
-
-    return is_waiting(member) && reported && !is_in_collective(member);
+static bool rule_blocked(const struct hang *hang) {
+    return !member_waits(hang->first) && hang->counts[PRESENCE_WAITS] == 0 &&
+           single_out(hang, is_first, STANDING_CULPRIT);
 }
 
-static bool stopped_near(const struct member *member, struct interval stops, uint64_t slack_ns) {
-    return member->rank_state.progress_ns <= saturating_add(stops.stop_ns, slack_ns) &&
-           saturating_add(member->rank_state.progress_ns, slack_ns) >= stops.start_ns;
-}
-
-/* The rank that the others wait for stopped when they did. One that went on, or without which they went on,
- * has nothing to do with them. A plain trace shows both as absent, so there the closer match excludes the
- * other. */
-static bool stopped_with(const struct hang *hang, const struct member *member) {
-    const struct rank_state *first = &hang->first->rank_state;
-    bool is_plain = member->core->process->origin.state == PROCESS_UNKNOWN;
-
-    if (member->rank_state.progress_ns == 0)
-        return !hang->has_run && member->rank >= 0;
-    if (on_same_clock(member->core, hang->first->core))
-        return stopped_near(member, (struct interval){first->progress_ns, first->since_ns},
-                            slack_on_one_clock(hang->usual_ns));
-    return stopped_near(member, hang->stops,
-                        slack_on_one_clock(hang->usual_ns) +
-                            (is_plain && hang->has_close_match ? 0 : CLOCK_SKEW_NS));
-}
-
-/* A step as long as the others' wait means that it came in the end, and ran that execution with them. A wait
- * as long means that it is one of them. */
-static bool came_at_last(const struct hang *hang, const struct member *member) {
-    const struct core *core = member->core;
-    const struct rank_state *first = &hang->first->rank_state;
-
-    if (!first->timeout || core->execution_count == 0)
-        return false;
-
-    const struct execution *last = &core->executions[core->execution_count - 1];
-    return (first->timeout->on_device ? execution_step(last) : execution_wait(last)) > first->age_ns / 2;
-}
-
-/* Among replicas a rank has namesakes. It is the one that stopped nearest to those that wait, if none of
- * them waits itself. */
-static bool is_likeliest_namesake(const struct job *job, const struct hang *hang,
-                                  const struct member *member) {
-    uint64_t progress_ns = hang->first->rank_state.progress_ns;
-    const struct member *other = member;
-
-    while (other > job->members && other[-1].rank == member->rank)
-        other--;
-    for (; other < job->members + job->count && other->rank == member->rank; other++)
-        if (other->core->process != member->core->process && !other->bystander &&
-            ((is_waiting(other) && other->rank_state.age_ns >= hang->first->rank_state.age_ns / 2) ||
-             distance(other->rank_state.progress_ns, progress_ns) <=
-                 distance(member->rank_state.progress_ns, progress_ns) + 2 * hang->usual_ns))
-            return false;
-    return true;
-}
-
-static bool is_awaited(const struct job *job, const struct hang *hang, const struct member *member) {
-    enum posture posture = member->rank_state.posture;
-
-    return !member->bystander && (posture == POSTURE_ABSENT || posture == POSTURE_BUSY) &&
-           stopped_with(hang, member) && !came_at_last(hang, member) &&
-           (!job->has_replicas || is_likeliest_namesake(job, hang, member));
-}
-
-/* A live core that has only just begun to wait is merely running. */
-static bool is_held_up(const struct member *member) {
-    return is_waiting(member) &&
-           (member->core->process->origin.state != PROCESS_LIVE || member->rank_state.age_ns >= HELD_UP_NS);
-}
-
-/* A plain trace also ends inside the executions of ranks that are running. */
-static bool has_waited_as_long(const struct member *member, const struct member *overdue) {
-    return member->rank_state.progress_ns != 0 &&
-           member->rank_state.age_ns >= MAX(overdue->rank_state.age_ns / 2, 1);
-}
+/* It died */
 
 static uint64_t lateness(const struct member *member) {
     return member->rank_state.since_ns - member->rank_state.progress_ns;
 }
 
-static bool is_still_there(const struct member *member) {
-    return member->rank_state.timeout ||
-           (member->core->process->origin.state == PROCESS_LIVE && is_held_up(member));
+static bool is_still_there(const struct hang *hang, const struct member *member) {
+    return member->rank_state.timeout || (member->core->process->origin.state == PROCESS_LIVE &&
+                                          presence_of(hang, member) == PRESENCE_WAITS);
 }
 
 /* Its trace stops in a wait. That is a death if it is known to be, or if the wait should have timed out. */
 static bool has_fallen_silent(const struct hang *hang, const struct member *member) {
-    const struct rank_state *rank_state = &member->rank_state;
+    const struct rank_state *state = &member->rank_state;
+    enum process_state process_state = member->core->process->origin.state;
 
-    if (!is_waiting(member) || !stopped_with(hang, member))
+    if (!member_waits(member) || state->timeout || state->ending == ENDING_KILLED || member->bystander ||
+        !stopped_with(hang, member))
         return false;
-    return member->core->process->origin.state == PROCESS_DIED ||
-           (hang->timed_out && member->core->process->origin.state != PROCESS_LIVE &&
-            (rank_state->span->role != ROLE_BARRIER || rank_state->span->on_device));
+    return process_state == PROCESS_DIED ||
+           (hang->timed_out && process_state != PROCESS_LIVE && !member_joins(member) &&
+            (state->span->role != ROLE_BARRIER || state->span->on_device));
 }
 
 /* Ranks time out together, before a launcher can kill any, and a launcher kills them all. So if the whole job
  * is still there but for one process, which began to wait no later, that one died. After a timeout it takes
  * two others to show that. The time of a death says little: a core dump can take minutes. */
-static const struct process *find_vanished(const struct job *job, const struct hang *hang) {
+static bool rule_vanished(const struct hang *hang) {
     const struct member *member, *silent = NULL, *witness = NULL;
     uint64_t latest_ns = 0, shortest_ns = UINT64_MAX;
     bool several = false;
 
-    if (job->has_replicas || job->ranks < job_least_size(job))
-        return NULL;
-    JOB_FOREACH(member, job) {
-        if (member->bystander)
-            continue;
-        if (is_still_there(member)) {
+    if (hang->job->has_replicas || hang->job->ranks < job_least_size(hang->job))
+        return false;
+    JOB_FOREACH(member, hang->job)
+        if (is_still_there(hang, member)) {
             several |= witness && witness->core->process != member->core->process;
             latest_ns = MAX(latest_ns, lateness(member));
             shortest_ns = MIN(shortest_ns, member->rank_state.age_ns);
@@ -259,137 +73,197 @@ static const struct process *find_vanished(const struct job *job, const struct h
         } else if (has_fallen_silent(hang, member) &&
                    (!silent || silent->core->process == member->core->process))
             silent = member;
-        else
-            return NULL;
-    }
-    if (!silent || !witness)
-        return NULL;
+        else if (presence_of(hang, member) != PRESENCE_APART)
+            return false;
     /* What is known of another host may end before the death. */
-    if (!hang->timed_out)
-        return saturating_sub(silent->rank_state.age_ns, shortest_ns) < slack_on_one_clock(hang->usual_ns)
-                   ? silent->core->process
-                   : NULL;
-    return several && lateness(silent) < saturating_add(latest_ns, KILL_NS) ? silent->core->process : NULL;
+    return silent && witness &&
+           (hang->timed_out ? several && lateness(silent) < saturating_add(latest_ns, KILL_NS)
+                            : saturating_sub(silent->rank_state.age_ns, shortest_ns) <
+                                  slack_on_one_clock(hang->usual_ns)) &&
+           single_out(hang, has_fallen_silent, STANDING_CULPRIT);
 }
 
-static struct hang count_postures(const struct job *job, const struct member *overdue) {
-    struct hang hang = {.first = overdue, .usual_ns = job_precedent(job, (struct model){0}).usual_ns};
-    const struct member *member;
+/* It does not come */
 
-    hang.has_run = hang.usual_ns > 0;
-    hang.stops = (struct interval){overdue->rank_state.progress_ns, overdue->rank_state.since_ns};
-    JOB_FOREACH(member, job)
-        if (is_held_up(member)) {
-            hang.waiting++;
-            hang.in_collective += is_in_collective(member);
-            hang.timed_out |= member->rank_state.timeout != NULL;
-            hang.coupled = hang.coupled || hang.waiting > 1 || has_waited_for_others(member->core);
-            if (has_waited_as_long(member, overdue))
-                hang.stops = (struct interval){MIN(hang.stops.start_ns, member->rank_state.progress_ns),
-                                               MAX(hang.stops.stop_ns, member->rank_state.since_ns)};
-        }
-    JOB_FOREACH(member, job)
-        hang.has_close_match |= member->rank_state.posture == POSTURE_ABSENT && !member->bystander &&
-                                stopped_near(member, hang.stops, slack_on_one_clock(hang.usual_ns));
-    JOB_FOREACH(member, job)
-        if (is_awaited(job, &hang, member))
-            ++*(member->rank_state.posture == POSTURE_BUSY && !hang.timed_out ? &hang.busy : &hang.absent);
-        else if (!member->bystander && !is_held_up(member))
-            ++*(member->rank_state.posture == POSTURE_UNKNOWN ? &hang.unknown : &hang.running);
-    hang.vanished = find_vanished(job, &hang);
-    return hang;
+static bool is_excused(const struct hang *hang, const struct member *member) {
+    if (presence_of(hang, member) == PRESENCE_AWAITED)
+        return member->rank_state.posture == POSTURE_BUSY;
+    return presence_of(hang, member) != PRESENCE_APART &&
+           is_in_declared_pause(member->core, &member->rank_state);
 }
 
-/* If most ranks are absent, they may themselves be waiting, somewhere that is not traced. */
-static bool are_too_many(const struct job *job, const struct core_list *suspects) {
-    bool one_process = suspects->items[0]->process == suspects->items[suspects->count - 1]->process;
-
-    return !one_process && 2 * suspects->count > MAX(job->ranks, job->world_size);
+/* Others that are absent may be waiting for it too, as for the lock of a compiler's cache. */
+static bool rule_busy(const struct hang *hang) {
+    return !hang->timed_out && single_out(hang, is_excused, STANDING_AWAITED);
 }
 
-static bool is_culprit(const struct job *job, const struct hang *hang, const struct member *member) {
-    if (!is_waiting(hang->first))
-        return member == hang->first && hang->waiting == 0;
-    if (hang->coupled && hang->absent > 0)
-        return is_awaited(job, hang, member) &&
-               (member->rank_state.posture == POSTURE_ABSENT || hang->timed_out);
-    if (hang->vanished)
-        return member->core->process == hang->vanished && !member->bystander && !member->rank_state.timeout;
-    if (hang->in_collective > 0)
-        return is_stuck_on_device(member);
-    /* It has no collectives, and the others go on without it. */
-    return !hang->coupled && hang->running > 0 && member == hang->first;
+static bool is_awaited(const struct hang *hang, const struct member *member) {
+    return presence_of(hang, member) == PRESENCE_AWAITED;
 }
 
-static const struct member *member_of(const struct job *job, const struct core *core) {
-    const struct member *member = job->members;
-
-    while (member->core != core)
-        member++;
-    return member;
+static bool is_awaited_and_not_waiting(const struct hang *hang, const struct member *member) {
+    return is_awaited(hang, member) && !waits_on_host(&member->rank_state);
 }
 
-static void blame(struct finding *finding, const struct hang *hang, const struct member *culprit) {
-    finding->subject = culprit->core;
-    finding->since_ns = culprit->rank_state.since_ns ? culprit->rank_state.since_ns : finding->since_ns;
-    finding->side = is_waiting(culprit) && !hang->vanished ? SIDE_DEVICE : SIDE_HOST;
-    finding->stop.subject = culprit->rank_state;
-    finding->stop.reason = hang->vanished            ? STOP_VANISHED
-                           : is_waiting(culprit)     ? STOP_ON_DEVICE
-                           : is_waiting(hang->first) ? STOP_ABSENT
-                                                     : STOP_IN_CALL;
+/* A rank that is idle, or has exited of its own accord, is not waiting where nothing is traced. */
+static bool has_left(const struct hang *hang, const struct member *member) {
+    const struct rank_state *state = &member->rank_state;
+
+    return is_awaited(hang, member) && (state->cause == CAUSE_IDLE || state->ending == ENDING_SUCCESS ||
+                                        (state->ending == ENDING_CLOSED && state->age_ns < OVERDUE_NS));
 }
+
+static bool names_few(const struct hang *hang, member_test *test) {
+    return hang->coupled && single_out(hang, test, STANDING_CULPRIT) &&
+           !job_blames_most(hang->job, hang->size);
+}
+
+static bool rule_absent(const struct hang *hang) {
+    return names_few(hang, is_awaited_and_not_waiting) || names_few(hang, is_awaited);
+}
+
+static bool rule_left(const struct hang *hang) {
+    return hang->coupled && single_out(hang, has_left, STANDING_CULPRIT);
+}
+
+/* Its hardware */
+
+static bool is_in_collective(const struct hang *hang, const struct member *member) {
+    const struct core *core = member->core;
+    const struct execution *timeout = member->rank_state.timeout;
+
+    if (presence_of(hang, member) != PRESENCE_WAITS)
+        return false;
+    for (size_t i = 0; i < core->open_count; i++)
+        if (open_span_is_work(&core->open[i]) && core->open[i].on_device && core->open[i].role != ROLE_DEVICE)
+            return true;
+    return timeout && timeout->on_device && execution_wait(timeout) > timeout->device_ns / 2;
+}
+
+static bool is_stuck_on_device(const struct hang *hang, const struct member *member) {
+    const struct rank_state *state = &member->rank_state;
+
+    return presence_of(hang, member) == PRESENCE_WAITS && !is_in_collective(hang, member) &&
+           ((state->span && state->span->on_device) || (state->timeout && state->timeout->on_device));
+}
+
+static bool rule_outside_collective(const struct hang *hang) {
+    return single_out(hang, is_in_collective, STANDING_WAITING) && names_few(hang, is_stuck_on_device);
+}
+
+/* It has no collectives, and the others go on without it. */
+static bool rule_stuck_alone(const struct hang *hang) {
+    return !hang->coupled && hang->job->count > hang->counts[PRESENCE_WAITS] && hang->job->ranks > 1 &&
+           single_out(hang, is_first, STANDING_CULPRIT);
+}
+
+static bool rule_hardware_errors(const struct hang *hang) {
+    return hang->counts[PRESENCE_GOES_ON] + hang->counts[PRESENCE_UNKNOWN] == 0 &&
+           suspect_hardware(hang->job);
+}
+
+/* The whole */
 
 static enum stop_reason why_nobody(const struct hang *hang) {
-    if (hang->absent > 0 && hang->coupled)
+    job_clear_standings(hang->job);
+    if (hang->counts[PRESENCE_AWAITED] > 0 && hang->coupled)
         return STOP_MOST_ABSENT;
-    if (hang->unknown > 0)
+    if (hang->counts[PRESENCE_UNKNOWN] > 0)
         return STOP_EVENTS_MISSING;
-    return hang->running + hang->absent > 0 ? STOP_UNRELATED : STOP_ALL_WAIT;
+    return hang->counts[PRESENCE_GOES_ON] + hang->counts[PRESENCE_AWAITED] > 0 ? STOP_UNRELATED
+                                                                               : STOP_ALL_WAIT;
 }
 
-static void excuse(struct finding *finding, struct job *job, const struct hang *hang) {
-    const struct member *member;
+static enum stop_reason apply_rules(const struct hang *hang) {
+    if (rule_blocked(hang))
+        return STOP_BLOCKED;
+    if (rule_vanished(hang))
+        return STOP_VANISHED;
+    if (rule_busy(hang))
+        return STOP_BUSY;
+    if (rule_absent(hang) || rule_left(hang))
+        return STOP_ABSENT;
+    if (hang->counts[PRESENCE_AWAITED] > 0 && hang->coupled)
+        return why_nobody(hang);
+    job_clear_standings(hang->job);
 
-    finding->kind = FINDING_PAUSE;
-    finding->stop.reason = STOP_BUSY;
-    JOB_FOREACH(member, job)
-        if (is_awaited(job, hang, member))
-            job_list(job, &finding->bottleneck, member->core);
+    enum stop_reason reason = find_desync(hang);
+    if (reason != STOP_NONE)
+        return reason;
+    if (rule_outside_collective(hang) || rule_stuck_alone(hang))
+        return STOP_ON_DEVICE;
+    return rule_hardware_errors(hang) ? STOP_HARDWARE_ERRORS : why_nobody(hang);
 }
 
-bool judge_hang(struct job *job, const struct member *overdue) {
-    const struct hang hang = count_postures(job, overdue);
-    struct finding *finding = job_add_finding(job, FINDING_HANG, overdue->core);
+/* After a compilation it is usual for one rank to load its graph late. */
+static bool rule_may_yet_load(const struct hang *hang) {
+    struct member *member;
+
+    JOB_FOREACH(member, hang->job)
+        if (member->standing == STANDING_CULPRIT &&
+            (hang->timed_out || member->rank_state.ending != ENDING_NONE ||
+             member->rank_state.age_ns >= OVERDUE_WAIT_NS))
+            return false;
+    JOB_FOREACH(member, hang->job)
+        member->standing = member->standing == STANDING_CULPRIT ? STANDING_AWAITED : member->standing;
+    return true;
+}
+
+static bool has_network_failed(const struct job *job) {
     const struct member *member;
 
-    if (!finding)
-        return true;
-    finding->stop =
-        (struct stop){.waiter = overdue->rank_state, .usual_ns = hang.usual_ns, .missing = hang.unknown};
-    finding->since_ns = overdue->rank_state.since_ns;
-    finding->duration_ns =
-        MAX(overdue->rank_state.age_ns, overdue->rank_state.timeout ? 0 : longest_silence(job));
     JOB_FOREACH(member, job)
-        if (is_culprit(job, &hang, member))
-            job_list(job, &finding->culprits, member->core);
-    if (finding->culprits.count > 0 && are_too_many(job, &finding->culprits))
-        finding->culprits.count = 0;
+        if (member_has_status(member, STATUS_NETWORK))
+            return true;
+    return false;
+}
 
-    size_t next = 0;
-    JOB_FOREACH(member, job)
-        if (next < finding->culprits.count && finding->culprits.items[next] == member->core)
-            next++;
-        else if (is_held_up(member) || member == overdue)
-            job_list(job, &finding->waiting, member->core);
+static void classify(struct finding *finding, const struct job *job, const struct member *subject) {
+    const struct rank_state *state = &subject->rank_state;
+    enum stop_reason reason = finding->stop.reason;
 
-    if (job->failed)
-        return true;
+    if (reason == STOP_BUSY)
+        finding->cause = state->posture == POSTURE_BUSY ? state->cause
+                         : state->pause                 ? CAUSE_DECLARED
+                                                        : CAUSE_LOAD;
+    else if (reason == STOP_ABSENT || reason == STOP_BLOCKED)
+        finding->cause = state->cause == CAUSE_LOAD         ? CAUSE_DESYNC
+                         : state->posture == POSTURE_ABSENT ? state->cause
+                                                            : CAUSE_ABSENT;
+    else if (reason == STOP_VANISHED)
+        finding->cause = ending_cause(subject->core->process, state->ending);
+    else if (reason >= STOP_LOADS_ALONE && reason <= STOP_RUNS_ALONE)
+        finding->cause = CAUSE_DESYNC;
+    else if (finding->culprits.count > 0)
+        finding->cause = CAUSE_HARDWARE;
+    else if (has_network_failed(job))
+        finding->cause = CAUSE_NETWORK;
     if (finding->culprits.count > 0)
-        blame(finding, &hang, member_of(job, finding->culprits.items[0]));
-    else if (hang.busy > 0)
-        excuse(finding, job, &hang);
-    else if (hang.absent + hang.running + hang.unknown > 0 || !suspect_hardware(job, finding))
-        finding->stop.reason = why_nobody(&hang);
-    return finding_is_fault(finding);
+        finding->side = finding->cause == CAUSE_HARDWARE ? SIDE_DEVICE : SIDE_HOST;
+}
+
+void judge_hang(struct job *job, const struct member *overdue) {
+    CLEANUP(hang_release) struct hang hang = {0};
+    struct member *member;
+
+    if ((job->failed |= hang_call_roll(&hang, job, overdue) < 0))
+        return;
+
+    enum stop_reason reason = apply_rules(&hang);
+    reason = reason == STOP_LOADS_ALONE && rule_may_yet_load(&hang) ? STOP_BUSY : reason;
+    JOB_FOREACH(member, job)
+        if (member->standing == STANDING_NONE &&
+            (presence_of(&hang, member) == PRESENCE_WAITS || member == overdue))
+            member->standing = STANDING_WAITING;
+
+    const struct member *subject = job_singled_out(job, overdue);
+    bool is_away = subject->rank_state.since_ns != 0 && (reason == STOP_ABSENT || subject == overdue);
+    struct finding *finding =
+        job_add_stop(job, reason == STOP_BUSY ? FINDING_PAUSE : FINDING_HANG, reason, subject);
+    if (!finding)
+        return;
+    finding->since_ns = (is_away ? subject : overdue)->rank_state.since_ns;
+    finding->duration_ns = job_overdue_for(job, overdue);
+    finding->stop.usual_ns = hang.usual_ns;
+    classify(finding, job, subject);
 }

@@ -1,11 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Whether a job hangs, and whom its ranks wait for. */
+/* Whom the ranks of a job that hangs are waiting for. */
 #pragma once
 
 #include "analysis/judge/job.h"
 
-/* The member that shows best that the job hangs, or NULL if it does not. */
-const struct member *job_find_overdue(const struct job *job);
-
-/* Returns whether it is a fault. */
-bool judge_hang(struct job *job, const struct member *overdue);
+/* Adds a hang, or a pause. */
+void judge_hang(struct job *job, const struct member *overdue);

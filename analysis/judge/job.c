@@ -4,6 +4,20 @@
 /* The usual time of a model is that of a few ranks' latest executions. */
 #define PRECEDENT_SAMPLES 255U
 
+bool has_run_before(const struct core *core, struct model model) {
+    for (size_t i = core->execution_count; i-- > 0;)
+        if (is_same_graph(core->executions[i].model, model))
+            return true;
+    return false;
+}
+
+bool has_waited_for_others(const struct core *core) {
+    for (size_t i = core->execution_count; i-- > 0;)
+        if (execution_wait(&core->executions[i]) > 0)
+            return true;
+    return core->world_size > 1 || core->execution_count == 0;
+}
+
 bool job_has_unseen(const struct job *job) {
     return job->ranks < job->world_size;
 }
@@ -47,6 +61,58 @@ void job_list(struct job *job, struct core_list *list, const struct core *core) 
     job->failed |= core_list_add(list, core) < 0;
 }
 
+void job_clear_standings(struct job *job) {
+    struct member *member;
+
+    JOB_FOREACH(member, job)
+        member->standing = STANDING_NONE;
+}
+
+struct finding *job_add_stop(struct job *job, enum finding_kind kind, enum stop_reason reason,
+                             const struct member *subject) {
+    struct finding *finding = job_add_finding(job, kind, subject->core);
+    const struct member *member;
+
+    if (!finding || (job->failed |= !(finding->stop.rows = calloc(job->count, sizeof(struct stop_row)))))
+        return NULL;
+
+    struct core_list *lists[] = {[STANDING_WAITING] = &finding->waiting,
+                                 [STANDING_AWAITED] = &finding->bottleneck,
+                                 [STANDING_CULPRIT] = &finding->culprits};
+    finding->stop.reason = reason;
+    JOB_FOREACH(member, job) {
+        if (member->standing != STANDING_NONE)
+            job_list(job, lists[member->standing], member->core);
+        if (!member->bystander || member->standing != STANDING_NONE || member == subject)
+            finding->stop.rows[finding->stop.row_count++] =
+                (struct stop_row){member->core, member->rank_state, member->standing};
+    }
+    job_clear_standings(job);
+    return finding;
+}
+
+const struct member *job_singled_out(const struct job *job, const struct member *otherwise) {
+    const struct member *member;
+
+    JOB_FOREACH(member, job)
+        if (member->standing >= STANDING_AWAITED)
+            return member;
+    return otherwise;
+}
+
+bool job_blames_most(const struct job *job, size_t size) {
+    const struct member *member, *first = job_singled_out(job, NULL);
+    bool several = false;
+    size_t count = 0;
+
+    JOB_FOREACH(member, job)
+        if (member->standing == STANDING_CULPRIT) {
+            several |= member->core->process != first->core->process;
+            count++;
+        }
+    return several && 2 * count > size;
+}
+
 /* A model's first execution waits for other ranks to load and compile, and is no guide once there are others.
  */
 static size_t sample_core(const struct core *core, struct model model, uint64_t *samples, size_t count,
@@ -56,7 +122,8 @@ static size_t sample_core(const struct core *core, struct model model, uint64_t 
     for (size_t i = core->execution_count; i-- > 0;) {
         const struct execution *execution = &core->executions[i];
 
-        if (execution->timed_out ||
+        if ((execution->timed_out &&
+             (!execution->on_device || execution_wait(execution) > execution->device_ns / 2)) ||
             (model_is_known(model) && model_key(execution->model) != model_key(model)))
             continue;
         *longest_ns = MAX(*longest_ns, first_ns);

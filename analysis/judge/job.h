@@ -4,7 +4,9 @@
 
 #include "analysis/judge/rank-state.h"
 #include "analysis/judge/thresholds.h"
+#include "analysis/model/failures.h"
 #include "analysis/model/finding.h"
+#include "analysis/model/nrt-status.h"
 
 struct member {
     const struct core *core;
@@ -17,6 +19,7 @@ struct member {
     size_t generation;                /* how many predecessors it has */
     size_t attempt;
     struct rank_state rank_state;
+    enum standing standing; /* in the finding that is being made */
 };
 
 struct job {
@@ -31,6 +34,41 @@ struct job {
 
 #define JOB_FOREACH(member, job) \
     for ((member) = (job)->members; (member) < (job)->members + (job)->count; (member)++)
+
+static inline bool member_waits(const struct member *member) {
+    return member->rank_state.posture == POSTURE_WAITING;
+}
+
+/* It waits in nrt_load_collectives. */
+static inline bool member_joins(const struct member *member) {
+    return member_waits(member) && !member->rank_state.timeout && member->rank_state.span->role == ROLE_JOIN;
+}
+
+static inline bool member_has_status(const struct member *member, enum status_kind kind) {
+    return member->rank_state.failure &&
+           status_meaning(member->rank_state.failure->failure.status).kind == kind;
+}
+
+/* Since its last execution. */
+static inline uint64_t time_still(const struct member *member) {
+    return saturating_sub(member->core->process->now_ns, member->rank_state.progress_ns);
+}
+
+static inline const struct execution *last_execution(const struct core *core) {
+    return core->execution_count > 0 ? &core->executions[core->execution_count - 1] : NULL;
+}
+
+static inline bool core_takes_part(const struct core *core) {
+    return core->begun > 0 || core->execution_count > 0 || core->world_size > 0;
+}
+
+/* Within one process. The compiler's default gives different graphs one name. */
+static inline bool is_same_graph(struct model a, struct model b) {
+    return model_key(a) == model_key(b) && (a.id == b.id || a.id == 0 || b.id == 0);
+}
+
+bool has_run_before(const struct core *core, struct model model);
+bool has_waited_for_others(const struct core *core);
 
 bool job_has_unseen(const struct job *job);
 
@@ -49,6 +87,17 @@ uint64_t slack_between(const struct member *a, const struct member *b, uint64_t 
 /* The finding lasts until the next is added. NULL, and the job has failed, if memory runs out. */
 struct finding *job_add_finding(struct job *job, enum finding_kind kind, const struct core *subject);
 void job_list(struct job *job, struct core_list *list, const struct core *core);
+
+/* A rule for stops gives members their standings. This makes a finding of those, and clears them. */
+struct finding *job_add_stop(struct job *job, enum finding_kind kind, enum stop_reason reason,
+                             const struct member *subject);
+void job_clear_standings(struct job *job);
+
+/* The first member that is a culprit or is awaited. */
+const struct member *job_singled_out(const struct job *job, const struct member *otherwise);
+
+/* Whether the culprits are several processes, and most of `size` ranks. */
+bool job_blames_most(const struct job *job, size_t size);
 
 /* How long the job's executions of a model have taken. Zeros if none has finished. */
 struct precedent {

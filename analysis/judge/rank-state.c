@@ -1,31 +1,87 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/judge/rank-state.h"
 
+#include "analysis/judge/ending.h"
 #include "analysis/judge/thresholds.h"
+#include "analysis/model/nrt-status.h"
+
+#define OPEN_FOREACH(span, core)                                                                        \
+    for (const struct open_span *span = (core)->open; span && span < (core)->open + (core)->open_count; \
+         span++)
 
 const struct open_span *judge_innermost(const struct core *core, struct interval began) {
     const struct open_span *innermost = NULL;
 
-    for (const struct open_span *span = core->open; span && span < core->open + core->open_count; span++)
-        if (open_span_is_work(span) && span->start_ns >= began.start_ns && span->start_ns <= began.stop_ns &&
-            (!innermost || span->on_device || !innermost->on_device))
-            innermost = span;
+    OPEN_FOREACH(span, core)
+    if (open_span_is_work(span) && span->start_ns >= began.start_ns && span->start_ns <= began.stop_ns &&
+        (!innermost || span->on_device || !innermost->on_device))
+        innermost = span;
     return innermost;
 }
 
+/* Executions */
+
+uint64_t known_timeout(const struct core *core) {
+    const struct fact *fact = fact_list_last(&core->process->facts, FACT_TIMEOUT, FACT_NO_CORE);
+
+    return fact ? fact->timeout.timeout_ns : 0;
+}
+
+static bool is_of_core(const struct fact *fact, const struct core *core) {
+    return fact->nc_idx == FACT_NO_CORE || fact->nc_idx == (int32_t)core->nc_idx;
+}
+
+static bool ended_at(const struct execution *execution, uint64_t time_ns) {
+    return distance(execution->finish_ns, time_ns) <= MIN(RETURN_NS, execution_total(execution) / 2);
+}
+
+static bool rule_returned_timeout(const struct core *core, const struct execution *execution) {
+    FACT_FOREACH(fact, &core->process->facts, FACT_FAILURE) {
+        enum status_kind kind = status_meaning(fact->failure.status).kind;
+
+        if (fact->failure.call == FAILED_EXECUTION && (kind == STATUS_TIMEOUT || kind == STATUS_NETWORK) &&
+            (ended_at(execution, fact->time.start_ns) || ended_at(execution, fact->time.stop_ns)))
+            return true;
+    }
+    return false;
+}
+
+/* Where the device has reported it, the mark rests on its length alone, and a healthy step may be as long. */
+static bool rule_marked_timeout(const struct core *core, const struct execution *execution) {
+    return execution->timed_out &&
+           (!execution->on_device || (execution_wait(execution) > execution->device_ns / 2 &&
+                                      execution_total(execution) + TIMEOUT_EARLY_NS >= known_timeout(core)));
+}
+
 /* Finds the last execution that finished, and the first to time out after it. */
-static const struct execution *find_last(const struct core *core, struct rank_state *rank_state) {
+static const struct execution *find_last(const struct core *core, struct rank_state *state) {
     for (size_t i = core->execution_count; i-- > 0;) {
         const struct execution *execution = &core->executions[i];
+        bool was_returned = rule_returned_timeout(core, execution);
 
-        if (execution->timed_out || execution == rank_state->timeout)
-            rank_state->timeout = execution;
-        else if (execution->stop_ns <= core->process->now_ns &&
-                 (execution->on_device || !rank_state->timeout))
+        if (was_returned || rule_marked_timeout(core, execution) || execution == state->timeout) {
+            state->timeout = execution;
+            state->is_sure = was_returned || (execution->timed_out && !execution->on_device);
+        } else if (execution->stop_ns <= core->process->now_ns && (execution->on_device || !state->timeout))
             return execution;
     }
     return NULL;
 }
+
+/* The gravest of those that no execution has got past. */
+static const struct fact *find_failure(const struct core *core, const struct execution *last) {
+    const struct fact *gravest = NULL;
+
+    FACT_FOREACH(fact, &core->process->facts, FACT_FAILURE)
+    if (is_of_core(fact, core) && fact->time.start_ns <= saturating_add(core->process->now_ns, RETURN_NS) &&
+        (!last || last->submit_ns <= fact->time.stop_ns) &&
+        (!gravest ||
+         status_meaning(fact->failure.status).kind >= status_meaning(gravest->failure.status).kind))
+        gravest = fact;
+    return gravest;
+}
+
+/* Open spans */
 
 static bool is_waiting_role(enum role role) {
     return role == ROLE_WAIT || role == ROLE_BARRIER || role == ROLE_COLLECTIVE || role == ROLE_DEVICE ||
@@ -38,46 +94,45 @@ static bool is_execute_call(const struct open_span *span) {
            span->code == NRTT_KBL_EXEC_CORE;
 }
 
-static const struct open_span *find_wait(const struct core *core, const struct rank_state *rank_state,
+static const struct open_span *find_wait(const struct core *core, const struct rank_state *state,
                                          uint64_t after_ns) {
-    for (const struct open_span *span = core->open; span && span < core->open + core->open_count; span++)
-        if (open_span_is_work(span) && span->start_ns >= after_ns && is_waiting_role(span->role))
-            return span;
-    return rank_state->span && is_execute_call(rank_state->span) ? rank_state->span : NULL;
+    OPEN_FOREACH(span, core)
+    if (open_span_is_work(span) && span->start_ns >= after_ns && is_waiting_role(span->role))
+        return span;
+    return state->span && is_execute_call(state->span) ? state->span : NULL;
 }
 
 static bool may_be_missing_events(const struct core *core, uint64_t after_ns) {
     const struct origin *origin = &core->process->origin;
 
-    for (const struct open_span *span = core->open; span && span < core->open + core->open_count; span++)
-        if ((span->doubtful || span->unsynced) && span->start_ns >= after_ns && span->role != ROLE_IDLE &&
-            span->role != ROLE_MARK)
-            return true;
+    OPEN_FOREACH(span, core)
+    if ((span->doubtful || span->unsynced) && span->start_ns >= after_ns && span->role != ROLE_IDLE &&
+        span->role != ROLE_MARK)
+        return true;
     if (origin->interrupted_ns > after_ns && origin->state != PROCESS_CLOSED)
         return true;
     return after_ns == 0 && !core->known_from_start && core->world_size == 0;
 }
 
-bool call_reads_device(struct text call) {
-    uint32_t type = event_type_from_name(call);
-
-    return type == NRTT_NRT_TENSOR_READ || type == NRTT_NRT_TENSOR_READ_BATCH ||
-           type == NRTT_DMEM_BUF_COPYOUT || type == NRTT_DMEM_BUF_BATCH_COPYOUT;
+static bool is_idle(const struct core *core) {
+    OPEN_FOREACH(span, core)
+    if (span->role == ROLE_IDLE && !span->doubtful)
+        return true;
+    return false;
 }
 
-static bool has_good_reason(const struct core *core, const struct rank_state *rank_state) {
-    uint64_t now_ns = core->process->now_ns;
+/* A process that is killed loses the events of its last poll, and one that dumps core polls no more. */
+static bool may_have_ended_unseen(const struct core *core, const struct rank_state *state) {
+    const struct process *process = core->process;
+    const struct fact *exit = fact_list_last(&process->facts, FACT_EXIT, FACT_NO_CORE);
 
-    if (core->process->origin.state > PROCESS_LIVE)
-        return false;
-    for (const struct open_span *span = core->open; span && span < core->open + core->open_count; span++)
-        if (open_span_is_work(span) && (span->role == ROLE_LOAD || call_reads_device(span->type)))
-            return open_span_age(core, span) < (span->role == ROLE_LOAD ? LOAD_LONG_NS : READ_LONG_NS);
-    return core->last_call_ns > rank_state->progress_ns + LATELY_NS &&
-           now_ns < core->last_call_ns + READ_LONG_NS &&
-           (call_reads_device(core->last_call) ||
-            text_equal(core->last_call, event_types[NRTT_NRT_LOAD].name));
+    return process->origin.state == PROCESS_DIED &&
+           (process->now_ns <
+                saturating_add(state->span ? state->span->start_ns : core->seen.stop_ns, LAST_POLL_NS) ||
+            (exit && signal_is_fault(exit->exit.signal)));
 }
+
+/* The whole */
 
 /* Where the process's state is unknown, later events may be from a host whose clock is ahead. */
 static uint64_t sure_age(const struct process *process, uint64_t since_ns) {
@@ -85,45 +140,72 @@ static uint64_t sure_age(const struct process *process, uint64_t since_ns) {
 
     if (process->origin.state == PROCESS_UNKNOWN)
         now_ns = MAX(process->latest_ns, saturating_sub(now_ns, SURE_SKEW_NS));
-    return saturating_sub(now_ns, since_ns);
+    return since_ns != 0 ? saturating_sub(now_ns, since_ns) : 0;
 }
 
-static uint64_t wait_start(const struct execution *timeout, uint64_t progress_ns) {
-    return MAX(timeout->start_ns, progress_ns);
+static void take_timeout(const struct core *core, struct rank_state *state) {
+    state->posture = POSTURE_WAITING;
+    state->model = state->timeout->model;
+    state->since_ns = MAX(state->timeout->start_ns, state->progress_ns);
+    state->age_ns = saturating_sub(MIN(state->timeout->stop_ns, core->process->now_ns), state->since_ns);
+}
+
+static void take_wait(const struct core *core, struct rank_state *state, const struct open_span *wait) {
+    state->posture = POSTURE_WAITING;
+    state->span = is_waiting_role(state->span->role) ? state->span : wait;
+    state->model = model_is_known(wait->model) ? wait->model : state->span->model;
+    state->since_ns = MAX(wait->start_ns, state->progress_ns);
+    state->age_ns = sure_age(core->process, state->since_ns);
+}
+
+/* What ends a rank that has long stood still is not why it stopped. */
+static enum cause why_absent(const struct core *core, const struct rank_state *state) {
+    enum cause cause =
+        state->ending != ENDING_NONE ? ending_cause(core->process, state->ending) : CAUSE_UNKNOWN;
+
+    if (cause != CAUSE_UNKNOWN && (state->age_ns < OVERDUE_NS || cause == CAUSE_EXITED))
+        return cause;
+    return is_idle(core) ? CAUSE_IDLE : CAUSE_ABSENT;
+}
+
+static void take_absence(const struct core *core, struct rank_state *state, const struct execution *last) {
+    state->since_ns = last ? last->finish_ns : core->seen.stop_ns;
+    state->age_ns = sure_age(core->process, state->since_ns);
+    if (may_be_missing_events(core, last ? last->submit_ns : 0))
+        state->posture = POSTURE_UNKNOWN;
+    else if (last && core->process->origin.state == PROCESS_LIVE && state->age_ns < LATELY_NS)
+        state->posture = POSTURE_RUNNING;
+    else {
+        state->thread = find_holding_thread(core->process, state->progress_ns);
+        state->cause = find_good_reason(core, state);
+        state->posture = state->cause != CAUSE_UNKNOWN ? POSTURE_BUSY : POSTURE_ABSENT;
+        state->cause = state->cause != CAUSE_UNKNOWN ? state->cause : why_absent(core, state);
+    }
 }
 
 struct rank_state rank_state_presuming(const struct core *core, const struct execution *timeout) {
-    struct rank_state rank_state = {.timeout = timeout};
-    const struct execution *last = find_last(core, &rank_state);
+    struct rank_state state = {.timeout = timeout,
+                               .ending = judge_ending(core->process),
+                               .pause = find_declared_pause(core->process)};
+    const struct execution *last = find_last(core, &state);
     /* A span from before the last execution was submitted has not held that up, and has lost its stop. */
     uint64_t after_ns = last ? last->submit_ns : 0;
 
-    rank_state.progress_ns = last ? last->stop_ns : 0;
-    rank_state.span = judge_innermost(core, (struct interval){after_ns, UINT64_MAX});
-
-    const struct open_span *wait = find_wait(core, &rank_state, after_ns);
-    if (rank_state.timeout) {
-        rank_state.posture = POSTURE_WAITING;
-        rank_state.since_ns = wait_start(rank_state.timeout, rank_state.progress_ns);
-        rank_state.age_ns =
-            saturating_sub(MIN(rank_state.timeout->stop_ns, core->process->now_ns), rank_state.since_ns);
-        return rank_state;
+    state.progress_ns = last ? last->stop_ns : 0;
+    state.failure = find_failure(core, last);
+    state.span = judge_innermost(core, (struct interval){after_ns, UINT64_MAX});
+    if (state.timeout) {
+        take_timeout(core, &state);
+        return state;
     }
 
-    rank_state.since_ns = wait   ? MAX(wait->start_ns, rank_state.progress_ns)
-                          : last ? last->finish_ns
-                                 : core->seen.stop_ns;
-    rank_state.age_ns = rank_state.since_ns ? sure_age(core->process, rank_state.since_ns) : 0;
-    if (wait) {
-        rank_state.posture = POSTURE_WAITING;
-        rank_state.span = is_waiting_role(rank_state.span->role) ? rank_state.span : wait;
-    } else if (may_be_missing_events(core, after_ns))
-        rank_state.posture = POSTURE_UNKNOWN;
-    else if (last && core->process->origin.state == PROCESS_LIVE && rank_state.age_ns < LATELY_NS)
-        rank_state.posture = POSTURE_RUNNING;
+    const struct open_span *wait = find_wait(core, &state, after_ns);
+    if (wait)
+        take_wait(core, &state, wait);
     else
-        rank_state.posture = has_good_reason(core, &rank_state) ? POSTURE_BUSY : POSTURE_ABSENT;
-    return rank_state;
+        take_absence(core, &state, last);
+    state.is_sure = !may_have_ended_unseen(core, &state);
+    return state;
 }
 
 struct rank_state judge_rank_state(const struct core *core) {

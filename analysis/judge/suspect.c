@@ -35,24 +35,13 @@ static bool singles_out(const struct job *job, enum sign sign) {
     return count == 1 || (count > 1 && (one_device || 2 * count <= MAX(job->ranks, job->world_size)));
 }
 
-static void accuse(struct job *job, struct finding *finding, enum sign sign) {
-    const struct member *member;
+bool suspect_hardware(struct job *job) {
+    struct member *member;
 
-    finding->waiting.count = 0;
-    JOB_FOREACH(member, job)
-        if (!member->bystander)
-            job_list(job, shows(member, sign) ? &finding->culprits : &finding->waiting, member->core);
-    if (job->failed)
-        return;
-    finding->subject = finding->culprits.items[0];
-    finding->side = SIDE_DEVICE;
-    finding->stop.reason = STOP_HARDWARE;
-}
-
-bool suspect_hardware(struct job *job, struct finding *finding) {
     for (int sign = SIGN_ON_CORE; sign >= SIGN_OLD_ON_DEVICE; sign--)
         if (singles_out(job, (enum sign)sign)) {
-            accuse(job, finding, (enum sign)sign);
+            JOB_FOREACH(member, job)
+                member->standing = shows(member, (enum sign)sign) ? STANDING_CULPRIT : STANDING_NONE;
             return true;
         }
     return false;

@@ -4,8 +4,9 @@
 
 #include "analysis/judge/job.h"
 
-/* For a hang in which every rank waits. Returns whether it has named cores whose hardware errors rose. */
-bool suspect_hardware(struct job *job, struct finding *finding);
+/* For a hang in which every rank waits. Returns whether it has made culprits of cores whose hardware errors
+ * rose. */
+bool suspect_hardware(struct job *job);
 /* Adds which of the job's cores the driver has reported, if any. */
 void find_troubled(const struct job *job, struct finding *finding);
 /* The same in a note, for a job that has no fault to say it in. */

@@ -7,7 +7,7 @@
 /* Clocks */
 
 /* How far apart the clocks of two hosts are taken to be, at the most. */
-#define CLOCK_SKEW_NS (15 * NS_PER_SEC)
+#define CLOCK_SKEW_NS (30 * NS_PER_SEC)
 /* To take a clock that is ahead for a long wait would blame a healthy rank, so this allows for far more. */
 #define SURE_SKEW_NS (60 * NS_PER_SEC)
 /* How many executions a rank may run ahead of one that has stopped, through a queue or a pipeline. */
@@ -21,6 +21,20 @@
 #define HELD_UP_NS (1 * NS_PER_SEC)
 /* One copy from the device takes less, and a checkpoint makes its next within as long. */
 #define READ_LONG_NS (5 * NS_PER_SEC)
+/* Without a look at its threads, a checkpoint is given as long to be written as AWS's tutorials give a
+ * timeout. */
+#define SAVE_LONG_NS (10 * NS_PER_MINUTE)
+/* A thread is at work if it uses more CPU than one that polls, moves more bytes than a log, or has lately
+ * moved on. */
+#define WORK_CPU_SHARE 0.05
+#define WORK_IO_BYTES (64 * KIB)
+#define WORK_STILL_NS (5 * NS_PER_SEC)
+/* The relay's events are at most this late, so a process that is killed loses no more. */
+#define LAST_POLL_NS (1 * NS_PER_SEC)
+/* From the end of an execution until its call has returned a status. */
+#define RETURN_NS (1 * NS_PER_SEC)
+/* With fewer executions than this, a rank has no past to differ from. */
+#define PAST_MIN 4
 /* The largest models load in a few minutes. */
 #define LOAD_LONG_NS (10 * NS_PER_MINUTE)
 
@@ -35,6 +49,8 @@
  * call. */
 #define OVERDUE_WAIT_NS (30 * NS_PER_SEC)
 #define OVERDUE_CALL_NS (60 * NS_PER_SEC)
+/* No healthy file takes this long for one call, without moving a byte. */
+#define BLOCKED_NS (3 * NS_PER_SEC)
 /* A hardware error this shortly before a core stopped is a likelier cause than one that it outlived. */
 #define RECENT_ERROR_NS (60 * NS_PER_SEC)
 
@@ -46,7 +62,7 @@
 #define LONG_TIMEOUT_NS (5 * NS_PER_SEC)
 #define LONG_TIMEOUT_TIMES_LONGEST 1.5
 /* People choose round numbers, and libnrt takes a moment to notice. */
-#define ROUND_TIMEOUT_NS (5 * NS_PER_SEC)
+#define ROUND_TIMEOUT_NS (10 * NS_PER_SEC)
 #define TIMEOUT_EARLY_NS (50 * NS_PER_MS)
 #define TIMEOUT_LATE_NS (450 * NS_PER_MS)
 
@@ -58,8 +74,19 @@
 #define CLEARLY_FIRST_NS (100 * NS_PER_MS)
 /* From one rank's timeout until a launcher can have killed another. */
 #define KILL_NS (100 * NS_PER_MS)
+/* A rank may fail of another's end this long before that end is seen, while its memory is freed. */
+#define FOLLOW_NS (2 * NS_PER_SEC)
 /* How seldom deaths that are scattered at random may look like a launcher's work. */
 #define COINCIDENCE_MAX 0.001
+
+/* Device memory */
+
+/* Fewer rises in a row may be a few new shapes of input. */
+#define GROWTH_READINGS_MIN 5
+/* The pace of the later readings, against that of the earlier. */
+#define GROWTH_PACE_MIN 0.5
+/* Few jobs run for longer. */
+#define GROWTH_HORIZON_NS (30 * NS_PER_DAY)
 
 /* Slow jobs: the job's own step */
 
@@ -76,6 +103,15 @@
 #define GRAPHS_UNLIKE_MIN 0.1
 #define GRAPHS_TIMES_ALIKE 3
 
+/* Device memory */
+
+/* Fewer rises in a row may be a few new shapes of input. */
+#define GROWTH_READINGS_MIN 5
+/* The pace of the later readings, against that of the earlier. */
+#define GROWTH_PACE_MIN 0.5
+/* Few jobs run for longer. */
+#define GROWTH_HORIZON_NS (30 * NS_PER_DAY)
+
 /* Slow jobs: who waits for whom, and who are peers */
 
 /* Ranks that wait for each other lose step no more often than this, as where only one of them evaluates. */
@@ -89,6 +125,15 @@
 #define WORK_SPREAD_MAX 0.1
 /* The gaps between requests spread by about their own mean. Those of a stall are more alike. */
 #define ARRIVALS_SPREAD_MIN 0.7
+
+/* Device memory */
+
+/* Fewer rises in a row may be a few new shapes of input. */
+#define GROWTH_READINGS_MIN 5
+/* The pace of the later readings, against that of the earlier. */
+#define GROWTH_PACE_MIN 0.5
+/* Few jobs run for longer. */
+#define GROWTH_HORIZON_NS (30 * NS_PER_DAY)
 
 /* Slow jobs: what is more than noise */
 
@@ -108,6 +153,15 @@
 /* A stretch has a beginning or an end if the rest has no more than this share of its excess. */
 #define OUTSIDE_SHARE_MAX 0.33
 
+/* Device memory */
+
+/* Fewer rises in a row may be a few new shapes of input. */
+#define GROWTH_READINGS_MIN 5
+/* The pace of the later readings, against that of the earlier. */
+#define GROWTH_PACE_MIN 0.5
+/* Few jobs run for longer. */
+#define GROWTH_HORIZON_NS (30 * NS_PER_DAY)
+
 /* Slow jobs: what is worth a finding */
 
 /* The job is held back by 5%. The rest is room for the error of measuring that. */
@@ -119,6 +173,15 @@
 #define LOST_ENOUGH_NS (30 * NS_PER_SEC)
 /* The steps before a stretch give its cost, if their error is no more than this share of the excess. */
 #define LOSS_ERROR_SHARE_MAX 0.15
+
+/* Device memory */
+
+/* Fewer rises in a row may be a few new shapes of input. */
+#define GROWTH_READINGS_MIN 5
+/* The pace of the later readings, against that of the earlier. */
+#define GROWTH_PACE_MIN 0.5
+/* Few jobs run for longer. */
+#define GROWTH_HORIZON_NS (30 * NS_PER_DAY)
 
 /* Slow jobs: who is to blame */
 
@@ -136,6 +199,15 @@
 /* Some hosts are suspects if their collectives grew differently from the others' by this share of the loss.
  */
 #define HOSTS_APART_SHARE_MIN 0.33
+
+/* Device memory */
+
+/* Fewer rises in a row may be a few new shapes of input. */
+#define GROWTH_READINGS_MIN 5
+/* The pace of the later readings, against that of the earlier. */
+#define GROWTH_PACE_MIN 0.5
+/* Few jobs run for longer. */
+#define GROWTH_HORIZON_NS (30 * NS_PER_DAY)
 
 /* Slow jobs: pauses */
 

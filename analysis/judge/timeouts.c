@@ -8,7 +8,8 @@ static uint64_t time_awaited(const struct core *core, const struct execution *ex
     return saturating_sub(execution->finish_ns, MAX(execution->submit_ns, previous_ns));
 }
 
-/* Of the earlier executions of its model, but for the first, which waits for ranks to compile. 0 if none. */
+/* Of the earlier executions of its model, but for the first, which waits for ranks to compile. 0 if too few.
+ */
 static uint64_t longest_before(const struct core *core, const struct execution *last) {
     uint64_t longest_ns = 0;
     size_t found = 0;
@@ -16,32 +17,33 @@ static uint64_t longest_before(const struct core *core, const struct execution *
     for (const struct execution *each = core->executions; each < last; each++)
         if (model_key(each->model) == model_key(last->model) && found++ > 0)
             longest_ns = MAX(longest_ns, time_awaited(core, each));
-    return longest_ns;
-}
-
-static const struct execution *last_of(const struct core *core) {
-    return core->execution_count > 0 ? &core->executions[core->execution_count - 1] : NULL;
+    return found >= PAST_MIN ? longest_ns : 0;
 }
 
 /* The core's last execution, if that took far longer than any before it, and no next one is due. */
-static const struct execution *find_overlong(const struct core *core) {
-    const struct execution *last = last_of(core);
+static const struct execution *find_overlong(const struct member *member) {
+    const struct core *core = member->core;
+    const struct execution *last = last_execution(core);
     const struct process *process = core->process;
     uint64_t ns = last ? time_awaited(core, last) : 0;
 
-    if (ns < SHORT_TIMEOUT_NS || (process->origin.state == PROCESS_LIVE &&
-                                  process->now_ns < saturating_add(last->finish_ns, LATELY_NS)))
+    if (ns < SHORT_TIMEOUT_NS || ns + TIMEOUT_EARLY_NS < known_timeout(core) ||
+        (process->origin.state == PROCESS_LIVE &&
+         process->now_ns < saturating_add(last->finish_ns, LATELY_NS)))
         return NULL;
 
     double longest = (double)longest_before(core, last);
-    return longest > 0 && (double)ns >= longest * (ns >= LONG_TIMEOUT_NS ? LONG_TIMEOUT_TIMES_LONGEST
-                                                                         : SHORT_TIMEOUT_TIMES_LONGEST)
-               ? last
-               : NULL;
+    double times = ns >= LONG_TIMEOUT_NS ? LONG_TIMEOUT_TIMES_LONGEST : SHORT_TIMEOUT_TIMES_LONGEST;
+    return longest > 0 && (double)ns >= longest * times ? last : NULL;
 }
 
-static bool is_round(uint64_t ns) {
-    return ns >= ROUND_TIMEOUT_NS - TIMEOUT_EARLY_NS &&
+/* Without the setting, a round length must do, unless the rank went on to exit as if nothing had happened. */
+static bool rule_ended_on_time(const struct member *member, uint64_t ns) {
+    uint64_t timeout_ns = known_timeout(member->core);
+
+    if (timeout_ns != 0)
+        return ns <= saturating_add(timeout_ns, TIMEOUT_LATE_NS);
+    return member->rank_state.ending != ENDING_CLOSED && member->rank_state.ending != ENDING_SUCCESS &&
            (ns + TIMEOUT_EARLY_NS) % ROUND_TIMEOUT_NS <= TIMEOUT_EARLY_NS + TIMEOUT_LATE_NS;
 }
 
@@ -51,13 +53,13 @@ void job_presume_timeouts(struct job *job) {
     struct member *member;
 
     JOB_FOREACH(member, job) {
-        const struct execution *last = last_of(member->core);
+        const struct execution *last = last_execution(member->core);
         bool is_absent = member->rank_state.posture == POSTURE_ABSENT;
 
         any_clear |= member->rank_state.timeout != NULL;
-        if (find_overlong(member->core)) {
+        if (find_overlong(member)) {
             shortest_ns = MIN(shortest_ns, execution_step(last));
-            any_clear |= is_round(time_awaited(member->core, last));
+            any_clear |= rule_ended_on_time(member, time_awaited(member->core, last));
             any_gave_up |= is_absent && execution_wait(last - 1) > 0;
         } else if (last && !member->rank_state.timeout) {
             latest_ns = MAX(latest_ns, execution_step(last) - execution_wait(last));
@@ -67,5 +69,5 @@ void job_presume_timeouts(struct job *job) {
     /* If the rank that they waited for came at last, their wait was only long. */
     if ((any_clear || (any_gave_up && any_absent)) && latest_ns < shortest_ns / 2)
         JOB_FOREACH(member, job)
-            member->rank_state = rank_state_presuming(member->core, find_overlong(member->core));
+            member->rank_state = rank_state_presuming(member->core, find_overlong(member));
 }

@@ -3,6 +3,7 @@
 libcommon_la_SOURCES += \
 	analysis/model/catalog.c \
 	analysis/model/catalog.h \
+	analysis/model/cause.h \
 	analysis/model/core-rows.c \
 	analysis/model/core-rows.h \
 	analysis/model/core.c \
@@ -13,18 +14,26 @@ libcommon_la_SOURCES += \
 	analysis/model/fact-list.h \
 	analysis/model/fact-table.c \
 	analysis/model/fact-table.h \
+	analysis/model/failures.c \
+	analysis/model/failures.h \
 	analysis/model/finding-json.c \
 	analysis/model/finding-json.h \
 	analysis/model/finding.c \
 	analysis/model/finding.h \
 	analysis/model/hardware.h \
 	analysis/model/job-key.h \
+	analysis/model/look.c \
+	analysis/model/look.h \
 	analysis/model/measure.c \
 	analysis/model/measure.h \
+	analysis/model/nrt-status.c \
+	analysis/model/nrt-status.h \
 	analysis/model/origin.c \
 	analysis/model/origin.h \
 	analysis/model/period.c \
 	analysis/model/period.h \
+	analysis/model/places.c \
+	analysis/model/places.h \
 	analysis/model/rollup.c \
 	analysis/model/rollup.h \
 	analysis/model/slowness.h \

@@ -72,6 +72,7 @@ struct core {
     uint64_t events; /* of libnrt's */
     uint64_t begun;  /* executions */
     uint64_t numerical_errors;
+    uint64_t first_error_ns; /* of those, or 0 */
     uint64_t unknown_phases;
     uint64_t untimed_spans;
 
@@ -124,6 +125,12 @@ int32_t core_rank(const struct core *core);
 /* The host's number for it, if the process has said where its own begin. */
 static inline uint32_t core_neuroncore(const struct core *core) {
     return (uint32_t)MAX(core->process->origin.first_core, 0) + core->nc_idx;
+}
+
+/* Whether an open span could be a stall: it is surely open, and is neither idleness nor the user's own mark.
+ */
+static inline bool open_span_is_work(const struct open_span *span) {
+    return !span->doubtful && !span->unsynced && span->role != ROLE_IDLE && span->role != ROLE_MARK;
 }
 
 /* How long the span is known to have been open. 0 if its start is not on host time. */

@@ -39,6 +39,7 @@ static const struct json_member failure_members[] = {
     MEMBER(JSON_U32, failure, status),
     MEMBER(JSON_U64, failure, count),
     MEMBER(JSON_U64, failure, bytes),
+    MEMBER(JSON_U64, failure, used_bytes),
     {0},
 };
 

@@ -70,7 +70,8 @@ struct failure_fact {
     } call;
     uint32_t status; /* an NRT_STATUS */
     uint64_t count;
-    uint64_t bytes; /* that the last one asked for */
+    uint64_t bytes;      /* that the last one asked for */
+    uint64_t used_bytes; /* of the device's memory at that time, or 0 */
 };
 
 struct timeout_fact {

@@ -1,36 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/model/finding-json.h"
 
-#include "analysis/model/core.h"
 #include "common/json/members.h"
 
 #include <ctype.h>
-
-void put_optional(struct json *json, const char *key, bool known, uint64_t value) {
-    if (known)
-        json_u64(json, key, value);
-    else
-        json_raw(json, key, TEXT("null"));
-}
-
-static void put_unless_empty(struct json *json, const char *key, const char *value) {
-    json_string(json, key, value && value[0] ? value : NULL);
-}
-
-void put_place(struct json *json, const struct core *core) {
-    const struct origin *origin = &core->process->origin;
-
-    put_unless_empty(json, "host", origin->host);
-    put_optional(json, "rank", core_rank(core) >= 0, (uint64_t)core_rank(core));
-    json_u64(json, "neuroncore", core_neuroncore(core));
-    put_unless_empty(json, "job_id", origin->job_id);
-    put_unless_empty(json, "pod", origin->pod);
-    put_unless_empty(json, "namespace", origin->namespace);
-    put_optional(json, "pid", origin->pid != 0, origin->pid);
-    json_u64(json, "producer", origin->producer != 0 ? origin->producer : core->process->number);
-    json_u64(json, "nc_idx", core->nc_idx);
-    json_i64(json, "worker_gid", core->worker_gid);
-}
 
 static void put_ranks(struct json *json, const char *key, const struct core_list *list) {
     json_array(json, key);
@@ -49,21 +22,11 @@ static void put_hosts(struct json *json, const struct core_list *list) {
     json_end_array(json);
 }
 
-static void put_places(struct json *json, const struct core_list *list) {
-    json_array(json, "places");
-    for (size_t i = 0; i < list->count; i++) {
-        json_object(json, NULL);
-        put_place(json, list->items[i]);
-        json_end_object(json);
-    }
-    json_end_array(json);
-}
-
 void finding_put(struct json *json, const struct finding *finding) {
     json_string(json, "kind", finding_kind_names[finding->kind]);
     json_string(json, "cause", cause_names[finding->cause]);
     json_string(json, "message", finding->message.data);
-    put_unless_empty(json, "advice", finding->advice.data);
+    json_string(json, "advice", finding->advice.size > 0 ? finding->advice.data : NULL);
     json_string(json, "side", side_names[finding->side]);
     json_u64(json, "restart", finding->subject->process->origin.restart);
     put_optional(json, "since_ns", finding->since_ns != 0, finding->since_ns);
@@ -80,14 +43,21 @@ void finding_put(struct json *json, const struct finding *finding) {
     for (size_t i = 0; i < finding->unseen_count; i++)
         json_i64(json, NULL, finding->unseen[i]);
     json_end_array(json);
-    put_places(json, &finding->culprits);
+    if (finding->kind == FINDING_MEMORY_GROWTH) {
+        json_u64(json, "bytes_per_hour", finding->growth.bytes_per_hour);
+        json_u64(json, "full_in_ns", finding->growth.full_in_ns);
+    }
+    if (finding->places.size > 0)
+        json_raw(json, "places", buffer_text(&finding->places));
+    else
+        put_culprit_places(json, "places", finding->culprits.items, finding->culprits.count);
 }
 
 /* Reading */
 
 struct words {
     char kind[32], cause[32], side[8], message[4096], advice[1024];
-    struct text slowdown, unseen;
+    struct text slowdown, unseen, places;
 };
 
 static size_t index_of(const char *name, const char *const *names, size_t count, size_t otherwise) {
@@ -121,8 +91,9 @@ static int take_unseen(struct finding *finding, struct text list) {
 int finding_read(struct text object, struct finding *finding) {
 #define WORD(kind, member) JSON_MEMBER(kind, struct words, member)
     static const struct json_member word_members[] = {
-        WORD(JSON_CHARS, kind),   WORD(JSON_CHARS, cause),  WORD(JSON_CHARS, side), WORD(JSON_CHARS, message),
-        WORD(JSON_CHARS, advice), WORD(JSON_RAW, slowdown), WORD(JSON_RAW, unseen), {0},
+        WORD(JSON_CHARS, kind),    WORD(JSON_CHARS, cause),  WORD(JSON_CHARS, side),
+        WORD(JSON_CHARS, message), WORD(JSON_CHARS, advice), WORD(JSON_RAW, slowdown),
+        WORD(JSON_RAW, unseen),    WORD(JSON_RAW, places),   {0},
     };
     static const struct json_member value_members[] = {
         JSON_MEMBER(JSON_U64, struct finding, since_ns),
@@ -143,7 +114,10 @@ int finding_read(struct text object, struct finding *finding) {
     finding->cause = (enum cause)index_of(words.cause, cause_names, CAUSE_COUNT, CAUSE_UNKNOWN);
     finding->side = (enum side)index_of(words.side, side_names, SIDE_DEVICE + 1, SIDE_UNKNOWN);
     finding->slowdown = words.slowdown.data ? strtod(PRINTABLE(words.slowdown), NULL) : 0;
-    if (!take_text(&finding->message, words.message) || !take_text(&finding->advice, words.advice))
+    if (text_starts_with(words.places, TEXT("[{")) && utf8_valid(words.places))
+        buffer_append(&finding->places, words.places);
+    if (finding->places.failed || !take_text(&finding->message, words.message) ||
+        !take_text(&finding->advice, words.advice))
         return -ENOMEM;
     return take_unseen(finding, words.unseen);
 }

@@ -3,14 +3,10 @@
 #pragma once
 
 #include "analysis/model/finding.h"
-#include "common/json/build.h"
+#include "analysis/model/places.h"
 
-/* Each adds members to an open object. */
+/* Adds members to an open object. */
 void finding_put(struct json *json, const struct finding *finding);
-void put_place(struct json *json, const struct core *core);
-
-/* null for a number that is not known. */
-void put_optional(struct json *json, const char *key, bool known, uint64_t value);
 
 /* Reads what finding_put() wrote into a zeroed finding, but for its cores, which only the caller can find. A
  * kind of a later release gives FINDING_KIND_COUNT. Fails with -EBADMSG or -ENOMEM; release the finding

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/model/finding.h"
 
-#include <errno.h>
+#include "analysis/model/places.h"
 
 const char *const finding_kind_names[FINDING_KIND_COUNT] = {
     [FINDING_HANG] = "hang",
@@ -9,15 +9,30 @@ const char *const finding_kind_names[FINDING_KIND_COUNT] = {
     [FINDING_STRAGGLER] = "straggler",
     [FINDING_SLOWDOWN] = "slowdown",
     [FINDING_NUMERICAL_ERROR] = "numerical_error",
+    [FINDING_OUT_OF_MEMORY] = "out_of_memory",
     [FINDING_UNFINISHED] = "unfinished",
     [FINDING_PAUSE] = "pause",
     [FINDING_UNEVEN] = "uneven",
     [FINDING_HARDWARE_ERROR] = "hardware_error",
     [FINDING_IMBALANCE] = "imbalance",
     [FINDING_UNDECIDED] = "undecided",
+    [FINDING_SILENT] = "silent",
+    [FINDING_MEMORY_GROWTH] = "memory_growth",
 };
 
 const char *const cause_names[CAUSE_COUNT] = {
+    [CAUSE_ABSENT] = "absent",
+    [CAUSE_DESYNC] = "desync",
+    [CAUSE_EXITED] = "exited",
+    [CAUSE_IDLE] = "idle",
+    [CAUSE_HARDWARE] = "hardware",
+    [CAUSE_SIGNAL] = "signal",
+    [CAUSE_EXIT_STATUS] = "exit_status",
+    [CAUSE_OOM_KILL] = "oom_kill",
+    [CAUSE_COMPILE] = "compile",
+    [CAUSE_CHECKPOINT] = "checkpoint",
+    [CAUSE_LOAD] = "load",
+    [CAUSE_DECLARED] = "declared",
     [CAUSE_DEVICE] = "device",
     [CAUSE_NETWORK] = "network",
     [CAUSE_RECOMPILE] = "recompile",
@@ -31,6 +46,8 @@ void finding_release(struct finding *finding) {
     free(finding->bottleneck.items);
     free(finding->hosts.items);
     free(finding->unseen);
+    free(finding->stop.rows);
+    buffer_release(&finding->places);
     buffer_release(&finding->message);
     buffer_release(&finding->advice);
 }
@@ -93,5 +110,10 @@ int finding_copy(struct finding *to, const struct finding *from, core_map *map, 
                   copy_text(&to->message, &from->message) && copy_text(&to->advice, &from->advice);
     for (size_t i = 0; copied && i < from->unseen_count; i++)
         copied = finding_add_unseen(to, from->unseen[i]) == 0;
-    return copied ? 0 : -ENOMEM;
+    if (from->places.size > 0)
+        buffer_append(&to->places, buffer_text(&from->places));
+    else if (map)
+        put_culprit_places(&(struct json){.out = &to->places}, NULL, from->culprits.items,
+                           from->culprits.count);
+    return copied && !to->places.failed ? 0 : -ENOMEM;
 }

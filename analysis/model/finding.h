@@ -6,14 +6,13 @@
 #include "analysis/model/stop.h"
 #include "common/base/buffer.h"
 
-struct core;
-
 enum finding_kind {
     FINDING_HANG,
     FINDING_CRASH,
     FINDING_STRAGGLER,
     FINDING_SLOWDOWN, /* the job is slower than its own past, and no rank is to blame */
     FINDING_NUMERICAL_ERROR,
+    FINDING_OUT_OF_MEMORY, /* on the device */
     /* The rest are notes: they say what is not a fault, or is not known to be one. */
     FINDING_UNFINISHED,     /* the input ends inside a call */
     FINDING_PAUSE,          /* ranks wait for one that has a good reason */
@@ -21,6 +20,8 @@ enum finding_kind {
     FINDING_HARDWARE_ERROR, /* the driver's counters rose, and the job went on */
     FINDING_IMBALANCE,      /* time is steadily lost to a longer stage, or to load that wanders */
     FINDING_UNDECIDED,      /* something could not be checked */
+    FINDING_SILENT,         /* every rank has stopped, and none waits */
+    FINDING_MEMORY_GROWTH,
     FINDING_KIND_COUNT,
 };
 
@@ -30,16 +31,6 @@ enum side {
     SIDE_DEVICE,
 };
 
-enum cause {
-    CAUSE_UNKNOWN,
-    /* Of a slow job. */
-    CAUSE_DEVICE,
-    CAUSE_NETWORK,
-    CAUSE_RECOMPILE,
-    CAUSE_COUNT,
-};
-
-extern const char *const cause_names[CAUSE_COUNT]; /* NULL for CAUSE_UNKNOWN */
 extern const char *const finding_kind_names[FINDING_KIND_COUNT];
 extern const char *const side_names[]; /* NULL for SIDE_UNKNOWN */
 
@@ -56,6 +47,15 @@ struct job_outline {
     uint32_t world_size;         /* 0 if unknown */
     const struct core *troubled; /* one of which the driver has something to say, or NULL */
     size_t other_troubled;
+};
+
+/* Of the core whose memory will be full first. */
+struct growth {
+    uint64_t since_ns;
+    uint64_t used_bytes;
+    uint64_t limit_bytes;
+    uint64_t bytes_per_hour;
+    uint64_t full_in_ns;
 };
 
 /* It refers to the cores that were judged. */
@@ -78,7 +78,9 @@ struct finding {
     double slowdown;      /* of a straggler: 0.25 if the job takes a quarter longer */
     struct slowness slow;
     struct stop stop;
+    struct growth growth;
     struct job_outline job;
+    struct buffer places; /* as JSON, if it has outlived its culprits' facts */
     /* From explain(). Both are safe to print, and end in a NUL that their sizes leave out. */
     struct buffer message;
     struct buffer advice;
@@ -91,7 +93,9 @@ struct verdict {
     size_t capacity;
     size_t jobs;
     size_t ranks;
-    size_t compared; /* ranks that had enough executions, and waited for others, to show a straggler */
+    size_t unseen;    /* ranks of those jobs that are not in the input */
+    size_t stateless; /* ranks of which the input does not say whether they live */
+    size_t compared;  /* ranks that had enough executions, and waited for others, to show a straggler */
 };
 
 void verdict_release(struct verdict *verdict);
@@ -108,7 +112,7 @@ typedef const struct core *core_map(void *context, const struct core *core);
 int finding_copy(struct finding *to, const struct finding *from, core_map *map, void *context);
 
 static inline bool finding_kind_is_stoppage(enum finding_kind kind) {
-    return kind == FINDING_HANG || kind == FINDING_CRASH;
+    return kind == FINDING_HANG || kind == FINDING_CRASH || kind == FINDING_OUT_OF_MEMORY;
 }
 
 static inline bool finding_is_fault(const struct finding *finding) {

@@ -166,6 +166,7 @@ static const struct json_member core_members[] = {
     CORE(JSON_U64, lost),
     CORE(JSON_U64, begun),
     CORE(JSON_U64, numerical_errors),
+    CORE(JSON_U64, first_error_ns),
     CORE(JSON_U64, open),
     CORE(JSON_U64, last_call),
     CORE(JSON_U64, last_call_ns),

@@ -38,6 +38,7 @@ struct core_record {
     uint64_t lost; /* events that the daemon itself did not see */
     uint64_t begun;
     uint64_t numerical_errors;
+    uint64_t first_error_ns;
     uint64_t open;
     uint64_t last_call; /* in the catalog */
     uint64_t last_call_ns;

@@ -55,6 +55,8 @@ int source_apply_record(struct trace_source *source, struct source_core *recorde
                           MAX(core->seen.stop_ns, record->last_ns)};
     if (!source->has_window)
         core->numerical_errors = MAX(core->numerical_errors, record->numerical_errors);
+    if (!source->has_window && record->first_error_ns - 1 < core->first_error_ns - 1)
+        core->first_error_ns = record->first_error_ns;
     /* A brief snapshot cannot tell what was open at an earlier moment. */
     if (core->events == 0 && source->process_table.window.stop_ns <= record->last_ns)
         core->process->origin.interrupted_ns = UINT64_MAX;

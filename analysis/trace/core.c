@@ -85,6 +85,31 @@ static ALWAYS_INLINE void on_opened(struct core_spans *spans, struct span *span)
         handlers->opened(core, span);
 }
 
+static void find_load(void *context, const struct span *span) {
+    *(bool *)context |= span->role == ROLE_LOAD || span->role == ROLE_JOIN;
+}
+
+static NOINLINE void note_allocation(struct core *core, const struct span *span) {
+    uint64_t status = 0, on_device = true, total = 0, of_usage = 0;
+    bool is_loading = false;
+
+    if (!event_number(span->stop, KEY_RETURN_CODE, &status) || status == 0)
+        return;
+    event_number(span->start, KEY_IS_NC_HBM, &on_device);
+    event_number(span->stop, KEY_TOTAL_BYTES, &total);
+    event_number(span->stop, KEY_USAGE_TYPE_TOTAL_BYTES, &of_usage);
+    core_spans_each_open(&core->tracer->spans, find_load, &is_loading);
+
+    struct fact fact = fact_at(FACT_FAILURE, span->stop_ns);
+    fact.nc_idx = (int32_t)core->nc_idx;
+    fact.failure.call = is_loading ? FAILED_LOAD : FAILED_ALLOCATION;
+    fact.failure.status = (uint32_t)status;
+    fact.failure.count = 1;
+    fact.failure.used_bytes = MAX(total, of_usage);
+    if (on_device)
+        core->process->facts.lost += fact_list_add(&core->process->facts, &fact) < 0;
+}
+
 static ALWAYS_INLINE void on_closed(struct core_spans *spans, const struct span *span) {
     struct core *core = core_of(spans);
     const struct tracker *tracker = core_tracker(core);
@@ -93,6 +118,8 @@ static ALWAYS_INLINE void on_closed(struct core_spans *spans, const struct span 
     assembly_closed(&core->tracer->assembly, span);
     if (!span->unsynced)
         see(core, span->stop_ns);
+    if (UNLIKELY(span_type(span) == NRTT_NRT_DMA_MEM_ALLOC))
+        note_allocation(core, span);
     if (UNLIKELY(span->stop_ns >= core->window.stop_ns)) {
         if (!span->unsynced && span->start_ns < core->window.stop_ns)
             keep_open(core, span);
@@ -143,6 +170,8 @@ static void on_point(struct core_spans *spans, const struct span *point) {
     assembly_point(&core->tracer->assembly, point);
     if (!is_in_window(core, point))
         return;
+    if (span_type(point) == NRTT_NUMERICAL_ERR && !point->unsynced && core->first_error_ns == 0)
+        core->first_error_ns = point->start_ns;
     core->unknown_phases += point->start->record.phase >= PHASE_UNKNOWN;
     if (tracker->handlers->point)
         tracker->handlers->point(core, point);

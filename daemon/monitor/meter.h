@@ -22,13 +22,6 @@ struct call_total {
     uint64_t sum_ns;
 };
 
-/* A core's part in a finding. */
-enum standing {
-    STANDING_NONE,
-    STANDING_WAITING,
-    STANDING_CULPRIT,
-};
-
 /* Zero it, and give its core a tracker whose handlers are meter_handlers. */
 struct meter {
     struct core core;

@@ -190,6 +190,7 @@ static struct core_record record_of(const struct entry *entry, struct catalog *c
             .lost = entry->meter->lost,
             .begun = core->begun,
             .numerical_errors = core->numerical_errors,
+            .first_error_ns = core->first_error_ns,
             .open = core->open_total,
             .last_call = catalog_number(catalog, (struct model){0, core->last_call}),
             .last_call_ns = core->last_call_ns,

@@ -58,7 +58,7 @@ static void put_job(struct job *job, void *context) {
     html_element(&page->out, "h2", "%s%s: %s rank%s", origin->job_id[0] ? "Job " : "A job without an id",
                  origin->job_id, SHOW_COUNT(job->ranks), PLURAL(job->ranks));
     if (first == end)
-        html_element(&page->out, "p", "Found no crash, hang, straggler or numerical error.");
+        html_element(&page->out, "p", "%s.", all_clear_words(page->verdict));
     for (size_t i = first; i < end; i++)
         if (has_member(job, findings[i].subject)) {
             put_finding_section(&page->out, &findings[i]);

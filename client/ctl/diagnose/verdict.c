@@ -22,8 +22,21 @@ int verdict_of(const struct trace_source *source, struct verdict *verdict, struc
 
 const char *finding_heading(char *out, const struct finding *finding) {
     static const char *const headings[FINDING_KIND_COUNT] = {
-        "Hang",  "Crash",  "Straggler",       "Slowdown",  "Numerical errors", "Unfinished",
-        "Pause", "Uneven", "Hardware errors", "Imbalance", "Undecided"};
+        [FINDING_HANG] = "Hang",
+        [FINDING_CRASH] = "Crash",
+        [FINDING_STRAGGLER] = "Straggler",
+        [FINDING_SLOWDOWN] = "Slowdown",
+        [FINDING_NUMERICAL_ERROR] = "Numerical errors",
+        [FINDING_OUT_OF_MEMORY] = "Out of memory",
+        [FINDING_UNFINISHED] = "Unfinished",
+        [FINDING_PAUSE] = "Pause",
+        [FINDING_UNEVEN] = "Uneven",
+        [FINDING_HARDWARE_ERROR] = "Hardware errors",
+        [FINDING_IMBALANCE] = "Imbalance",
+        [FINDING_UNDECIDED] = "Undecided",
+        [FINDING_SILENT] = "Silence",
+        [FINDING_MEMORY_GROWTH] = "Memory growth",
+    };
     const struct origin *origin = &finding->subject->process->origin;
     char *end = stpcpy(out, headings[finding->kind]);
 
@@ -32,8 +45,13 @@ const char *finding_heading(char *out, const struct finding *finding) {
     if (origin->restart > 0)
         end += sprintf(end, ", restart %" PRIu32, origin->restart);
     if (finding->since_ns != 0)
-        sprintf(end, ", %s %s", finding->kind == FINDING_CRASH ? "at" : "since",
-                SHOW_TIME(finding->since_ns));
+        end += sprintf(end, ", %s %s",
+                       finding->until_ns != 0           ? "from"
+                       : finding->kind == FINDING_CRASH ? "at"
+                                                        : "since",
+                       SHOW_TIME(finding->since_ns));
+    if (finding->since_ns != 0 && finding->until_ns != 0)
+        sprintf(end, " until %s", SHOW_TIME(finding->until_ns));
     return out;
 }
 
@@ -58,20 +76,32 @@ static void print_finding(const struct finding *finding) {
         print_paragraph("Next:", finding->advice.data);
 }
 
+const char *all_clear_words(const struct verdict *verdict) {
+    static const char *const words[2][2] = {
+        {"Found no timeout or numerical error", "Found no timeout, straggler or numerical error"},
+        {"Found no crash, hang or numerical error", "Found no crash, hang, straggler or numerical error"},
+    };
+
+    return words[verdict->stateless == 0][verdict->compared > 0];
+}
+
 static void print_all_clear(const struct verdict *verdict) {
     if (verdict->ranks == 0) {
         puts("Nothing was judged: no core has run an execution or has a rank.");
         return;
     }
-    if (verdict->count > 0)
-        printf("\nNo fault is certain");
-    else
-        printf("Found no crash, hang, straggler or numerical error");
-    printf(" in %s rank%s of %s job%s.\n", SHOW_COUNT(verdict->ranks), PLURAL(verdict->ranks),
-           SHOW_COUNT(verdict->jobs), PLURAL(verdict->jobs));
+    printf("%s in %s rank%s of %s job%s.\n",
+           verdict->count > 0 ? "\nNo fault is certain" : all_clear_words(verdict),
+           SHOW_COUNT(verdict->ranks), PLURAL(verdict->ranks), SHOW_COUNT(verdict->jobs),
+           PLURAL(verdict->jobs));
+    if (verdict->unseen > 0)
+        printf("Not in the input: %s more rank%s.\n", SHOW_COUNT(verdict->unseen), PLURAL(verdict->unseen));
+    if (verdict->stateless > 0)
+        puts(
+            "A crash or a hang might not show: a plain trace does not say whether its processes live. A snapshot does.");
     if (verdict->ranks > 1 && verdict->compared == 0)
         puts(
-            "No straggler could have shown: that takes two ranks with four executions of one model, and their collectives.");
+            "No straggler could have shown: that takes two ranks that do the same work, and enough of their steps.");
 }
 
 void verdict_print(const struct verdict *verdict, const struct trace_source *source) {

@@ -11,8 +11,11 @@ int verdict_of(const struct trace_source *source, struct verdict *verdict, struc
 /* Each finding as a paragraph on stdout, or why there is none. */
 void verdict_print(const struct verdict *verdict, const struct trace_source *source);
 
+/* "Found no ...", of what could be checked. */
+const char *all_clear_words(const struct verdict *verdict);
+
 /* "Hang in job 4711, since ...". It lasts to the end of the enclosing block. */
-#define HEADING_MAX 384
+#define HEADING_MAX 448
 #define FINDING_HEADING(finding) finding_heading((char[HEADING_MAX]){0}, finding)
 const char *finding_heading(char *out, const struct finding *finding);
 

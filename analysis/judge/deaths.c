@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "analysis/judge/deaths.h"
+
+struct deaths deaths_of(const struct job *job) {
+    struct deaths deaths = {job->members, job_precedent(job, (struct model){0}).usual_ns};
+    const struct member *member;
+
+    JOB_FOREACH(member, job)
+        if (member->rank_state.progress_ns > deaths.furthest->rank_state.progress_ns)
+            deaths.furthest = member;
+    return deaths;
+}
+
+static uint64_t since_progress(struct moment moment) {
+    return saturating_sub(moment.ns, moment.member->rank_state.progress_ns);
+}
+
+/* The ranks of two hosts finished their last executions together, to within a step. */
+uint64_t sure_lag(const struct deaths *deaths, struct moment first, struct moment other) {
+    if (on_same_clock(first.member->core, other.member->core))
+        return saturating_sub(other.ns, first.ns);
+    if (first.member->rank_state.progress_ns == 0 || other.member->rank_state.progress_ns == 0)
+        return saturating_sub(other.ns, saturating_add(first.ns, CLOCK_SKEW_NS));
+    return saturating_sub(since_progress(other), saturating_add(since_progress(first), deaths->usual_ns));
+}
+
+bool is_outlived(const struct deaths *deaths, const struct member *member) {
+    return deaths->furthest->rank_state.progress_ns >
+           saturating_add(end_of(member).ns, slack_between(member, deaths->furthest, deaths->usual_ns));
+}
+
+bool matters_more(const struct deaths *deaths, struct moment a, struct moment b) {
+    if (is_outlived(deaths, a.member) != is_outlived(deaths, b.member))
+        return is_outlived(deaths, b.member);
+    if (is_outlived(deaths, a.member))
+        return a.ns > b.ns;
+    return on_same_clock(a.member->core, b.member->core) ? a.ns < b.ns
+                                                         : since_progress(a) < since_progress(b);
+}
+
+bool had_stopped_long_before(const struct deaths *deaths, const struct member *member) {
+    return member->rank_state.timeout ||
+           member->rank_state.age_ns >= MAX(HELD_UP_NS, OVERDUE_TIMES_USUAL * deaths->usual_ns);
+}

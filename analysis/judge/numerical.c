@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "analysis/judge/numerical.h"
+
+struct erring {
+    struct member *member;
+    struct errors errors;
+    bool leads_its_host; /* another of its host's ranks had one later */
+    bool is_later;
+};
+
+/* Errors within half an execution are of the same step. */
+static bool is_before(const struct erring *a, const struct erring *b, uint64_t margin_ns) {
+    return a->errors.first_ns != 0 && saturating_add(a->errors.first_ns, margin_ns) < b->errors.first_ns;
+}
+
+/* Two hosts' clocks may differ, but the flag is sticky, so the earlier rank has more errors too. */
+static bool rule_had_it_earlier(const struct erring *a, const struct erring *b, uint64_t step_ns) {
+    if (on_same_clock(a->member->core, b->member->core))
+        return is_before(a, b, step_ns / 2);
+    return is_before(a, b, a->errors.count > b->errors.count ? step_ns / 2 : CLOCK_SKEW_NS);
+}
+
+/* An error that comes through a collective comes to all at once, so a rank ahead of its own host's is a
+ * source. */
+static bool rule_leads_its_host(struct erring *errings, size_t count) {
+    bool any = false;
+
+    for (size_t i = 0; i < count; i++)
+        any |= errings[i].leads_its_host && !errings[i].is_later;
+    for (size_t i = 0; i < count; i++)
+        errings[i].is_later |= any && !errings[i].leads_its_host;
+    return any;
+}
+
+static void compare(struct erring *errings, size_t count, uint64_t step_ns) {
+    for (struct erring *a = errings; a < errings + count; a++)
+        for (struct erring *b = errings; b < errings + count && !a->is_later; b++)
+            if (rule_had_it_earlier(a, b, step_ns)) {
+                b->is_later = true;
+                a->leads_its_host |= on_same_clock(a->member->core, b->member->core);
+            }
+    rule_leads_its_host(errings, count);
+}
+
+static void report(struct job *job, const struct erring *errings, size_t count) {
+    const struct erring *first = errings;
+
+    while (first->is_later && first + 1 < errings + count)
+        first++;
+
+    struct finding *finding = job_add_finding(job, FINDING_NUMERICAL_ERROR, first->member->core);
+    if (!finding)
+        return;
+    finding->side = SIDE_DEVICE;
+    finding->since_ns = first->errors.first_ns;
+    for (const struct erring *each = errings; each < errings + count; each++)
+        job_list(job, each->is_later ? &finding->waiting : &finding->culprits, each->member->core);
+}
+
+void judge_numerical_errors(struct job *job) {
+    CLEANUP(freep) struct erring *errings = calloc(job->count, sizeof(*errings));
+    struct member *member;
+    size_t count = 0;
+
+    job->failed |= !errings;
+    JOB_FOREACH(member, job) {
+        struct errors errors = core_errors(member->core);
+
+        if (errings && errors.count > 0 && (!member->bystander || member->core->numerical_errors > 0))
+            errings[count++] = (struct erring){.member = member, .errors = errors};
+    }
+    if (count == 0)
+        return;
+    compare(errings, count, job_precedent(job, (struct model){0}).usual_ns);
+    report(job, errings, count);
+}

@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "analysis/model/places.h"
+
+#include "analysis/model/look.h"
+
+/* A finding must fit a row of history, though thousands of ranks be its culprits. */
+#define STACKS_MAX 32U
+
+void put_optional(struct json *json, const char *key, bool known, uint64_t value) {
+    if (known)
+        json_u64(json, key, value);
+    else
+        json_raw(json, key, TEXT("null"));
+}
+
+static void put_unless_empty(struct json *json, const char *key, const char *value) {
+    json_string(json, key, value[0] ? value : NULL);
+}
+
+void put_place(struct json *json, const struct core *core) {
+    const struct origin *origin = &core->process->origin;
+
+    put_unless_empty(json, "host", origin->host);
+    put_optional(json, "rank", core_rank(core) >= 0, (uint64_t)core_rank(core));
+    json_u64(json, "neuroncore", core_neuroncore(core));
+    put_unless_empty(json, "job_id", origin->job_id);
+    put_unless_empty(json, "pod", origin->pod);
+    put_unless_empty(json, "namespace", origin->namespace);
+    put_optional(json, "pid", origin->pid != 0, origin->pid);
+    json_u64(json, "producer", origin->producer != 0 ? origin->producer : core->process->number);
+    json_u64(json, "nc_idx", core->nc_idx);
+    json_i64(json, "worker_gid", core->worker_gid);
+}
+
+static void put_stack(struct json *json, struct text stack) {
+    json_array(json, "stack");
+    for (struct stack_frame frame; stack_next(&stack, &frame);) {
+        json_object(json, NULL);
+        json_text(json, "function", frame.function);
+        json_text(json, "file", frame.file);
+        put_optional(json, "line", frame.line != 0, frame.line);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_children(struct json *json, const struct process *process, size_t *room) {
+    uint64_t look_ns = look_time(process);
+
+    json_array(json, "children");
+    LOOK_FOREACH(fact, process, look_ns)
+    if (*room > 0 && thread_is_of_child(fact) && fact->thread.tid == fact->thread.pid) {
+        --*room;
+        json_object(json, NULL);
+        json_u64(json, "pid", fact->thread.pid);
+        json_string(json, "program", fact->thread.program);
+        put_stack(json, fact->stack);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
+
+static void put_exit(struct json *json, const struct process *process) {
+    const struct fact *fact = fact_list_last(&process->facts, FACT_EXIT, FACT_NO_CORE);
+
+    json_string(json, "signal", fact && fact->exit.signal != 0 ? SIGNAL_NAME(fact->exit.signal) : NULL);
+    put_optional(json, "exit_status", fact && fact->exit.signal == 0, fact ? fact->exit.status : 0);
+}
+
+void put_culprit_places(struct json *json, const char *key, const struct core *const *cores, size_t count) {
+    size_t room_for_children = STACKS_MAX;
+
+    json_array(json, key);
+    for (size_t i = 0; i < count; i++) {
+        const struct fact *stack = i < STACKS_MAX ? process_last_stack(cores[i]->process) : NULL;
+
+        json_object(json, NULL);
+        put_place(json, cores[i]);
+        put_exit(json, cores[i]->process);
+        put_stack(json, stack ? stack->stack : (struct text){0});
+        put_children(json, cores[i]->process, &room_for_children);
+        json_end_object(json);
+    }
+    json_end_array(json);
+}
