@@ -105,12 +105,25 @@ static bool is_awaited_and_not_waiting(const struct hang *hang, const struct mem
     return is_awaited(hang, member) && !waits_on_host(&member->rank_state);
 }
 
-/* A rank that is idle, or has exited of its own accord, is not waiting where nothing is traced. */
+static bool has_ended_with_first(const struct hang *hang, const struct member *member) {
+    const struct execution *last = last_execution(member->core);
+
+    return last && (double)distance(member->rank_state.progress_ns, hang->first->rank_state.progress_ns) <=
+                       SAME_END_SHARE * (double)(last->stop_ns - last->start_ns);
+}
+
+/* A rank that has exited of its own accord is not waiting where nothing is traced. Nor is an idle one that left its
+ * last collective with those that wait. */
 static bool has_left(const struct hang *hang, const struct member *member) {
     const struct rank_state *state = &member->rank_state;
 
-    return is_awaited(hang, member) && (state->cause == CAUSE_IDLE || state->ending == ENDING_SUCCESS ||
-                                        (state->ending == ENDING_CLOSED && state->age_ns < OVERDUE_NS));
+    return is_awaited(hang, member) &&
+           (state->ending == ENDING_SUCCESS || (state->ending == ENDING_CLOSED && state->age_ns < OVERDUE_NS) ||
+            (state->cause == CAUSE_IDLE && has_ended_with_first(hang, member)));
+}
+
+static bool has_stayed(const struct hang *hang, const struct member *member) {
+    return is_awaited(hang, member) && !has_left(hang, member);
 }
 
 static bool names_few(const struct hang *hang, member_test *test) {
@@ -123,7 +136,7 @@ static bool rule_absent(const struct hang *hang) {
 }
 
 static bool rule_left(const struct hang *hang) {
-    return hang->coupled && single_out(hang, has_left, STANDING_CULPRIT);
+    return hang->coupled && !single_out(hang, has_stayed, STANDING_AWAITED) && single_out(hang, has_left, STANDING_CULPRIT);
 }
 
 /* Its hardware */
@@ -195,14 +208,14 @@ static enum stop_reason apply_rules(const struct hang *hang) {
     return rule_hardware_errors(hang) ? STOP_HARDWARE_ERRORS : why_nobody(hang);
 }
 
-/* After a compilation it is usual for one rank to load its graph late. */
+/* After a compilation one rank loads its graph late, which takes a moment unless it needs the others. */
 static bool rule_may_yet_load(const struct hang *hang) {
     struct member *member;
 
     JOB_FOREACH(member, hang->job)
         if (member->standing == STANDING_CULPRIT &&
             (hang->timed_out || member->rank_state.ending != ENDING_NONE ||
-             member->rank_state.age_ns >= OVERDUE_WAIT_NS))
+             member->rank_state.age_ns >= LATELY_NS))
             return false;
     JOB_FOREACH(member, hang->job)
         member->standing = member->standing == STANDING_CULPRIT ? STANDING_AWAITED : member->standing;

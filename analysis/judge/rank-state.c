@@ -114,11 +114,17 @@ static bool may_be_missing_events(const struct core *core, uint64_t after_ns) {
     return after_ns == 0 && !core->known_from_start && core->world_size == 0;
 }
 
-static bool is_idle(const struct core *core) {
-    OPEN_FOREACH(span, core)
-    if (span->role == ROLE_IDLE && !span->doubtful)
-        return true;
-    return false;
+/* The runtime has nothing to do whenever the job's code is held up, so that alone says little. */
+static bool rule_is_idle(const struct core *core, const struct rank_state *state) {
+    bool has_no_work = false;
+
+    OPEN_FOREACH(span, core) {
+        if (span->role == ROLE_MARK && span->start_ns >= state->progress_ns)
+            return false;
+        has_no_work |= span->role == ROLE_IDLE && !span->doubtful;
+    }
+    return has_no_work && !state->span &&
+           (!state->thread || (state->thread->thread.wait == THREAD_WAIT_PIPE && !waits_on_host(state)));
 }
 
 /* A process that is killed loses the events of its last poll, and one that dumps core polls no more. */
@@ -165,7 +171,7 @@ static enum cause why_absent(const struct core *core, const struct rank_state *s
 
     if (cause != CAUSE_UNKNOWN && (state->age_ns < OVERDUE_NS || cause == CAUSE_EXITED))
         return cause;
-    return is_idle(core) ? CAUSE_IDLE : CAUSE_ABSENT;
+    return rule_is_idle(core, state) ? CAUSE_IDLE : CAUSE_ABSENT;
 }
 
 static void take_absence(const struct core *core, struct rank_state *state, const struct execution *last) {

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/judge/roll-call.h"
 
+#include "analysis/judge/groups.h"
+
 /* A live core that has only just begun to wait is merely running. */
 static bool is_held_up(const struct member *member) {
     return member_waits(member) &&
@@ -27,7 +29,7 @@ bool stopped_with(const struct hang *hang, const struct member *member) {
     uint64_t slack_ns = slack_on_one_clock(hang->usual_ns);
 
     if (member->rank_state.progress_ns == 0)
-        return hang->usual_ns == 0 && member->rank >= 0;
+        return first->progress_ns == 0 && member->rank >= 0;
     if (on_same_clock(member->core, hang->first->core))
         return stopped_near(member, (struct interval){first->progress_ns, first->since_ns}, slack_ns);
     return stopped_near(member, hang->stops, slack_ns + CLOCK_SKEW_NS) ||
@@ -92,6 +94,31 @@ static bool rule_closer_match(struct hang *hang) {
     return any;
 }
 
+/* Replicas never wait for each other. Nothing is concluded from a group of one, whose partners were not recognised. */
+static bool rule_other_group(struct hang *hang) {
+    CLEANUP(groups_release) struct groups groups = {0};
+    const struct job *job = hang->job;
+    CLEANUP(freep) bool *hangs = calloc(job->count, sizeof(*hangs));
+
+    if ((hang->job->failed |= !hangs || groups_from_executions(&groups, job) < 0))
+        return false;
+    for (size_t i = 0; i < job->count; i++) {
+        const struct group *group = groups_find(&groups, job, &job->members[i]);
+
+        if (hang->presences[i] == PRESENCE_WAITS && (!group || (group->count == 1 && !job_has_unseen(job))))
+            return false;
+        if (hang->presences[i] == PRESENCE_WAITS)
+            hangs[group - groups.items] = true;
+    }
+    for (size_t i = 0; i < job->count; i++) {
+        const struct group *group = groups_find(&groups, job, &job->members[i]);
+
+        if (group && !hangs[group - groups.items] && group->count > 1 && hang->presences[i] != PRESENCE_APART)
+            hang->presences[i] = PRESENCE_APART;
+    }
+    return true;
+}
+
 static void note_waiter(struct hang *hang, const struct member *member) {
     const struct rank_state *state = &member->rank_state;
 
@@ -123,6 +150,8 @@ int hang_call_roll(struct hang *hang, struct job *job, const struct member *over
         if (hang->presences[i] == PRESENCE_WAITS)
             note_waiter(hang, member);
     }
+    if (member_waits(overdue))
+        rule_other_group(hang);
     for (size_t i = 0; i < job->count; i++)
         if (hang->presences[i] == PRESENCE_GOES_ON)
             hang->presences[i] = find_presence(hang, &job->members[i]);

@@ -49,12 +49,8 @@ static bool is_busy(const struct rank_state *state) {
 static bool is_blocked_on_file(const struct rank_state *state) {
     const struct fact *fact = state->thread;
 
-    return fact && thread_waits_for_file(fact) && fact->thread.io_bytes == 0 && state->cause != CAUSE_IDLE &&
+    return fact && thread_waits_for_file(fact) && fact->thread.io_bytes == 0 &&
            fact->time.stop_ns - fact->time.start_ns >= BLOCKED_NS;
-}
-
-static bool is_not_idle(const struct rank_state *state) {
-    return state->cause != CAUSE_IDLE;
 }
 
 static bool rule_all_pause(struct job *job) {
@@ -63,10 +59,6 @@ static bool rule_all_pause(struct job *job) {
 
 static bool rule_blocked_on_file(struct job *job) {
     return single_out(job, is_blocked_on_file, STANDING_CULPRIT);
-}
-
-static bool rule_idle_server(struct job *job) {
-    return !single_out(job, is_not_idle, STANDING_AWAITED);
 }
 
 static struct finding *add_hang(struct job *job) {
@@ -106,10 +98,8 @@ bool judge_silence(struct job *job) {
         finding = add_pause(job);
     else if (rule_blocked_on_file(job))
         finding = add_hang(job);
-    else if (!rule_idle_server(job)) {
-        job_clear_standings(job);
+    else
         finding = job_add_stop(job, FINDING_SILENT, STOP_SILENT, last);
-    }
     if (finding) {
         finding->since_ns = last->rank_state.since_ns;
         finding->duration_ns = last->rank_state.age_ns;

@@ -49,6 +49,8 @@
  * call. */
 #define OVERDUE_WAIT_NS (30 * NS_PER_SEC)
 #define OVERDUE_CALL_NS (60 * NS_PER_SEC)
+/* Ranks that leave one collective end their executions within this share of its length. */
+#define SAME_END_SHARE 0.001
 /* No healthy file takes this long for one call, without moving a byte. */
 #define BLOCKED_NS (3 * NS_PER_SEC)
 /* A hardware error this shortly before a core stopped is a likelier cause than one that it outlived. */
