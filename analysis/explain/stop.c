@@ -158,10 +158,25 @@ static void advise_on_absence(struct finding *finding) {
                       PLACE(row->core));
 }
 
+/* The line of code comes first, if there is one. */
 static void explain_absent(struct finding *finding) {
-    describe_each(finding, put_absence);
-    if (finding->stop.reason == STOP_ABSENT)
-        name_culprits(finding, "never began what the others wait in");
+    const struct stop_row *row = subject_row(finding);
+    const char *absence = row->state.progress_ns == 0 ? "never began what the others wait in"
+                                                      : "never began the execution that the others wait in";
+
+    if (finding->stop.reason == STOP_BLOCKED)
+        describe_each(finding, put_absence);
+    else if (row->state.thread) {
+        describe_each(finding, put_absence);
+        name_culprits(finding, absence);
+    } else {
+        put_places(&finding->message, &finding->culprits);
+        buffer_printf(&finding->message, " %s.", absence);
+        begin_sentence(&finding->message, finding->culprits.count == 1 ? "It" : PLACE(row->core));
+        buffer_printf(&finding->message, " ");
+        put_absence(&finding->message, row);
+        buffer_printf(&finding->message, ".");
+    }
     put_waits(finding);
     advise_on_absence(finding);
 }
@@ -243,7 +258,7 @@ static const char *why_nobody(const struct finding *finding) {
 static void explain_no_culprit(struct finding *finding) {
     put_waits(finding);
     begin_sentence(&finding->message, why_nobody(finding));
-    if (finding->stop.reason == STOP_MOST_ABSENT)
+    if (finding->stop.reason != STOP_ALL_WAIT)
         put_stacks(finding);
     buffer_printf(&finding->message, " No culprit can be named.");
     if (finding->unseen_count > 0 || finding->job.ranks < finding->job.world_size)

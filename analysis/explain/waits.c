@@ -129,7 +129,7 @@ static const struct open_span *latest_mark(const struct stop_row *row) {
 static void describe_stack(struct buffer *out, const struct stop_row *row) {
     const struct open_span *span = row->state.span ? row->state.span : latest_mark(row);
 
-    if (row->state.ending != ENDING_NONE)
+    if (row->state.ending != ENDING_NONE || row->state.posture == POSTURE_WAITING)
         return;
     if (span && (!row->state.thread || row->state.thread->stack.size == 0))
         buffer_printf(out, " in %s", PRINTABLE(span->type));

@@ -127,13 +127,17 @@ static bool rule_loads(const struct core *core, const struct rank_state *state) 
            text_equal(core->last_call, event_types[NRTT_NRT_LOAD].name);
 }
 
-/* Every step reads its loss, but only a checkpoint goes on reading for seconds. It is then written out. */
+/* Every step reads its loss, but only a checkpoint reads so much, or for seconds. It is then written out. */
 static bool rule_has_copied(const struct core *core, const struct rank_state *state) {
     for (size_t i = 0; i < core->open_count; i++)
         if (open_span_is_work(&core->open[i]) && call_reads_device(core->open[i].type))
             return open_span_age(core, &core->open[i]) < READ_LONG_NS;
-    return !state->span && call_reads_device(core->last_call) &&
-           has_called_lately(core, state, SAVE_LONG_NS) && (!state->thread || is_at_work(state->thread));
+
+    bool has_copied =
+        core->read_bytes >= SAVE_BYTES
+            ? core->process->now_ns < core->last_call_ns + SAVE_LONG_NS
+            : call_reads_device(core->last_call) && has_called_lately(core, state, SAVE_LONG_NS);
+    return has_copied && !state->span && (!state->thread || is_at_work(state->thread));
 }
 
 static bool rule_writes(const struct core *core, const struct rank_state *state) {

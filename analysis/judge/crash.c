@@ -123,7 +123,8 @@ static bool rule_rest_died_at_once(const struct crash *crash) {
 static bool is_first_to_blame(const struct crash *crash) {
     if (crash->others == 0)
         return is_one_process(crash) && !job_has_unseen(crash->job);
-    if (rule_was_waiting(crash) || (crash->together > crash->others && !is_one_process(crash)))
+    if (rule_was_waiting(crash) ||
+        (!is_one_process(crash) && (crash->together > crash->others || crash->others_waiting == 0)))
         return false;
     return rule_clearly_first(crash) || rule_alone_not_waiting(crash) || rule_rest_died_at_once(crash);
 }

@@ -15,9 +15,14 @@ static uint64_t since_progress(struct moment moment) {
     return saturating_sub(moment.ns, moment.member->rank_state.progress_ns);
 }
 
+/* Two clocks that differ would hardly give one time by chance. */
+static bool rule_clocks_agree(struct moment a, struct moment b) {
+    return distance(a.ns, b.ns) < TOGETHER_NS;
+}
+
 /* The ranks of two hosts finished their last executions together, to within a step. */
 uint64_t sure_lag(const struct deaths *deaths, struct moment first, struct moment other) {
-    if (on_same_clock(first.member->core, other.member->core))
+    if (on_same_clock(first.member->core, other.member->core) || rule_clocks_agree(first, other))
         return saturating_sub(other.ns, first.ns);
     if (first.member->rank_state.progress_ns == 0 || other.member->rank_state.progress_ns == 0)
         return saturating_sub(other.ns, saturating_add(first.ns, CLOCK_SKEW_NS));

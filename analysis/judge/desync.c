@@ -28,12 +28,6 @@ struct waiter {
     uint64_t names; /* and their names */
 };
 
-static size_t count_finished(const struct member *member) {
-    const struct execution *timeout = member->rank_state.timeout;
-
-    return timeout ? (size_t)(timeout - member->core->executions) : member->core->execution_count;
-}
-
 static size_t executions_back(const struct execution *first, const struct execution *end,
                               struct model model) {
     for (const struct execution *each = end; each-- > first;)

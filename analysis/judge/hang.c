@@ -112,14 +112,14 @@ static bool has_ended_with_first(const struct hang *hang, const struct member *m
                        SAME_END_SHARE * (double)(last->stop_ns - last->start_ns);
 }
 
-/* A rank that has exited of its own accord is not waiting where nothing is traced. Nor is an idle one that left its
- * last collective with those that wait. */
+/* A rank that has exited of its own accord is not waiting where nothing is traced. Nor is an idle one that
+ * left its last collective with those that wait. */
 static bool has_left(const struct hang *hang, const struct member *member) {
     const struct rank_state *state = &member->rank_state;
 
-    return is_awaited(hang, member) &&
-           (state->ending == ENDING_SUCCESS || (state->ending == ENDING_CLOSED && state->age_ns < OVERDUE_NS) ||
-            (state->cause == CAUSE_IDLE && has_ended_with_first(hang, member)));
+    return is_awaited(hang, member) && (state->ending == ENDING_SUCCESS ||
+                                        (state->ending == ENDING_CLOSED && state->age_ns < OVERDUE_NS) ||
+                                        (state->cause == CAUSE_IDLE && has_ended_with_first(hang, member)));
 }
 
 static bool has_stayed(const struct hang *hang, const struct member *member) {
@@ -136,7 +136,8 @@ static bool rule_absent(const struct hang *hang) {
 }
 
 static bool rule_left(const struct hang *hang) {
-    return hang->coupled && !single_out(hang, has_stayed, STANDING_AWAITED) && single_out(hang, has_left, STANDING_CULPRIT);
+    return hang->coupled && !single_out(hang, has_stayed, STANDING_AWAITED) &&
+           single_out(hang, has_left, STANDING_CULPRIT);
 }
 
 /* Its hardware */
@@ -171,7 +172,7 @@ static bool rule_stuck_alone(const struct hang *hang) {
 }
 
 static bool rule_hardware_errors(const struct hang *hang) {
-    return hang->counts[PRESENCE_GOES_ON] + hang->counts[PRESENCE_UNKNOWN] == 0 &&
+    return hang->counts[PRESENCE_WAITS] + hang->counts[PRESENCE_APART] == hang->job->count &&
            suspect_hardware(hang->job);
 }
 
@@ -196,8 +197,6 @@ static enum stop_reason apply_rules(const struct hang *hang) {
         return STOP_BUSY;
     if (rule_absent(hang) || rule_left(hang))
         return STOP_ABSENT;
-    if (hang->counts[PRESENCE_AWAITED] > 0 && hang->coupled)
-        return why_nobody(hang);
     job_clear_standings(hang->job);
 
     enum stop_reason reason = find_desync(hang);

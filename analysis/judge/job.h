@@ -58,6 +58,13 @@ static inline const struct execution *last_execution(const struct core *core) {
     return core->execution_count > 0 ? &core->executions[core->execution_count - 1] : NULL;
 }
 
+/* Of the executions that its core keeps. */
+static inline size_t count_finished(const struct member *member) {
+    const struct execution *timeout = member->rank_state.timeout;
+
+    return timeout ? (size_t)(timeout - member->core->executions) : member->core->execution_count;
+}
+
 static inline bool core_takes_part(const struct core *core) {
     return core->begun > 0 || core->execution_count > 0 || core->world_size > 0;
 }

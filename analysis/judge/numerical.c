@@ -4,7 +4,7 @@
 struct erring {
     struct member *member;
     struct errors errors;
-    bool leads_its_host; /* another of its host's ranks had one later */
+    uint64_t lead_ns; /* to the last of its host's ranks that had one later */
     bool is_later;
 };
 
@@ -20,16 +20,16 @@ static bool rule_had_it_earlier(const struct erring *a, const struct erring *b, 
     return is_before(a, b, a->errors.count > b->errors.count ? step_ns / 2 : CLOCK_SKEW_NS);
 }
 
-/* An error that comes through a collective comes to all at once, so a rank ahead of its own host's is a
+/* An error that comes through a collective comes to all at once, so a rank far ahead of its own host's is a
  * source. */
 static bool rule_leads_its_host(struct erring *errings, size_t count) {
-    bool any = false;
+    uint64_t longest_ns = 0;
 
     for (size_t i = 0; i < count; i++)
-        any |= errings[i].leads_its_host && !errings[i].is_later;
+        longest_ns = MAX(longest_ns, errings[i].is_later ? 0 : errings[i].lead_ns);
     for (size_t i = 0; i < count; i++)
-        errings[i].is_later |= any && !errings[i].leads_its_host;
-    return any;
+        errings[i].is_later |= errings[i].lead_ns < longest_ns / 2;
+    return longest_ns > 0;
 }
 
 static void compare(struct erring *errings, size_t count, uint64_t step_ns) {
@@ -37,7 +37,8 @@ static void compare(struct erring *errings, size_t count, uint64_t step_ns) {
         for (struct erring *b = errings; b < errings + count && !a->is_later; b++)
             if (rule_had_it_earlier(a, b, step_ns)) {
                 b->is_later = true;
-                a->leads_its_host |= on_same_clock(a->member->core, b->member->core);
+                if (on_same_clock(a->member->core, b->member->core))
+                    a->lead_ns = MAX(a->lead_ns, b->errors.first_ns - a->errors.first_ns);
             }
     rule_leads_its_host(errings, count);
 }

@@ -84,7 +84,8 @@ static bool still_waits(const struct member *member) {
 
 static bool waits_as_before(const struct member *member) {
     return still_waits(member) && !member_joins(member) &&
-           has_run_before(member->core, member->rank_state.model);
+           (!model_is_known(member->rank_state.model) ||
+            has_run_before(member->core, member->rank_state.model));
 }
 
 static const struct member *find_longest(const struct job *job, bool (*is_wanted)(const struct member *)) {

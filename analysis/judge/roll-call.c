@@ -3,6 +3,8 @@
 
 #include "analysis/judge/groups.h"
 
+#include <math.h>
+
 /* A live core that has only just begun to wait is merely running. */
 static bool is_held_up(const struct member *member) {
     return member_waits(member) &&
@@ -94,7 +96,8 @@ static bool rule_closer_match(struct hang *hang) {
     return any;
 }
 
-/* Replicas never wait for each other. Nothing is concluded from a group of one, whose partners were not recognised. */
+/* Replicas never wait for each other. Nothing is concluded from a group of one, whose partners were not
+ * recognised. */
 static bool rule_other_group(struct hang *hang) {
     CLEANUP(groups_release) struct groups groups = {0};
     const struct job *job = hang->job;
@@ -117,6 +120,48 @@ static bool rule_other_group(struct hang *hang) {
             hang->presences[i] = PRESENCE_APART;
     }
     return true;
+}
+
+/* How much the times between two ranks' last executions differ, as a share of them. It needs no common clock.
+ */
+static double rhythm_distance(const struct member *a, const struct member *b) {
+    const struct execution *one = a->core->executions + count_finished(a),
+                           *other = b->core->executions + count_finished(b);
+    double difference = 0, sum = 1;
+
+    if (MIN(count_finished(a), count_finished(b)) <= PAST_MIN)
+        return NAN;
+    for (int i = 1; i <= PAST_MIN; i++) {
+        uint64_t own_ns = distance(one[-i].stop_ns, one[-i - 1].stop_ns);
+
+        difference += (double)distance(own_ns, distance(other[-i].stop_ns, other[-i - 1].stop_ns));
+        sum += (double)own_ns;
+    }
+    return difference / sum;
+}
+
+static bool keeps_other_company(const struct hang *hang, const struct member *member) {
+    double to_waiter = INFINITY, to_other = INFINITY;
+    const struct member *other;
+
+    JOB_FOREACH(other, hang->job)
+        if (presence_of(hang, other) == PRESENCE_WAITS &&
+            !((to_waiter = fmin(to_waiter, rhythm_distance(member, other))) > SAME_RHYTHM_SHARE))
+            return false;
+    JOB_FOREACH(other, hang->job)
+        if (presence_of(hang, other) != PRESENCE_WAITS && other->core->process != member->core->process)
+            to_other = fmin(to_other, rhythm_distance(member, other));
+    return isfinite(to_waiter) && CLOSER_TIMES * to_other < to_waiter;
+}
+
+/* Ranks that ran their last collectives with each other, and with no waiter, are idle together or wait on the
+ * host. A stack that shows neither comes before this. */
+static bool rule_other_company(const struct hang *hang, const struct member *member) {
+    const struct rank_state *state = &member->rank_state;
+    bool is_seen_stuck =
+        state->thread && state->thread->stack.size > 0 && state->cause != CAUSE_IDLE && !waits_on_host(state);
+
+    return state->posture == POSTURE_ABSENT && !is_seen_stuck && keeps_other_company(hang, member);
 }
 
 static void note_waiter(struct hang *hang, const struct member *member) {
@@ -155,6 +200,9 @@ int hang_call_roll(struct hang *hang, struct job *job, const struct member *over
     for (size_t i = 0; i < job->count; i++)
         if (hang->presences[i] == PRESENCE_GOES_ON)
             hang->presences[i] = find_presence(hang, &job->members[i]);
+    for (size_t i = 0; i < job->count; i++)
+        if (hang->presences[i] == PRESENCE_AWAITED && rule_other_company(hang, &job->members[i]))
+            hang->presences[i] = PRESENCE_GOES_ON;
     rule_closer_match(hang);
     for (size_t i = 0; i < job->count; i++)
         hang->counts[hang->presences[i]]++;

@@ -7,7 +7,7 @@
 enum presence {
     PRESENCE_WAITS,
     PRESENCE_AWAITED, /* it stopped when the others did, and does not wait */
-    PRESENCE_GOES_ON, /* it still executes, or stopped at another time */
+    PRESENCE_GOES_ON, /* it still executes, or stopped at another time or with other ranks */
     PRESENCE_UNKNOWN, /* its latest events are missing */
     PRESENCE_APART,   /* it is a bystander, or of a group that those who wait never meet */
     PRESENCE_COUNT,

@@ -24,6 +24,8 @@
 /* Without a look at its threads, a checkpoint is given as long to be written as AWS's tutorials give a
  * timeout. */
 #define SAVE_LONG_NS (10 * NS_PER_MINUTE)
+/* More than the outputs of any step. */
+#define SAVE_BYTES (1 * GIB)
 /* A thread is at work if it uses more CPU than one that polls, moves more bytes than a log, or has lately
  * moved on. */
 #define WORK_CPU_SHARE 0.05
@@ -51,6 +53,10 @@
 #define OVERDUE_CALL_NS (60 * NS_PER_SEC)
 /* Ranks that leave one collective end their executions within this share of its length. */
 #define SAME_END_SHARE 0.001
+/* Their last steps are equally long to within this share, and this many times more so than those of other
+ * ranks. */
+#define SAME_RHYTHM_SHARE 0.02
+#define CLOSER_TIMES 4
 /* No healthy file takes this long for one call, without moving a byte. */
 #define BLOCKED_NS (3 * NS_PER_SEC)
 /* A hardware error this shortly before a core stopped is a likelier cause than one that it outlived. */

@@ -37,14 +37,16 @@ static const struct execution *find_overlong(const struct member *member) {
     return longest > 0 && (double)ns >= longest * times ? last : NULL;
 }
 
-/* Without the setting, a wait of a round length must do, unless the rank went on to exit as if nothing had happened. */
+/* Without the setting, a wait of a round length must do, unless the rank went on to exit as if nothing had
+ * happened. */
 static bool rule_ended_on_time(const struct member *member, uint64_t ns) {
     const struct execution *last = last_execution(member->core);
     uint64_t timeout_ns = known_timeout(member->core);
 
     if (timeout_ns != 0)
         return ns <= saturating_add(timeout_ns, TIMEOUT_LATE_NS);
-    return (!last->on_device || execution_wait(last) > ns / 2) && member->rank_state.ending != ENDING_CLOSED && member->rank_state.ending != ENDING_SUCCESS &&
+    return (!last->on_device || execution_wait(last) > ns / 2) &&
+           member->rank_state.ending != ENDING_CLOSED && member->rank_state.ending != ENDING_SUCCESS &&
            (ns + TIMEOUT_EARLY_NS) % ROUND_TIMEOUT_NS <= TIMEOUT_EARLY_NS + TIMEOUT_LATE_NS;
 }
 

@@ -69,8 +69,9 @@ struct core {
     struct interval seen;  /* from its first host time to its last; zeros until then */
     struct text last_call; /* on the host, to have returned; it ended at `last_call_ns` */
     uint64_t last_call_ns;
-    uint64_t events; /* of libnrt's */
-    uint64_t begun;  /* executions */
+    uint64_t read_bytes; /* copied from the device since it last waited for an execution */
+    uint64_t events;     /* of libnrt's */
+    uint64_t begun;      /* executions */
     uint64_t numerical_errors;
     uint64_t first_error_ns; /* of those, or 0 */
     uint64_t unknown_phases;

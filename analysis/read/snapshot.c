@@ -170,6 +170,7 @@ static const struct json_member core_members[] = {
     CORE(JSON_U64, open),
     CORE(JSON_U64, last_call),
     CORE(JSON_U64, last_call_ns),
+    CORE(JSON_U64, read_bytes),
     JSON_MEMBER(JSON_RAW, struct stored_core, hardware),
     JSON_MEMBER(JSON_RAW, struct stored_core, executions),
     JSON_MEMBER(JSON_RAW, struct stored_core, periods),

@@ -42,6 +42,7 @@ struct core_record {
     uint64_t open;
     uint64_t last_call; /* in the catalog */
     uint64_t last_call_ns;
+    uint64_t read_bytes;
     struct hardware hardware;
 };
 

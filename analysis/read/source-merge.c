@@ -64,6 +64,7 @@ int source_apply_record(struct trace_source *source, struct source_core *recorde
         record->last_call_ns < source->process_table.window.stop_ns) {
         core->last_call = recorded->last_call;
         core->last_call_ns = record->last_call_ns;
+        core->read_bytes = record->read_bytes;
     }
     return is_latest ? adopt_open_spans(source, recorded) : 0;
 }

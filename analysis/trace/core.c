@@ -110,6 +110,15 @@ static NOINLINE void note_allocation(struct core *core, const struct span *span)
         core->process->facts.lost += fact_list_add(&core->process->facts, &fact) < 0;
 }
 
+static ALWAYS_INLINE void count_read(struct core *core, const struct span *span) {
+    uint64_t size;
+
+    if (span->role == ROLE_WAIT || span_type(span) == NRTT_NRT_EXECUTE)
+        core->read_bytes = 0;
+    else if (span_type(span) == NRTT_NRT_TENSOR_READ && event_number(span->start, KEY_SIZE, &size))
+        core->read_bytes = saturating_add(core->read_bytes, size);
+}
+
 static ALWAYS_INLINE void on_closed(struct core_spans *spans, const struct span *span) {
     struct core *core = core_of(spans);
     const struct tracker *tracker = core_tracker(core);
@@ -126,6 +135,7 @@ static ALWAYS_INLINE void on_closed(struct core_spans *spans, const struct span 
     } else if (!span->on_device && span->role != ROLE_IDLE && span->role != ROLE_MARK) {
         core->last_call = span_name(spans->pairing, span);
         core->last_call_ns = span->stop_ns;
+        count_read(core, span);
     }
 
     void (*handler)(struct core *, const struct span *) = LIKELY(is_in_window(core, span) && !span->untimed)

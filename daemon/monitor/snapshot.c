@@ -194,6 +194,7 @@ static struct core_record record_of(const struct entry *entry, struct catalog *c
             .open = core->open_total,
             .last_call = catalog_number(catalog, (struct model){0, core->last_call}),
             .last_call_ns = core->last_call_ns,
+            .read_bytes = core->read_bytes,
             .hardware = core->hardware,
         };
     record.producer = entry->producer->id;
