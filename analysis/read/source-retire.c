@@ -104,6 +104,8 @@ static int keep_verdict(struct verdict *retired, const struct verdict *verdict) 
     retired->jobs += verdict->jobs;
     retired->ranks += verdict->ranks;
     retired->compared += verdict->compared;
+    retired->unseen += verdict->unseen;
+    retired->stateless += verdict->stateless;
     for (size_t i = 0; i < verdict->count && r == 0; i++) {
         CLEANUP(finding_release) struct finding copy = {0};
 

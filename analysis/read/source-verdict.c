@@ -130,6 +130,8 @@ int source_complete_verdict(const struct trace_source *source, struct verdict *v
     verdict->jobs += source->retired.jobs;
     verdict->ranks += source->retired.ranks;
     verdict->compared += source->retired.compared;
+    verdict->unseen += source->retired.unseen;
+    verdict->stateless += source->retired.stateless;
     if (source->retired.count + source->recalled.count == 0)
         return 0;
 
