@@ -67,8 +67,7 @@ static bool rule_cannot_be_seen(const struct member *member) {
     const struct execution *last = last_execution(member->core);
 
     return member->rank_state.posture == POSTURE_UNKNOWN &&
-           member->core->process->origin.state == PROCESS_LIVE && last &&
-           (member->core->events > 0 || member->core->open_count > 0) &&
+           member->core->process->origin.state == PROCESS_LIVE && last && last->source != FROM_HISTORY &&
            member->rank_state.age_ns >= OVERDUE_NS;
 }
 

@@ -19,7 +19,7 @@ const struct fact *core_lack_of_memory(const struct core *core) {
     bool any_has_core = false;
 
     FACT_FOREACH(fact, &core->process->facts, FACT_FAILURE)
-    if (status_meaning(fact->failure.status).kind == STATUS_NO_MEMORY) {
+    if (status_meaning(fact->failure.status).kind == STATUS_NO_MEMORY && fact->failure.call != FAILED_OTHER) {
         any_has_core |= fact->nc_idx != FACT_NO_CORE;
         own = fact->nc_idx == (int32_t)core->nc_idx ? fact : own;
         shared = fact->nc_idx == FACT_NO_CORE ? fact : shared;

@@ -23,7 +23,7 @@ static _Thread_local unsigned entered __attribute__((tls_model("initial-exec")))
 /* libnrt calls its own exported functions, and may get over their failures. */
 static int note(int status, enum failed_call call, int32_t core, size_t bytes) {
     if (UNLIKELY(status != NRT_SUCCESS) && !entered)
-        failures_note(core, &(struct failure_fact){call, (uint32_t)status, 1, bytes});
+        failures_note(core, &(struct failure_fact){call, (uint32_t)status, 1, bytes, 0});
     return status;
 }
 

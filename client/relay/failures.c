@@ -30,7 +30,7 @@ static struct failure *find(int32_t core, const struct failure_fact *what, uint6
         if (each->time.stop_ns < oldest->time.stop_ns)
             oldest = each;
     }
-    *oldest = (struct failure){{what->call, what->status, 0, 0}, {now_ns, now_ns}, core, false};
+    *oldest = (struct failure){{.call = what->call, .status = what->status}, {now_ns, now_ns}, core, false};
     return oldest;
 }
 
