@@ -155,7 +155,7 @@ __attribute__((constructor)) static void start(void) {
 
     dlsym_function find = hooks ? next_dlsym() : NULL;
     for (size_t i = 0; i < HOOK_COUNT; i++)
-        if (hooks)
+        if (find)
             targets[i] = (function)find(hooks, names[i]);
         else if (!is_libnrts(names[i]))
             targets[i] = (function)symbols_find_next(names[i]).address;
