@@ -19,6 +19,8 @@ libstore_la_SOURCES = \
 	daemon/feed/host-time.h \
 	daemon/feed/span-finder.c \
 	daemon/feed/span-finder.h \
+	daemon/monitor/core-map.c \
+	daemon/monitor/core-map.h \
 	daemon/server/request.c \
 	daemon/server/request.h \
 	daemon/store/admit.c \

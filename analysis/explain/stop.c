@@ -235,7 +235,7 @@ static void explain_hardware_errors(struct finding *finding) {
     put_waits(finding);
     buffer_printf(&finding->advice,
                   "Read that host's kernel log for neuron%u, and run the job without that device.",
-                  finding->subject->hardware.device);
+                  core_driver(finding->subject)->device);
 }
 
 /* No culprit */

@@ -112,7 +112,7 @@ void begin_sentence(struct buffer *out, const char *words) {
 }
 
 void put_hardware(struct buffer *out, const struct core *core) {
-    const struct hardware *hardware = &core->hardware;
+    const struct driver_fact *hardware = core_driver(core);
 
     buffer_printf(out, "The driver says of %s, on device neuron%u: ", PLACE(core), hardware->device);
     if (hardware->hw_errors > 0)

@@ -9,7 +9,7 @@ enum sign {
 };
 
 static bool shows(const struct member *member, enum sign sign) {
-    const struct hardware *hardware = &member->core->hardware;
+    const struct driver_fact *hardware = core_driver(member->core);
 
     if (member->bystander || (sign >= SIGN_ON_DEVICE && saturating_add(hardware->rose_ns, RECENT_ERROR_NS) <
                                                             member->rank_state.since_ns))
@@ -29,7 +29,7 @@ static bool singles_out(const struct job *job, enum sign sign) {
         if (shows(member, sign)) {
             first = first ? first : member;
             one_device &= on_same_clock(first->core, member->core) &&
-                          first->core->hardware.device == member->core->hardware.device;
+                          core_driver(first->core)->device == core_driver(member->core)->device;
             count++;
         }
     return count == 1 || (count > 1 && (one_device || 2 * count <= MAX(job->ranks, job->world_size)));
@@ -48,7 +48,7 @@ bool suspect_hardware(struct job *job) {
 }
 
 static bool is_troubled(const struct core *core) {
-    return core->hardware.rose_ns != 0 || core->hardware.unhealthy_components[0];
+    return core_driver(core)->rose_ns != 0 || core_driver(core)->unhealthy_components[0];
 }
 
 void find_troubled(const struct job *job, struct finding *finding) {
@@ -72,10 +72,10 @@ void note_hardware(struct job *job) {
         const struct core *core = member->core;
         struct finding *finding;
 
-        if (!member->bystander && core->hardware.rose_ns > core->window.start_ns &&
+        if (!member->bystander && core_driver(core)->rose_ns > core->window.start_ns &&
             (finding = job_add_finding(job, FINDING_HARDWARE_ERROR, core))) {
             finding->side = SIDE_DEVICE;
-            finding->since_ns = core->hardware.rose_ns;
+            finding->since_ns = core_driver(core)->rose_ns;
             find_troubled(job, finding);
             return;
         }

@@ -20,7 +20,6 @@ libcommon_la_SOURCES += \
 	analysis/model/finding-json.h \
 	analysis/model/finding.c \
 	analysis/model/finding.h \
-	analysis/model/hardware.h \
 	analysis/model/job-key.h \
 	analysis/model/look.c \
 	analysis/model/look.h \

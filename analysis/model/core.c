@@ -104,3 +104,10 @@ int32_t core_rank(const struct core *core) {
         return core->worker_gid;
     return core->process->origin.rank >= 0 ? core->process->origin.rank : core->joined_rank;
 }
+
+const struct driver_fact *core_driver(const struct core *core) {
+    static const struct driver_fact none;
+    const struct fact *fact = fact_list_last(&core->process->facts, FACT_DRIVER, (int32_t)core->nc_idx);
+
+    return fact ? &fact->driver : &none;
+}

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "analysis/model/fact-list.h"
-#include "analysis/model/hardware.h"
 #include "analysis/model/origin.h"
 #include "analysis/model/period.h"
 #include "common/event/event.h"
@@ -97,7 +96,6 @@ struct core {
 
     bool known_from_start; /* nothing that it did is missing before what is here */
     bool has_marks;
-    struct hardware hardware;
 };
 
 /* Its window is all of time. */
@@ -125,7 +123,9 @@ int32_t core_rank(const struct core *core);
 
 /* The host's number for it, if the process has said where its own begin. */
 static inline uint32_t core_neuroncore(const struct core *core) {
-    return (uint32_t)MAX(core->process->origin.first_core, 0) + core->nc_idx;
+    int32_t listed = core_set_at(&core->process->origin.visible_cores, core->nc_idx);
+
+    return listed >= 0 ? (uint32_t)listed : (uint32_t)MAX(core->process->origin.first_core, 0) + core->nc_idx;
 }
 
 /* Whether an open span could be a stall: it is surely open, and is neither idleness nor the user's own mark.
@@ -133,6 +133,9 @@ static inline uint32_t core_neuroncore(const struct core *core) {
 static inline bool open_span_is_work(const struct open_span *span) {
     return !span->doubtful && !span->unsynced && span->role != ROLE_IDLE && span->role != ROLE_MARK;
 }
+
+/* What the driver has counted against it: zeros, if there is no driver. */
+const struct driver_fact *core_driver(const struct core *core);
 
 /* How long the span is known to have been open. 0 if its start is not on host time. */
 static inline uint64_t open_span_age(const struct core *core, const struct open_span *span) {

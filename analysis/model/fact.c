@@ -2,7 +2,6 @@
 #include "analysis/model/fact.h"
 
 #include "common/base/parse.h"
-#include "common/json/members.h"
 #include "common/json/scan.h"
 
 #include <errno.h>
@@ -110,6 +109,10 @@ struct fact fact_at(enum fact_kind kind, uint64_t time_ns) {
     fact.nc_idx = FACT_NO_CORE;
     fact.time = (struct interval){time_ns, time_ns};
     return fact;
+}
+
+const struct json_member *fact_members(enum fact_kind kind) {
+    return kinds[kind].members;
 }
 
 void fact_put_members(struct json *json, const struct fact *fact) {

@@ -8,7 +8,7 @@
 
 #include "analysis/model/measure.h"
 #include "common/base/error.h"
-#include "common/json/build.h"
+#include "common/json/members.h"
 
 #define UNHEALTHY_SIZE 192
 #define STACK_SIZE_MAX (8 * KIB)
@@ -34,7 +34,7 @@ struct driver_fact {
     enum driver_gap {
         DRIVER_GAP_NONE,
         DRIVER_GAP_UNMAPPED,   /* it is not certain which of the host's cores this is; the rest is zero */
-        DRIVER_GAP_UNREADABLE, /* there is a driver, but its counters cannot be read; the rest is zero */
+        DRIVER_GAP_UNREADABLE, /* there is a driver, but the core's counters cannot be read */
     } gap;
     uint32_t device;
     uint64_t hw_errors;
@@ -173,6 +173,9 @@ struct fact {
 
 /* A fact of the whole process at one moment, with every byte of its union zeroed. */
 struct fact fact_at(enum fact_kind kind, uint64_t time_ns);
+
+/* Those of one kind alone, within a struct fact. */
+const struct json_member *fact_members(enum fact_kind kind);
 
 /* Adds the fact's members to an open object, but for its stack, which a snapshot shares between facts. */
 void fact_put_members(struct json *json, const struct fact *fact);

@@ -30,7 +30,8 @@ struct origin {
     uint32_t restart;    /* how often the launcher has restarted the job */
     char pod[256];
     char namespace[64];
-    int32_t first_core; /* the host's number for nc_idx 0, or -1 */
+    int32_t first_core;            /* the host's number for nc_idx 0, or -1 */
+    struct core_set visible_cores; /* one for each nc_idx; empty if they follow each other */
 
     enum process_state state;
     uint64_t ended_ns; /* Unix time at which it was seen to end, or 0 */

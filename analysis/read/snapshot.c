@@ -128,22 +128,6 @@ int snapshot_read_span(struct text object, struct pairing *pairing, struct core_
 
 /* Cores and their executions */
 
-#define HARDWARE(kind, member) JSON_MEMBER(kind, struct hardware, member)
-static const struct json_member hardware_members[] = {
-    HARDWARE(JSON_U32, device),          HARDWARE(JSON_U64, hw_errors),
-    HARDWARE(JSON_U64, timeouts),        HARDWARE(JSON_U64, ecc_uncorrected),
-    HARDWARE(JSON_U64, health_failures), HARDWARE(JSON_CHARS, unhealthy_components),
-    HARDWARE(JSON_U64, rose_ns),         {0},
-};
-
-void snapshot_put_hardware(struct json *json, const struct hardware *hardware) {
-    if (!hardware->known)
-        return;
-    json_object(json, "hardware");
-    json_put_members(json, hardware_members, hardware);
-    json_end_object(json);
-}
-
 struct stored_core {
     struct core_record record;
     struct text hardware;
@@ -179,7 +163,11 @@ static const struct json_member core_members[] = {
 
 void snapshot_put_core(struct json *json, const struct core_record *record) {
     json_put_members(json, core_members, &(struct stored_core){.record = *record});
-    snapshot_put_hardware(json, &record->hardware);
+    if (!record->has_driver)
+        return;
+    json_object(json, "hardware");
+    json_put_members(json, fact_members(FACT_DRIVER), &(struct fact){.driver = record->driver});
+    json_end_object(json);
 }
 
 int snapshot_read_core(struct text object, struct core_record *ret, struct core_rows *ret_rows,
@@ -188,9 +176,11 @@ int snapshot_read_core(struct text object, struct core_record *ret, struct core_
         .record = {.worker_gid = -1, .joined_rank = -1}, .executions = TEXT("[]"), .periods = TEXT("[]")};
     int r = json_read_members(object, core_members, &stored, error);
 
-    stored.record.hardware.known = stored.hardware.size > 0;
-    if (r == 0 && stored.record.hardware.known)
-        r = json_read_members(stored.hardware, hardware_members, &stored.record.hardware, error);
+    struct fact fact = fact_at(FACT_DRIVER, 0);
+    stored.record.has_driver = stored.hardware.size > 0;
+    if (r == 0 && stored.record.has_driver)
+        r = json_read_members(stored.hardware, fact_members(FACT_DRIVER), &fact, error);
+    stored.record.driver = fact.driver;
     if (r < 0)
         return r;
     *ret = stored.record;

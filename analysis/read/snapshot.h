@@ -43,14 +43,13 @@ struct core_record {
     uint64_t last_call; /* in the catalog */
     uint64_t last_call_ns;
     uint64_t read_bytes;
-    struct hardware hardware;
+    bool has_driver; /* the next, which is the member "hardware" */
+    struct driver_fact driver;
 };
 
 /* Each adds members to an open object. */
 void snapshot_put_header(struct json *json, const struct snapshot_header *header);
 void snapshot_put_core(struct json *json, const struct core_record *record);
-/* The member "hardware", unless that is not known. */
-void snapshot_put_hardware(struct json *json, const struct hardware *hardware);
 /* As `stalls` lists it. */
 void snapshot_put_span(struct json *json, const struct core *core, const struct open_span *span);
 

@@ -35,6 +35,16 @@ static int adopt_open_spans(const struct trace_source *source, struct source_cor
     return r;
 }
 
+static int keep_driver(const struct trace_source *source, struct core *core,
+                       const struct core_record *record) {
+    struct fact fact = fact_at(FACT_DRIVER, record->first_ns);
+
+    fact.nc_idx = (int32_t)core->nc_idx;
+    fact.time.stop_ns = MAX(record->last_ns, core->process->now_ns);
+    fact.driver = record->driver;
+    return record->has_driver ? source_keep_fact(source, core->process, &fact) : 0;
+}
+
 int source_apply_record(struct trace_source *source, struct source_core *recorded) {
     const struct core_record *record = &recorded->record;
     struct core *core = &recorded->core;
@@ -48,8 +58,8 @@ int source_apply_record(struct trace_source *source, struct source_core *recorde
     core->world_size = MAX(core->world_size, record->world_size);
     core->begun = MAX(core->begun, record->begun);
     core->known_from_start |= record->lost == 0;
-    if (record->hardware.rose_ns < source->process_table.window.stop_ns)
-        core->hardware = record->hardware;
+    if (keep_driver(source, core, record) < 0)
+        return -ENOMEM;
     core->seen =
         (struct interval){core->seen.start_ns ? MIN(core->seen.start_ns, record->first_ns) : record->first_ns,
                           MAX(core->seen.stop_ns, record->last_ns)};

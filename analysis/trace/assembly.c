@@ -357,6 +357,7 @@ static void close_on_device(struct assembly *assembly, const struct span *span) 
     add_device_time(pending, span);
     pending->execution.unsynced |= span->unsynced;
     pending->device_cores |= physical_core_of(span);
+    assembly->device_core = span->device_core;
     assembly->physical_cores = MAX(assembly->physical_cores, __builtin_popcountll(pending->device_cores));
     note_end(assembly, pending);
     if (assembly->count > QUEUE_MAX)

@@ -33,6 +33,7 @@ struct assembly {
 
     /* What this core's executions have been seen to have. */
     int physical_cores;
+    uint32_t device_core; /* one of them, once there are any, or DEVICE_CORE_NONE */
     bool has_post;
 };
 

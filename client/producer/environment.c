@@ -6,7 +6,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #define NAMESPACE_PATH "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
@@ -42,13 +44,31 @@ uint32_t environment_core_count(void) {
     return count > 0 ? count : MIN(count_in("NEURON_RT_NUM_CORES"), CORES_MAX);
 }
 
-static int32_t first_visible_core(void) {
-    struct core_set cores = visible_cores();
+static bool visible_cores_rise(void) {
+    struct text list = text_of(environment_variable("NEURON_RT_VISIBLE_CORES"));
+    struct core_set cores;
+    int32_t last = -1;
 
-    for (uint32_t core = 0; core < CORES_MAX; core++)
-        if (core_set_has(&cores, core))
-            return (int32_t)core;
-    return -1;
+    for (struct text range; text_split(&list, ',', &range) && parse_cores(range, &cores) == 0;) {
+        if (core_set_at(&cores, 0) <= last)
+            return false;
+        last = core_set_at(&cores, 0);
+    }
+    return true;
+}
+
+/* A container may have them under other names, but the minor number is the driver's own. */
+static uint64_t own_devices(void) {
+    uint64_t devices = 0;
+    struct stat file;
+    char path[32];
+
+    for (unsigned number = 0; number < 64; number++) {
+        snprintf(path, sizeof(path), "/dev/neuron%u", number);
+        if (stat(path, &file) == 0 && S_ISCHR(file.st_mode) && minor(file.st_rdev) < 64)
+            devices |= UINT64_C(1) << minor(file.st_rdev);
+    }
+    return devices;
 }
 
 /* PJRT's list comes first because it counts cores, as worker_gid does. Slurm's tasks are never used, for the
@@ -88,10 +108,11 @@ struct lineage environment_lineage(void) {
                             getppid(), getpgrp(), 0};
 }
 
-void environment_describe(struct hello *hello, struct identity *identity) {
+void environment_describe(struct hello *hello, struct identity *identity, struct placement *placement) {
+    *placement = (struct placement){visible_cores(), own_devices(), !visible_cores_rise(), 0};
     SET_STRING(hello->name, program_invocation_short_name);
     SET_STRING(hello->tag, environment_variable("NEURON_PROCESS_TAG"));
-    hello->first_core = first_visible_core();
+    hello->first_core = core_set_at(&placement->visible, 0);
     hello->lineage = environment_lineage();
 
     *identity = (struct identity){

@@ -10,8 +10,8 @@ uint32_t environment_core_count(void);
 /* Safe in a signal handler. */
 struct lineage environment_lineage(void);
 
-/* Fills in the hello's name, tag, first core and lineage, and the identity. */
-void environment_describe(struct hello *hello, struct identity *identity);
+/* Fills in the hello's name, tag, first core and lineage, and the other two. */
+void environment_describe(struct hello *hello, struct identity *identity, struct placement *placement);
 
 /* Empty if it is not set. */
 const char *environment_variable(const char *name);

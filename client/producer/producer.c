@@ -72,12 +72,23 @@ static void watch_process(void) {
     at_quick_exit(at_exit);
 }
 
+static struct placement placement_of(const struct origin *origin, uint32_t core_count) {
+    struct placement placement = {.visible = origin->visible_cores};
+    uint32_t first = (uint32_t)origin->first_core;
+
+    if (origin->first_core >= 0 && core_set_at(&placement.visible, 0) < 0)
+        for (uint32_t core = first; core < MIN(first + core_count, CORES_MAX); core++)
+            core_set_add(&placement.visible, core);
+    return placement;
+}
+
 static void stand_for(struct nrtt_producer *producer, const struct origin *origin) {
     struct identity *identity = &producer->identity;
 
     SET_STRING(producer->hello.name, origin->name);
     SET_STRING(producer->hello.tag, origin->tag);
     producer->hello.first_core = origin->first_core;
+    producer->placement = placement_of(origin, producer->hello.geometry.core_count);
     producer->interrupted_ns = origin->interrupted_ns;
     *identity = (struct identity){
         .rank = origin->rank,
@@ -148,7 +159,7 @@ static int open_with(struct nrtt_producer **ret, const struct geometry *geometry
     if (origin)
         stand_for(producer, origin);
     else
-        environment_describe(&producer->hello, &producer->identity);
+        environment_describe(&producer->hello, &producer->identity, &producer->placement);
     if (flags & HELLO_MARKS) {
         producer->identity.rank = -1;
         producer->identity.world_size = 0;
@@ -275,6 +286,7 @@ int producer_map(struct nrtt_producer *producer, int fd) {
 
     if (r < 0)
         return r;
+    region.header->placement = producer->placement;
     region_publish_identity(&region, &producer->identity);
 
     LOCK_UNTIL_RETURN();

@@ -23,6 +23,7 @@ struct nrtt_producer {
     /* The link's. */
     struct hello hello;
     struct identity identity;
+    struct placement placement;
     struct region refused_region; /* it stays mapped, for a writer that saw the gate open */
 
     /* Under producers_lock. */

@@ -23,6 +23,15 @@ static inline void core_set_add(struct core_set *set, uint32_t core) {
     set->bits[core / 64] |= UINT64_C(1) << core % 64;
 }
 
+/* The one at that position, from 0, or -1. */
+static inline int32_t core_set_at(const struct core_set *set, uint32_t position) {
+    for (uint32_t word = 0; word < CORES_MAX / 64; word++)
+        for (uint64_t bits = set->bits[word]; bits != 0; bits &= bits - 1)
+            if (position-- == 0)
+                return (int32_t)word * 64 + __builtin_ctzll(bits);
+    return -1;
+}
+
 /* Decimal digits and nothing else. */
 int parse_u64(struct text text, uint64_t *ret);
 int parse_i64(struct text text, int64_t *ret);

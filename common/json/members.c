@@ -8,6 +8,16 @@
 #include <errno.h>
 #include <stdio.h>
 
+static void put_cores(struct json *json, const char *key, const struct core_set *cores) {
+    char list[CORES_MAX * sizeof("255,")], *end = list;
+
+    for (uint32_t core = 0; core < CORES_MAX; core++)
+        if (core_set_has(cores, core))
+            end += sprintf(end, "%u,", core);
+    if (end > list)
+        json_text(json, key, text_between(list, end - 1));
+}
+
 static void put_member(struct json *json, const struct json_member *member, const void *value) {
     if (member->kind == JSON_U64)
         json_u64(json, member->key, *(const uint64_t *)value);
@@ -19,6 +29,8 @@ static void put_member(struct json *json, const struct json_member *member, cons
         json_bool(json, member->key, *(const bool *)value);
     else if (member->kind == JSON_CHARS && *(const char *)value)
         json_string(json, member->key, value);
+    else if (member->kind == JSON_CORES)
+        put_cores(json, member->key, value);
     else if (member->kind == JSON_WORD && *member->words[*(const unsigned *)value])
         json_string(json, member->key, member->words[*(const unsigned *)value]);
 }
@@ -80,6 +92,9 @@ static int read_value(const struct json_member *member, struct text value, void 
         return read_chars(value, to, member->size);
     case JSON_WORD:
         return read_word(value, member->words, to);
+    case JSON_CORES:
+        return value.data[0] == '"' ? parse_cores((struct text){value.data + 1, value.size - 2}, to)
+                                    : -EINVAL;
     case JSON_RAW:
         *(struct text *)to = value;
     }

@@ -12,6 +12,7 @@ enum json_kind {
     JSON_BOOL,
     JSON_CHARS, /* an array that ends in NUL; what does not fit is cut */
     JSON_WORD,  /* an enum, by its row in `words`; a word from a later release reads as 0 */
+    JSON_CORES, /* a struct core_set, as "2,3,6"; an empty one is left out */
     JSON_RAW,   /* a struct text, of the value as it stands; it is only read */
 };
 

@@ -93,6 +93,14 @@ struct identity {
     char boot[40];
 };
 
+/* What a process knows of where its cores are. Zeroed, it knows nothing. */
+struct placement {
+    struct core_set visible; /* NEURON_RT_VISIBLE_CORES */
+    uint64_t devices;        /* a bit for each of the host's that is in its /dev */
+    uint32_t is_unordered;   /* the list does not rise, so which core comes where is not known */
+    uint32_t reserved;
+};
+
 enum witness {
     WITNESS_NONE,
     WITNESS_ITSELF, /* by what it gave to exit(), after which it may yet crash */
@@ -147,6 +155,7 @@ struct region_header {
 
     /* From 1.2.0 on. The producer writes its own exit status, and the daemon what others tell it. */
     struct process_end ending;
+    struct placement placement; /* written before `identified` */
 };
 
 /* How far a reader has come in one ring. Its next ticket is the sum of the four. */

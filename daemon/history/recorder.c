@@ -354,7 +354,7 @@ void recorder_add_errors(struct recorder *recorder, struct core *core, enum find
                                            .side = SIDE_DEVICE,
                                            .subject = core,
                                            .culprits = {(const struct core *[]){core}, !of_hardware, 1},
-                                           .since_ns = of_hardware ? core->hardware.rose_ns : 0,
+                                           .since_ns = of_hardware ? core_driver(core)->rose_ns : 0,
                                            .message.data = copy});
 }
 

@@ -27,6 +27,8 @@ static void shift_process(struct watched *watched, int64_t step_ns) {
     for (size_t i = 0; i < process->facts.count; i++) {
         time_shift(&process->facts.items[i].time.start_ns, step_ns);
         time_shift(&process->facts.items[i].time.stop_ns, step_ns);
+        if (process->facts.items[i].kind == FACT_DRIVER)
+            time_shift(&process->facts.items[i].driver.rose_ns, step_ns);
     }
     METER_FOREACH(meter, watched)
         shift_meter(meter, step_ns);

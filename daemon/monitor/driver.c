@@ -3,6 +3,7 @@
 
 #include "analysis/explain/wording.h"
 #include "daemon/base/log.h"
+#include "daemon/monitor/core-map.h"
 #include "daemon/monitor/monitor.h"
 #include "daemon/monitor/sysfs.h"
 
@@ -30,6 +31,17 @@ static uint64_t take_rise(uint64_t *last, uint64_t next) {
 
     uint64_t before = TAKE(*last, next);
     return before == COUNT_UNKNOWN ? 0 : next >= before ? next - before : next;
+}
+
+/* The driver asks the firmware for these. Where that fails, as during a reset, it gives 0, or leaves a part
+ * out of its sum. So only what passes the highest reading is new. */
+static uint64_t take_ecc_rises(uint64_t *highest, const uint64_t *next) {
+    uint64_t sum = 0;
+
+    for (size_t i = 0; i < ECC_COUNTERS; i++)
+        if (highest[i] == COUNT_UNKNOWN || next[i] > highest[i])
+            sum = saturating_add(sum, take_rise(&highest[i], next[i]));
+    return sum;
 }
 
 static uint64_t take_rises(uint64_t *last, const uint64_t *next, size_t count) {
@@ -69,8 +81,7 @@ struct rises {
 
 static struct rises take_device(struct device_reading *last, const struct device_reading *next,
                                 uint32_t cores) {
-    struct rises rises = {.ecc = take_rises(last->ecc, next->ecc, ECC_COUNTERS),
-                          .failed = take_failure(last, next)};
+    struct rises rises = {.ecc = take_ecc_rises(last->ecc, next->ecc), .failed = take_failure(last, next)};
 
     for (uint32_t i = 0; i < cores; i++) {
         rises.errors[i] = take_rises(last->cores[i].errors, next->cores[i].errors, ERROR_COUNTERS);
@@ -81,38 +92,46 @@ static struct rises take_device(struct device_reading *last, const struct device
 
 /* Whose it is */
 
-/* The driver numbers physical cores, and a process logical ones, whose width shows in its executions. A
- * process that does not say where its cores begin could have any, unless it has them all. */
 static bool find_physical(const struct reading *reading, const struct watched *process,
                           const struct core *core, uint32_t *ret_first) {
-    uint64_t width = (uint64_t)core->tracer->assembly.physical_cores;
-    uint64_t total = (uint64_t)reading->device_count * reading->cores_per_device;
+    const struct assembly *assembly = &core->tracer->assembly;
+    const struct core_clues clues = {
+        .device_count = reading->device_count,
+        .cores_per_device = reading->cores_per_device,
+        .placement = process->producer->placement,
+        .cores_used = process->meter_count,
+        .nc_idx = core->nc_idx,
+        .width = (uint32_t)assembly->physical_cores,
+        .device_core = assembly->device_core,
+    };
 
-    if (width == 0 || reading->cores_per_device % width != 0 || core_neuroncore(core) * width >= total ||
-        (core->process->origin.first_core < 0 && process->meter_count * width != total))
-        return false;
-    *ret_first = (uint32_t)(core_neuroncore(core) * width);
-    return true;
+    return core_map_find(&clues, ret_first);
 }
 
 /* Returns whether any errors rose. */
-static bool add_rises(struct core *core, const struct rises *rises, uint32_t first) {
-    struct hardware *hardware = &core->hardware;
+static bool add_rises(struct driver_fact *counts, const struct rises *rises, uint32_t first, uint32_t width) {
     uint64_t errors = 0, timeouts = 0;
 
     /* Both halves of a logical core may count one execution. */
-    for (uint32_t i = first; i < first + (uint32_t)core->tracer->assembly.physical_cores; i++) {
+    for (uint32_t i = first; i < first + width; i++) {
         errors = MAX(errors, rises->errors[i]);
         timeouts = MAX(timeouts, rises->timeouts[i]);
     }
-    hardware->hw_errors = saturating_add(hardware->hw_errors, errors);
-    hardware->timeouts = saturating_add(hardware->timeouts, timeouts);
-    hardware->ecc_uncorrected = saturating_add(hardware->ecc_uncorrected, rises->ecc);
-    hardware->health_failures += rises->failed;
+    counts->hw_errors = saturating_add(counts->hw_errors, errors);
+    counts->timeouts = saturating_add(counts->timeouts, timeouts);
+    counts->ecc_uncorrected = saturating_add(counts->ecc_uncorrected, rises->ecc);
+    counts->health_failures += rises->failed;
     if (errors == 0 && rises->ecc == 0 && !rises->failed)
         return false;
-    hardware->rose_ns = clock_ns(CLOCK_REALTIME);
+    counts->rose_ns = clock_ns(CLOCK_REALTIME);
     return true;
+}
+
+static bool is_readable(const struct core_reading *core) {
+    for (size_t i = 0; i < ERROR_COUNTERS; i++)
+        if (core->errors[i] != COUNT_UNKNOWN)
+            return true;
+    return false;
 }
 
 static void report(struct monitor *monitor, const struct watched *process, struct core *core) {
@@ -132,22 +151,42 @@ static bool was_there_at(const struct watched *process, uint64_t time_ns) {
     return !watched_is_import(process) && (!process->ended || process->producer->ledger->since_ns >= time_ns);
 }
 
-/* What rose since a reading from before the process may be the last job's. */
-static void share_out(const struct driver *driver, const struct watched *process, const struct rises *rises) {
+/* Returns whether any errors rose. What rose since a reading from before the process may be the last job's.
+ */
+static bool charge(const struct driver *driver, const struct watched *process, const struct core *core,
+                   const struct rises *rises, struct driver_fact *counts) {
     const struct reading *reading = &driver->last;
-    struct meter *meter;
     uint32_t first;
 
-    METER_FOREACH(meter, process) {
-        struct hardware *hardware = &meter->core.hardware;
+    if (!find_physical(reading, process, core, &first)) {
+        counts->gap = reading->device_count > 0 ? DRIVER_GAP_UNMAPPED : DRIVER_GAP_UNREADABLE;
+        return false;
+    }
+    counts->device = first / reading->cores_per_device;
+    first %= reading->cores_per_device;
 
-        if (!find_physical(reading, process, &meter->core, &first))
-            continue;
-        hardware->known = true;
-        hardware->device = first / reading->cores_per_device;
-        SET_STRING(hardware->unhealthy_components, reading->devices[hardware->device].unhealthy);
-        if (process->watched_ns <= driver->last_began_ns &&
-            add_rises(&meter->core, &rises[hardware->device], first % reading->cores_per_device))
+    const struct device_reading *device = &reading->devices[counts->device];
+    counts->gap = is_readable(&device->cores[first]) ? DRIVER_GAP_NONE : DRIVER_GAP_UNREADABLE;
+    SET_STRING(counts->unhealthy_components, device->unhealthy);
+    return process->watched_ns <= driver->last_began_ns &&
+           add_rises(counts, &rises[counts->device], first, (uint32_t)core->tracer->assembly.physical_cores);
+}
+
+static void share_out(const struct driver *driver, struct watched *process, const struct rises *rises) {
+    struct fact_list *facts = &process->process.facts;
+    uint64_t now_ns = clock_ns(CLOCK_REALTIME);
+    struct meter *meter;
+
+    METER_FOREACH(meter, process) {
+        const struct fact *known = fact_list_last(facts, FACT_DRIVER, (int32_t)meter->core.nc_idx);
+        struct fact fact = known ? *known : fact_at(FACT_DRIVER, now_ns);
+        bool rose = charge(driver, process, &meter->core, rises, &fact.driver);
+
+        fact.nc_idx = (int32_t)meter->core.nc_idx;
+        fact.time.stop_ns = MAX(fact.time.stop_ns, now_ns);
+        if (fact_list_add(facts, &fact) < 0)
+            store_count(driver->monitor->timer->store, COUNTER_OUT_OF_RESOURCES);
+        else if (rose)
             report(driver->monitor, process, &meter->core);
     }
 }
@@ -161,8 +200,8 @@ static void take_reading(struct driver *driver) {
     last->device_count = MAX(last->device_count, next->device_count);
     for (uint32_t i = 0; i < last->device_count; i++)
         rises[i] = take_device(&last->devices[i], &next->devices[i], last->cores_per_device);
-    for (const struct watched *process = driver->monitor->processes; process; process = process->hh.next)
-        if (last->device_count > 0 && process->watched_ns <= driver->next_began_ns &&
+    for (struct watched *process = driver->monitor->processes; process; process = process->hh.next)
+        if (next->has_driver && process->watched_ns <= driver->next_began_ns &&
             was_there_at(process, driver->last_began_ns))
             share_out(driver, process, rises);
     driver->last_began_ns = driver->next_began_ns;

@@ -195,7 +195,9 @@ static struct core_record record_of(const struct entry *entry, struct catalog *c
             .last_call = catalog_number(catalog, (struct model){0, core->last_call}),
             .last_call_ns = core->last_call_ns,
             .read_bytes = core->read_bytes,
-            .hardware = core->hardware,
+            .has_driver = fact_list_last(&core->process->facts, FACT_DRIVER, (int32_t)core->nc_idx) &&
+                          core_driver(core)->gap == DRIVER_GAP_NONE,
+            .driver = *core_driver(core),
         };
     record.producer = entry->producer->id;
     record.pid = producer_pid(entry->producer);

@@ -4,6 +4,7 @@
 #include "common/base/macro.h"
 #include "common/base/parse.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -76,14 +77,32 @@ static void read_device(int device, uint32_t core_count, struct device_reading *
         read_core(device, core, &ret->cores[core]);
 }
 
+/* By their folders, since only root could read core_count in some drivers. */
+static uint32_t count_cores(int root, bool *ret_has_driver) {
+    uint32_t count = 0;
+
+    *ret_has_driver = root < 0 && errno == EACCES;
+    for (uint32_t index = 0; root >= 0 && index < DEVICES_MAX && count == 0; index++) {
+        CLEANUP(closep) int device = open_numbered(root, "neuron", index);
+
+        *ret_has_driver |= device >= 0 || errno == EACCES;
+        for (uint32_t number = 0; device >= 0 && number <= DEVICE_CORES_MAX; number++) {
+            CLEANUP(closep) int core = open_numbered(device, "neuron_core", number);
+
+            count = core >= 0 ? number + 1 : count;
+        }
+    }
+    return count;
+}
+
 void sysfs_read(const char *directory, struct reading *ret) {
     CLEANUP(closep) int root = open_folder(AT_FDCWD, directory);
-    uint64_t core_count = read_count(root, "neuron0/core_count");
+    uint32_t core_count = count_cores(root, &ret->has_driver);
 
     ret->device_count = ret->cores_per_device = 0;
     if (core_count == 0 || core_count > DEVICE_CORES_MAX)
         return;
-    ret->cores_per_device = (uint32_t)core_count;
+    ret->cores_per_device = core_count;
     /* One that is missing keeps its place, and so do the numbers of the cores after it. */
     for (uint32_t index = 0; index < DEVICES_MAX; index++) {
         CLEANUP(closep) int device = open_numbered(root, "neuron", index);

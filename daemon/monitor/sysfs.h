@@ -3,7 +3,7 @@
  * firmware, so this is not for the loop's thread. */
 #pragma once
 
-#include "analysis/model/hardware.h"
+#include "analysis/model/fact.h"
 
 #define DEVICES_MAX 64U
 #define DEVICE_CORES_MAX 16U
@@ -25,7 +25,8 @@ struct device_reading {
 };
 
 struct reading {
-    uint32_t device_count;     /* 0 if there is no driver */
+    bool has_driver;
+    uint32_t device_count;     /* 0 if none could be read */
     uint32_t cores_per_device; /* physical ones */
     struct device_reading devices[DEVICES_MAX];
 };

@@ -39,6 +39,19 @@ static void take_identity(struct producer *producer, const struct identity *iden
     origin->dropped = MIN(identity->dropped, (uint64_t)INT64_MAX);
 }
 
+/* Before 1.2.0, a producer gave only its first core. */
+static void take_placement(struct producer *producer) {
+    struct placement *placement = &producer->placement;
+    int32_t first = producer->ledger->hello.first_core;
+
+    *placement = producer->region.header->placement;
+    if (first >= 0 && core_set_at(&placement->visible, 0) < 0)
+        core_set_add(&placement->visible, (uint32_t)first);
+    for (uint32_t nc_idx = 0; nc_idx < producer_core_count(producer); nc_idx++)
+        if (core_set_at(&placement->visible, nc_idx) > first + (int32_t)nc_idx)
+            producer->origin.visible_cores = placement->visible;
+}
+
 static void write_label(struct producer *producer) {
     const struct origin *origin = &producer->origin;
     char rank[24] = "";
@@ -57,6 +70,7 @@ void producer_refresh_origin(struct producer *producer) {
         return;
     producer->identified = true;
     take_identity(producer, &identity);
+    take_placement(producer);
     write_label(producer);
 }
 

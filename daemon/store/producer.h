@@ -39,6 +39,7 @@ struct producer {
     /* What it has said of itself. producer_origin() has the whole. */
     bool identified;
     struct origin origin;
+    struct placement placement;
     char step[32];   /* of its Slurm job */
     char label[320]; /* ", rank 3, job 17", for messages */
 

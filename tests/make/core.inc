@@ -3,6 +3,7 @@
 if HAVE_CMOCKA
 CORE_UNIT_TESTS = \
 	tests/unit/test-compact \
+	tests/unit/test-core-map \
 	tests/unit/test-digits \
 	tests/unit/test-event \
 	tests/unit/test-facts \
@@ -18,6 +19,7 @@ CORE_UNIT_TESTS = \
 check_PROGRAMS += $(CORE_UNIT_TESTS)
 TESTS += $(CORE_UNIT_TESTS)
 tests_unit_test_compact_LDADD = $(UNIT_LIBS)
+tests_unit_test_core_map_LDADD = libstore.la $(UNIT_LIBS)
 tests_unit_test_digits_LDADD = $(UNIT_LIBS)
 tests_unit_test_event_LDADD = $(UNIT_LIBS)
 tests_unit_test_facts_LDADD = libstore.la $(UNIT_LIBS)

@@ -3,10 +3,12 @@
 
 import json
 import os
+import shutil
+import struct
 import time
 
 import pytest
-from harness import ctl, wait_for
+from harness import START, STOP, ctl, record, wait_for
 from ranks import diagnose, job, verdicts
 
 NOBODY = [("hang", [], [0, 1, 2, 3], None)]
@@ -23,7 +25,6 @@ class Tree:
     def __init__(self, root, layout="2.31"):
         self.root, (self.ecc_folder, self.health_folder, self.status_folder) = root, LAYOUTS[layout]
         for device in range(2):
-            self.write(f"neuron{device}/core_count", 4)
             self.ecc(device, 5), self.health(device, "")
         for core in range(8):
             self.status(core, "hw_error", 5), self.status(core, "timeout", 5), self.status(core, "hw_nc_ue_error", 0)
@@ -50,11 +51,15 @@ def brief():
     return json.loads(ctl("snapshot", "--brief").stdout)
 
 
+def errors_noted(report):
+    return [note for note in report["notes"] if note["kind"] == "hardware_error"]
+
+
 @pytest.fixture
 def hang(folder, start_daemon, start_producer):
     """Four ranks have waited for 20 s, the counters change, and the ranks exit, which brings on a reading."""
 
-    def run(change, layout="2.31", absent=(), placed=True, before=lambda tree: None, **settings):
+    def run(change, layout="2.31", absent=(), placed=True, between=None, before=lambda tree: None, **settings):
         before(tree := Tree(folder / "sysfs", layout))
         daemon = start_daemon(DriverDirectory=tree.root, DrainInterval="10ms", **settings)
         producers = []
@@ -65,6 +70,9 @@ def hang(folder, start_daemon, start_producer):
         wait_for(lambda: "devices" in (taken := brief()) and placed == all("hardware" in c for c in taken["cores"]))
         wait_for(lambda: len(absent) == 4 or daemon.counter("hangs"))
 
+        if between:
+            between(tree), tree.status(7, "timeout", 6)
+            wait_for(lambda: brief()["devices"][1]["timeouts"][3] == 6)
         change(tree)
         # A victim's timeouts rise too. This one comes last, and shows that all has been read.
         tree.status(0, "timeout", 6)
@@ -120,6 +128,12 @@ def test_what_makes_a_suspect(hang, case):
     assert finding["culprits"] == culprits and words in finding["message"]
 
 
+@pytest.mark.parametrize("failed, then, errors", [(0, 5, 0), (2, 6, 1)])
+def test_an_ecc_counter_that_could_not_be_read_has_not_been_cleared(hang, failed, then, errors):
+    hang(lambda tree: tree.ecc(1, then), between=lambda tree: tree.ecc(1, failed))
+    assert [core["hardware"]["ecc_uncorrected"] for core in brief()["cores"]] == [0, 0, errors, errors]
+
+
 def test_a_component_that_was_unhealthy_before_is_only_mentioned(hang):
     report = hang(lambda tree: tree.health(1, "sram"), before=lambda tree: tree.health(1, "hbm,sram"))
 
@@ -134,7 +148,7 @@ def test_a_rank_that_never_came_is_still_the_culprit(hang):
 def test_errors_that_a_job_outlives_are_noted_and_logged(hang, folder):
     report = hang(lambda tree: tree.status(3, "hw_nc_ue_error", 1), absent=range(4))
 
-    (note,) = report["notes"]
+    (note,) = errors_noted(report)
     assert not report["findings"] and (note["kind"], note["culprits"]) == ("hardware_error", [])
     assert note["message"].startswith("The driver says of rank 1 ")
     assert (folder / "daemon.log").read_text().count(note["message"]) == 1
@@ -146,13 +160,43 @@ def test_history_keeps_the_errors_and_the_suspect(hang, folder):
 
     # Asking for history writes what the daemon holds.
     wait_for(lambda: ctl("history") and verdicts(diagnose(history)) == [("hang", [2], [0, 1, 3], "device")])
-    (note,) = diagnose(history)["notes"]
+    (note,) = errors_noted(diagnose(history))
     assert note["kind"] == "hardware_error" and "on device neuron1: 2 hardware errors," in note["message"]
 
 
 def test_a_process_that_does_not_say_which_cores_it_has_is_no_suspect(hang):
     assert verdicts(hang(lambda tree: tree.status(0, "hw_error", 6), placed=False)) == NOBODY
     assert brief()["devices"][0]["hw_errors"][0] == 6
+    assert [fact["gap"] for fact in brief()["facts"]] == ["unmapped"] * 4
+
+
+def test_a_list_with_a_hole_is_followed(folder, start_daemon, start_producer):
+    tree = Tree(folder / "sysfs")
+    start_daemon(DriverDirectory=tree.root, DrainInterval="10ms")
+    producer = start_producer(2, env={**os.environ, "NEURON_RT_VISIBLE_CORES": "1,6"})
+    for nc_idx in 0, 1:
+        running = dict(nc=nc_idx, tracking_id=1, time_ns=time.time_ns())
+        start = record("nc_exec_running", START, id=1, data=struct.pack("<IIQ", (1, 6)[nc_idx], 1, 10), **running)
+        producer.write(start, record("nc_exec_running", STOP, id=2, data=struct.pack("<Q", 20), **running))
+    wait_for(lambda: ["hardware" in core for core in brief()["cores"]] == [True, True])
+
+    tree.status(2, "hw_error", 9), tree.status(6, "hw_error", 6)
+    producer.send("close"), producer.exit()
+    wait_for(lambda: brief()["devices"][1]["hw_errors"][2] == 6)
+    assert [core["hardware"]["hw_errors"] for core in brief()["cores"]] == [0, 1]
+    (note,) = errors_noted(diagnose("-", input=json.dumps(brief()).encode()))
+    assert "core 6" in note["message"]
+
+
+@pytest.mark.parametrize("missing", ["neuron*/neuron_core*", "neuron*/neuron_core*/stats"])
+def test_a_driver_that_cannot_be_read_is_no_all_clear(folder, start_daemon, start_producer, missing):
+    tree = Tree(folder / "sysfs")
+    for path in tree.root.glob(missing):
+        shutil.rmtree(path)
+    start_daemon(DriverDirectory=tree.root, DrainInterval="10ms")
+    for each in job(steps=5, base=time.time_ns() - 20 * 10**9):
+        each.wait().write(start_producer(env={**os.environ, "NEURON_RT_VISIBLE_CORES": str(each.rank)}))
+    wait_for(lambda: [fact["gap"] for fact in brief().get("facts", [])] == ["unreadable"] * 4)
 
 
 def test_without_a_driver_nothing_is_said(folder, start_daemon, start_producer):
