@@ -109,6 +109,8 @@ nrt_traced_SOURCES = \
 	daemon/monitor/snapshot.h \
 	daemon/monitor/sysfs.c \
 	daemon/monitor/sysfs.h \
+	daemon/server/access.c \
+	daemon/server/access.h \
 	daemon/server/claim.c \
 	daemon/server/claim.h \
 	daemon/server/client.c \

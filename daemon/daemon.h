@@ -17,6 +17,7 @@ struct daemon {
 
     struct listener producer_socket;
     struct listener client_socket;
+    struct listener user_socket;
     struct link *links;
     struct client *clients;
 

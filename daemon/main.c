@@ -136,6 +136,7 @@ int daemon_configure(struct daemon *daemon, const struct config *config, struct 
 void daemon_stop(struct daemon *daemon) {
     listener_close(&daemon->producer_socket);
     listener_close(&daemon->client_socket);
+    listener_close(&daemon->user_socket);
     links_close(daemon);
     clients_close(daemon);
     http_close(TAKE_PTR(daemon->http));
@@ -174,6 +175,8 @@ static int start(struct daemon *daemon, struct sockets *sockets, const struct so
     if (r == 0)
         r = listener_open(&daemon->client_socket, &daemon->loop, TAKE_FD(sockets->client), store,
                           &client_handlers);
+    if (r == 0 && sockets->user >= 0)
+        r = listener_open(&daemon->user_socket, &daemon->loop, TAKE_FD(sockets->user), store, &user_handlers);
     return r < 0 ? r : daemon_configure(daemon, &daemon->config, error);
 }
 

@@ -74,10 +74,10 @@ tools/check-relay %{buildroot}%{_libdir}/nrt-trace/libnrt-trace-relay.so
 
 %post
 systemd-sysusers nrt-trace.conf
-%systemd_post nrt-traced.socket nrt-traced-producer.socket nrt-traced.service
+%systemd_post nrt-traced.socket nrt-traced-producer.socket nrt-traced-user.socket nrt-traced.service
 
 %preun
-%systemd_preun nrt-traced.socket nrt-traced-producer.socket nrt-traced.service
+%systemd_preun nrt-traced.socket nrt-traced-producer.socket nrt-traced-user.socket nrt-traced.service
 
 %postun
 %systemd_postun_with_restart nrt-traced.service

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 
-dist_systemdunit_DATA = systemd/nrt-traced.socket systemd/nrt-traced-producer.socket
+dist_systemdunit_DATA = systemd/nrt-traced.socket systemd/nrt-traced-producer.socket systemd/nrt-traced-user.socket
 systemdunit_DATA = systemd/nrt-traced.service
 dist_sysusers_DATA = systemd/nrt-trace.conf
 EXTRA_DIST += systemd/nrt-traced.service.in systemd/nrt-traced.conf systemd/packaged.sed

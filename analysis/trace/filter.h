@@ -6,8 +6,21 @@
 #include "common/base/parse.h"
 #include "common/event/type-filter.h"
 
+struct user_filter {
+    bool is_one;
+    uint32_t uid;
+};
+
+#define ALL_USERS ((struct user_filter){0})
+#define ONE_USER(id) ((struct user_filter){true, (id)})
+
+static inline bool user_filter_wants(struct user_filter users, uint32_t uid) {
+    return !users.is_one || users.uid == uid;
+}
+
 struct filter {
-    uint32_t pid; /* 0 for all */
+    struct user_filter users; /* only the daemon applies it */
+    uint32_t pid;             /* 0 for all */
     struct core_set cores;
     bool has_types;
     struct type_filter types;

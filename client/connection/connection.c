@@ -32,9 +32,20 @@ static int explain_connect(int r, const char *path, struct error *error) {
     return error_set(error, r, "cannot connect to %s: %s", shown, strerror(-r));
 }
 
+static bool may_use(const char *name) {
+    struct sockaddr_un address;
+
+    return socket_address(runtime_dir(), name, &address) == 0 &&
+           faccessat(AT_FDCWD, address.sun_path, W_OK, AT_EACCESS) == 0;
+}
+
+bool connection_is_confined(void) {
+    return !may_use(CLIENT_SOCKET) && may_use(USER_SOCKET);
+}
+
 static int open_with(struct connection *connection, int flags, struct error *error) {
     struct sockaddr_un address;
-    int r = socket_address(runtime_dir(), CLIENT_SOCKET, &address);
+    int r = socket_address(runtime_dir(), connection_is_confined() ? USER_SOCKET : CLIENT_SOCKET, &address);
 
     if (r < 0)
         return error_set(error, r, "NRT_TRACE_DIR is too long for a socket's path; use a shorter folder");

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A blocking connection to client.sock. It prints nothing and raises no signal. */
+/* A blocking connection to client.sock, or to user.sock for whoever may use only that. It prints nothing and
+ * raises no signal. */
 #pragma once
 
 #include "common/base/buffer.h"
@@ -13,6 +14,9 @@ struct connection {
 };
 
 #define CONNECTION_INIT ((struct connection){.fd = -1})
+
+/* Whether a connection would go to user.sock, and so show only the caller's own processes. */
+bool connection_is_confined(void);
 
 /* On failure the message tells a missing daemon from a missing permission, and says what to do. */
 int connection_open(struct connection *connection, struct error *error);

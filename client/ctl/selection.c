@@ -140,6 +140,9 @@ void selection_explain_empty(uint64_t producers) {
     if (producers == 0 && filter.pid)
         notice("no producer has pid %u. 'nrt-tracectl status' lists them, by their pids on the host",
                filter.pid);
+    else if (producers == 0 && connection_is_confined())
+        notice(
+            "no process of yours has connected to this daemon. Only root and the group nrt-trace see other users'");
     else if (producers == 0)
         notice("no producer has connected to this daemon. Start a job with 'nrt-tracectl run -- COMMAND', "
                "or try 'nrt-tracectl simulate'");

@@ -138,7 +138,16 @@ static void print_failure(yajl_val status, const char *key, const char *setting,
                PRINTABLE(text_of(failure)));
 }
 
+static int print_own_status(yajl_val status) {
+    printf("nrt-traced %s, pid %" PRIu64 ", up %s; only the processes of uid %" PRIu64 " are shown\n",
+           PRINTABLE(text_of(reply_string(status, "version"))), reply_u64(status, "pid"),
+           SHOW_DURATION(reply_u64(status, "uptime_ns")), reply_u64(status, "uid"));
+    return print_producers(status);
+}
+
 static int print_status(yajl_val status) {
+    if (reply_member(status, "uid"))
+        return print_own_status(status);
     printf("nrt-traced %s, pid %" PRIu64 ", up %s; rings may take %s of %s\n",
            PRINTABLE(text_of(reply_string(status, "version"))), reply_u64(status, "pid"),
            SHOW_DURATION(reply_u64(status, "uptime_ns")), SHOW_BYTES(reply_u64(status, "memory_bytes")),

@@ -10,6 +10,8 @@
 
 /* The failure that exits with 2. No call that a verb makes can give it. */
 #define EUSAGE EDOTDOT
+/* What --exit-code gives for bad news. */
+#define EXIT_FINDING 3
 
 /* A list of flags ends with a zeroed one. */
 struct flag {

@@ -9,6 +9,7 @@
 
 #define CLIENT_SOCKET "client.sock"
 #define PRODUCER_SOCKET "producer.sock"
+#define USER_SOCKET "user.sock"
 
 /* $NRT_TRACE_DIR, or the default. */
 const char *runtime_dir(void);

@@ -105,5 +105,5 @@ static int run_costs(struct client *client, struct request *request) {
     return 0;
 }
 
-static const struct command costs = {"costs", run_costs};
+static const struct command costs = {.name = "costs", .run = run_costs};
 REGISTER(commands, costs);

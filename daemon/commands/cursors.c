@@ -17,7 +17,7 @@ static int run_open_cursor(struct client *client, struct request *request) {
     return reply_end(&reply);
 }
 
-static const struct command open_cursor = {"open_cursor", run_open_cursor};
+static const struct command open_cursor = {.name = "open_cursor", .run = run_open_cursor};
 REGISTER(commands, open_cursor);
 
 static int run_remove_cursor(struct client *client, struct request *request) {
@@ -45,5 +45,5 @@ static int run_remove_cursor(struct client *client, struct request *request) {
     return reply_end(&reply);
 }
 
-static const struct command remove_cursor = {"remove_cursor", run_remove_cursor};
+static const struct command remove_cursor = {.name = "remove_cursor", .run = run_remove_cursor};
 REGISTER(commands, remove_cursor);

@@ -93,7 +93,7 @@ static int run_fetch(struct client *client, struct request *request) {
     return 0;
 }
 
-static const struct command fetch = {"fetch", run_fetch};
+static const struct command fetch = {.name = "fetch", .run = run_fetch};
 REGISTER(commands, fetch);
 
 static int run_commit(struct client *client, struct request *request) {
@@ -111,5 +111,5 @@ static int run_commit(struct client *client, struct request *request) {
     return reply_end(&reply);
 }
 
-static const struct command commit = {"commit", run_commit};
+static const struct command commit = {.name = "commit", .run = run_commit};
 REGISTER(commands, commit);

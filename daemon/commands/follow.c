@@ -69,5 +69,5 @@ static int run_follow(struct client *client, struct request *request) {
     return 0;
 }
 
-static const struct command follow = {"follow", run_follow};
+static const struct command follow = {.name = "follow", .run = run_follow};
 REGISTER(commands, follow);

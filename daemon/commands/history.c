@@ -68,5 +68,5 @@ static int run_history(struct client *client, struct request *request) {
     return 0;
 }
 
-static const struct command history = {"history", run_history};
+static const struct command history = {.name = "history", .run = run_history};
 REGISTER(commands, history);

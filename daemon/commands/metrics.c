@@ -57,7 +57,7 @@ static int run_metrics(struct client *client, struct request *request) {
     return ask(client, request, prometheus ? answer_for_prometheus : figures_to_json);
 }
 
-static const struct command metrics = {"metrics", run_metrics};
+static const struct command metrics = {.name = "metrics", .run = run_metrics};
 REGISTER(commands, metrics);
 
 static void add_open_spans(struct json *json, struct core *core) {
@@ -100,5 +100,5 @@ static int run_stalls(struct client *client, struct request *request) {
     return ask(client, request, answer_with_stalls);
 }
 
-static const struct command stalls = {"stalls", run_stalls};
+static const struct command stalls = {.name = "stalls", .run = run_stalls};
 REGISTER(commands, stalls);

@@ -5,6 +5,7 @@
 #include "analysis/read/records.h"
 #include "daemon/commands/reading.h"
 #include "daemon/commands/records.h"
+#include "daemon/server/access.h"
 
 #include <stdio.h>
 
@@ -76,7 +77,7 @@ static int start(struct client *client, struct request *request, bool as_records
                                          .whole_records = as_records};
     reading_filter(request, &taking->snapshot.filter);
     request_bool(request, "brief", &taking->snapshot.header.brief);
-    taking->snapshot.has_uid = request_u64(request, "uid", UINT32_MAX, &taking->snapshot.uid);
+    taking->snapshot.filter.users = access_take_uid(client, request);
     if (request_text(request, "job_id", &job_id)) {
         snprintf(taking->job_id, sizeof(taking->job_id), "%.*s", TEXT_ARG(job_id));
         taking->snapshot.job = taking->job_id;
@@ -94,7 +95,7 @@ static int run_snapshot(struct client *client, struct request *request) {
     return start(client, request, false);
 }
 
-static const struct command snapshot = {"snapshot", run_snapshot};
+static const struct command snapshot = {.name = "snapshot", .run = run_snapshot, .for_users = true};
 REGISTER(commands, snapshot);
 
 static int run_records(struct client *client, struct request *request) {
@@ -107,5 +108,5 @@ static int run_records(struct client *client, struct request *request) {
     return start(client, request, true);
 }
 
-static const struct command records = {"records", run_records};
+static const struct command records = {.name = "records", .run = run_records, .for_users = true};
 REGISTER(commands, records);

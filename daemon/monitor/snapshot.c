@@ -61,7 +61,7 @@ static bool take_origin(const struct taking *taking, const struct producer *prod
     else
         producer_origin(taking->monitor->timer->store, producer, ret);
     return (snapshot->filter.pid == 0 || snapshot->filter.pid == ret->pid) &&
-           (!snapshot->has_uid || snapshot->uid == ret->uid) &&
+           user_filter_wants(snapshot->filter.users, producer->ledger->uid) &&
            (!snapshot->job || job_id_matches(ret->job_id, snapshot->job));
 }
 
@@ -302,7 +302,7 @@ static void put_preface(const struct taking *taking, size_t most, struct buffer 
     json_object(&json, "snapshot");
     snapshot_put_header(&json, &taking->snapshot->header);
     json_end_object(&json);
-    if (!taking->only)
+    if (!taking->only && !taking->snapshot->filter.users.is_one)
         driver_to_json(taking->monitor, &json);
     put_processes(taking, &json);
     put_facts(taking, &json);

@@ -9,9 +9,7 @@
 struct snapshot {
     struct snapshot_header header; /* snapshot_begin() sets `taken_ns` and `cut` */
     struct filter filter;
-    const char *job; /* NULL for all */
-    bool has_uid;
-    uint64_t uid;       /* if it has one, only that user's processes */
+    const char *job;    /* NULL for all */
     uint64_t size_max;  /* once compressed; 0 for any */
     bool whole_records; /* though it is brief, it need not be small */
 };

@@ -2,11 +2,11 @@
 #include "daemon/server/client.h"
 
 #include "daemon/base/log.h"
+#include "daemon/server/access.h"
 #include "daemon/server/claim.h"
 #include "daemon/server/command.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <linux/sockios.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -281,42 +281,34 @@ static void on_closed(struct watch *watch) {
     free(client);
 }
 
-static int check_room(struct daemon *daemon, uid_t uid, struct error *error) {
-    const struct limit *limit = &daemon->config.clients;
-    uint64_t total = 0, own = 0;
-    const struct client *client;
-
-    DL_FOREACH(daemon->clients, client) {
-        total++;
-        own += client->peer.uid == uid;
-    }
-    if (total < limit->total && own < limit->per_user)
-        return 0;
-    store_count(&daemon->store, COUNTER_CLIENTS_REFUSED);
-    return error_set(error, -EDQUOT,
-                     "there are too many clients for %s=%" PRIu64 "; close one, or raise that",
-                     total < limit->total ? "ClientsMaxPerUser" : "ClientsMax",
-                     total < limit->total ? limit->per_user : limit->total);
-}
-
-static int client_accept(struct listener *listener, int fd, const struct ucred *peer, struct error *error) {
+static int client_open(struct daemon *daemon, int fd, const struct ucred *peer, bool confined) {
     static const struct watch_handlers handlers = {on_ready, on_expired, on_closed};
-    struct daemon *daemon = CONTAINER_OF(listener, struct daemon, client_socket);
-    int r = check_room(daemon, peer->uid, error);
-
-    if (r < 0)
-        return r;
-
     CLEANUP(freep) struct client *client = calloc(1, sizeof(*client));
+
     if (!client || watch_open(&client->watch, &daemon->loop, fd, &handlers) < 0)
         return -ENOMEM;
     /* Room for more than one chunk lets us format the next while the client reads the last. */
     setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){2 * CHUNK_SIZE}, sizeof(int));
     client->daemon = daemon;
     client->peer = *peer;
+    client->confined = confined;
     DL_APPEND(daemon->clients, client);
     arm(TAKE_PTR(client), WAIT_INPUT);
     return 0;
+}
+
+static int client_accept(struct listener *listener, int fd, const struct ucred *peer, struct error *error) {
+    struct daemon *daemon = CONTAINER_OF(listener, struct daemon, client_socket);
+    int r = access_admit_client(daemon, peer->uid, error);
+
+    return r < 0 ? r : client_open(daemon, fd, peer, false);
+}
+
+static int user_accept(struct listener *listener, int fd, const struct ucred *peer, struct error *error) {
+    struct daemon *daemon = CONTAINER_OF(listener, struct daemon, user_socket);
+    int r = access_admit_user(daemon, peer->uid, error);
+
+    return r < 0 ? r : client_open(daemon, fd, peer, true);
 }
 
 static void client_refuse(int fd, int code, const struct error *error) {
@@ -327,3 +319,4 @@ static void client_refuse(int fd, int code, const struct error *error) {
 }
 
 const struct listener_handlers client_handlers = {client_accept, client_refuse};
+const struct listener_handlers user_handlers = {user_accept, client_refuse};

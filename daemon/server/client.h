@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A connection to client.sock. It serves one request at a time, and makes no more of a reply than the
+/* A reader's connection. It serves one request at a time, and makes no more of a reply than the
  * socket will take. */
 #pragma once
 
@@ -38,6 +38,7 @@ struct client {
     struct watch watch;
     struct daemon *daemon;
     struct ucred peer;
+    bool confined;        /* it came through user.sock: see access.h */
     uint64_t progress_ns; /* when it last sent a request or took some output */
 
     struct buffer in;
@@ -56,7 +57,7 @@ struct client {
     struct client *prev, *next;
 };
 
-extern const struct listener_handlers client_handlers;
+extern const struct listener_handlers client_handlers, user_handlers;
 
 void client_close(struct client *client);
 void clients_close(struct daemon *daemon);

@@ -57,6 +57,16 @@ void reply_error(struct buffer *out, int code, const struct error *error) {
     reply_end(&reply);
 }
 
+static int run_if_allowed(const struct command *command, struct client *client, struct request *request) {
+    if (client->confined && !command->for_users)
+        return request_fail(
+            request, -EPERM,
+            "'%s' reads every user's jobs. Run as root, or join the group with 'sudo usermod -aG "
+            "nrt-trace $USER' and log in again. snapshot, diagnose and watch show your own",
+            command->name);
+    return command->run(client, request);
+}
+
 static int dispatch(struct client *client, struct request *request) {
     struct text name;
 
@@ -65,7 +75,7 @@ static int dispatch(struct client *client, struct request *request) {
                             "the request has no \"command\", such as \"fetch\" or \"status\"");
     for (const struct command *const *command = commands_begin; command < commands_end; command++)
         if (text_equal(name, text_of((*command)->name)))
-            return (*command)->run(client, request);
+            return run_if_allowed(*command, client, request);
     return request_fail(request, -ENOSYS, "there is no command '%s'; see nrt-trace-socket(7)",
                         PRINTABLE(name));
 }

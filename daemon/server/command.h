@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The commands of client.sock. Each lives under daemon/commands, and ends with REGISTER(commands, ...). */
+/* The readers' commands. Each lives under daemon/commands, and ends with REGISTER(commands, ...). */
 #pragma once
 
 #include "daemon/server/client.h"
@@ -11,6 +11,7 @@ struct command {
     const char *name;
     /* Adds a whole reply to the client's output, starts a job, or fails with request->error filled in. */
     int (*run)(struct client *client, struct request *request);
+    bool for_users; /* user.sock has it too, so it must tell nothing of those whom access_of() leaves out */
 };
 
 void command_run(struct client *client, struct text text);

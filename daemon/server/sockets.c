@@ -109,22 +109,30 @@ static int make_socket(struct sockets *sockets, const char *runtime, const char 
     return r;
 }
 
+/* user.sock stays out of the producers' folder, because the pods that mount that may all have one uid. */
+static int make_readers_sockets(struct sockets *sockets, const char *runtime, struct error *error) {
+    const struct group *group = getgrnam(GROUP);
+
+    sockets->client =
+        make_socket(sockets, runtime, runtime, CLIENT_SOCKET, 0600, group ? group->gr_gid : NO_GROUP, error);
+    if (sockets->client >= 0 && sockets->user < 0)
+        sockets->user = make_socket(sockets, runtime, runtime, USER_SOCKET, 0666, NO_GROUP, error);
+    return sockets->client < 0 ? sockets->client : MIN(sockets->user, 0);
+}
+
 int sockets_open(struct sockets *sockets, const struct socket_folders *folders, struct inherited *inherited,
                  size_t count, struct error *error) {
     const char *runtime = folders->runtime, *shared = folders->producer ? folders->producer : runtime;
 
     sockets->producer = take_inherited(inherited, count, PRODUCER_SOCKET);
     sockets->client = take_inherited(inherited, count, CLIENT_SOCKET);
+    sockets->user = take_inherited(inherited, count, USER_SOCKET);
 
     if (sockets->producer < 0)
         sockets->producer = make_socket(sockets, runtime, shared, PRODUCER_SOCKET, 0666, NO_GROUP, error);
-    if (sockets->producer >= 0 && sockets->client < 0) {
-        const struct group *group = getgrnam(GROUP);
-
-        sockets->client = make_socket(sockets, runtime, runtime, CLIENT_SOCKET, 0600,
-                                      group ? group->gr_gid : NO_GROUP, error);
-    }
-    return sockets->producer < 0 ? sockets->producer : MIN(sockets->client, 0);
+    if (sockets->producer < 0)
+        return sockets->producer;
+    return sockets->client < 0 ? make_readers_sockets(sockets, runtime, error) : 0;
 }
 
 void sockets_release(struct sockets *sockets) {
@@ -132,5 +140,6 @@ void sockets_release(struct sockets *sockets) {
         unlink(sockets->made[--sockets->made_count].sun_path);
     closep(&sockets->producer);
     closep(&sockets->client);
+    closep(&sockets->user);
     closep(&sockets->lock);
 }

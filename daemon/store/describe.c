@@ -117,11 +117,13 @@ static void describe_producer(const struct store *store, const struct producer *
     json_end_object(json);
 }
 
-void describe_producers(struct store *store, struct json *json) {
+void describe_producers(struct store *store, struct user_filter users, struct json *json) {
     const struct producer *producer;
 
     json_array(json, "producers");
     DL_FOREACH(store->producers, producer) {
+        if (!user_filter_wants(users, producer->ledger->uid))
+            continue;
         json_object(json, NULL);
         describe_producer(store, producer, json);
         json_end_object(json);

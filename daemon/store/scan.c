@@ -82,7 +82,8 @@ int scan_begin(struct scan *scan, struct store *store, struct cursor *cursor, co
         scan->evicted_lost = cursor->record->unreported;
     }
     DL_FOREACH(store->producers, producer) {
-        if (filter->pid && filter->pid != producer_pid(producer))
+        if ((filter->pid && filter->pid != producer_pid(producer)) ||
+            !user_filter_wants(filter->users, producer->ledger->uid))
             continue;
         scan->producers++;
         store_refresh_producer(store, producer, now);

@@ -55,7 +55,7 @@ enum scan_step {
 };
 
 /* Without a cursor it reads all that the rings hold, and what they no longer hold counts as lost. Of the
- * filter it applies the pid and the cores. */
+ * filter it applies the users, the pid and the cores. */
 int scan_begin(struct scan *scan, struct store *store, struct cursor *cursor, const struct filter *filter);
 
 /* Drops the references and keeps the memory; scan_release() frees that too. */

@@ -107,6 +107,7 @@ def test_installing_starts_the_service():
     assert shell("stat -c '%n %G %a' /run/nrt-trace/*").splitlines() == [
         "/run/nrt-trace/client.sock nrt-trace 660",
         "/run/nrt-trace/producer.sock root 666",
+        "/run/nrt-trace/user.sock root 666",
     ]
     assert shell(f"stat -c %U /proc/{unit('MainPID')}") == "nrt-traced"
 

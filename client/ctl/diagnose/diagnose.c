@@ -6,6 +6,7 @@
 #include "client/ctl/selection.h"
 
 static struct choice format = {.list = "table, json, html"};
+static bool exit_code;
 
 static void put_findings(struct json *json, const char *key, const struct verdict *verdict, bool faults) {
     json_array(json, key);
@@ -36,23 +37,37 @@ static int print_for_scripts(const struct verdict *verdict) {
     return print_json(&out);
 }
 
+static int print_verdict(const struct verdict *verdict, const struct trace_source *source) {
+    if (format.index == 1)
+        return print_for_scripts(verdict);
+    if (format.index == 2)
+        return page_print(verdict, source);
+    verdict_print(verdict, source);
+    return 0;
+}
+
+/* Success would be an all-clear, so it takes a rank that was judged. */
+static int exit_code_of(const struct verdict *verdict, struct error *error) {
+    for (size_t i = 0; i < verdict->count; i++)
+        if (finding_is_fault(&verdict->findings[i]))
+            return EXIT_FINDING;
+    return verdict->ranks > 0 ? 0 : error_set(error, -ENODATA, "there was no rank to judge");
+}
+
 static int run_diagnose(char **operands, struct error *error) {
     CLEANUP(source_freep) struct trace_source *source = NULL;
     CLEANUP(verdict_release) struct verdict verdict = {0};
     int r = input_read(operands, &(struct input){0}, &source, error);
 
-    if (r < 0 || (r = verdict_of(source, &verdict, error)) < 0)
+    if (r < 0 || (r = verdict_of(source, &verdict, error)) < 0 || (r = print_verdict(&verdict, source)) < 0)
         return r;
-    if (format.index == 1)
-        return print_for_scripts(&verdict);
-    if (format.index == 2)
-        return page_print(&verdict, source);
-    verdict_print(&verdict, source);
-    return 0;
+    return exit_code ? exit_code_of(&verdict, error) : 0;
 }
 
 static const struct flag flags[] = {
     {"format", 0, "FORMAT", "table (the default), json or html", flag_choice, &format, NULL},
+    {"exit-code", 0, NULL, "exit with 3 for a finding, and with 1 if there was no rank to judge", flag_switch,
+     &exit_code, NULL},
     {.group = job_flags},
     {.group = window_flags},
     {0},

@@ -15,6 +15,8 @@ bool live_choose(struct interval window, const struct sink *sink, struct paths *
     bool always = sink && sink->wants_history;
     struct error ignored;
 
+    if ((always || selection_has_window()) && connection_is_confined())
+        notice("only root and the group nrt-trace can read the daemon's history, so only its memory is read");
     if ((!always && !selection_has_window()) || reply_ask_command("history", &reply, &ignored) < 0 ||
         (!always && window.start_ns >= reply_u64(reply.root, "whole_since_ns")))
         return true;
