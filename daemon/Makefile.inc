@@ -68,6 +68,7 @@ nrt_traced_SOURCES = \
 	daemon/commands/records.h \
 	daemon/commands/snapshot.c \
 	daemon/commands/status.c \
+	daemon/commands/watch.c \
 	daemon/daemon.h \
 	daemon/loop/listener.c \
 	daemon/loop/listener.h \
@@ -102,6 +103,8 @@ nrt_traced_SOURCES = \
 	daemon/monitor/meter.h \
 	daemon/monitor/monitor.c \
 	daemon/monitor/monitor.h \
+	daemon/monitor/open-findings.c \
+	daemon/monitor/open-findings.h \
 	daemon/monitor/page.c \
 	daemon/monitor/page.h \
 	daemon/monitor/prometheus.c \

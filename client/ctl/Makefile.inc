@@ -41,3 +41,4 @@ include client/ctl/history/Makefile.inc
 include client/ctl/monitor/Makefile.inc
 include client/ctl/simulate/Makefile.inc
 include client/ctl/tree/Makefile.inc
+include client/ctl/watch/Makefile.inc

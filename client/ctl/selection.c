@@ -82,6 +82,20 @@ const struct flag job_flags[] = {
     {0},
 };
 
+static const char *flag_uid(const char *value, void *target) {
+    uint64_t uid;
+
+    if (parse_u64(text_of(value), &uid) < 0 || uid > UINT32_MAX)
+        return "a user's number";
+    *(struct user_filter *)target = ONE_USER((uint32_t)uid);
+    return NULL;
+}
+
+const struct flag uid_flags[] = {
+    {"uid", 0, "UID", "only the processes of this user", flag_uid, &filter.users, NULL},
+    {0},
+};
+
 const struct flag fetch_selection_flags[] = {{.group = event_flags}, {.group = since_flags}, {0}};
 const struct flag selection_flags[] = {{.group = event_flags}, {.group = window_flags}, {0}};
 
@@ -120,6 +134,8 @@ const struct filter *selection(void) {
 void selection_rings_to_json(struct json *request) {
     if (filter.pid)
         json_u64(request, "pid", filter.pid);
+    if (filter.users.is_one)
+        json_u64(request, "uid", filter.users.uid);
     if (core_list)
         json_string(request, "cores", core_list);
     if (job)

@@ -7,6 +7,8 @@
 #include "common/json/build.h"
 
 extern const struct flag pid_flags[], core_flags[], window_flags[], job_flags[];
+/* Only for a request to the daemon. */
+extern const struct flag uid_flags[];
 /* All but --job; the second is without --until too. */
 extern const struct flag selection_flags[], fetch_selection_flags[];
 

@@ -180,6 +180,7 @@ static void take_verdict(struct monitor *monitor, const struct verdict *verdict,
         if (i >= old_count || (scope == JUDGE_STOPPAGES && incidents->known[i].kind == FINDING_STRAGGLER))
             incidents->known[kept++] = incidents->known[i];
     incidents->known_count = kept;
+    open_findings_update(monitor, verdict, scope);
 }
 
 static void call_judge(struct monitor *monitor, enum judge_scope scope) {

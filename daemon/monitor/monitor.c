@@ -398,6 +398,7 @@ void monitor_close(struct monitor *monitor) {
     HASH_RELEASE(monitor->processes, process_free);
     driver_close(monitor);
     incidents_release(&monitor->incidents);
+    open_findings_release(&monitor->open_findings);
     scan_release(&monitor->scan);
     cursor_remove(TAKE_PTR(monitor->cursor));
 }

@@ -9,6 +9,7 @@
 #include "daemon/monitor/exits.h"
 #include "daemon/monitor/incident.h"
 #include "daemon/monitor/meter.h"
+#include "daemon/monitor/open-findings.h"
 #include "daemon/store/scan.h"
 
 /* A process is watched for as long as the store holds it, so that a brief snapshot can tell of a job that has
@@ -38,6 +39,7 @@ struct monitor {
     struct scan scan;
     struct watched *processes; /* oldest first */
     struct incidents incidents;
+    struct open_findings open_findings;
     struct recorder recorder;
     struct clock_step clock_step;
     uint64_t whole_since_ns; /* Unix time from which it has every process that ran */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/server/access.h"
 
+#include "common/base/io.h"
+
 #include <errno.h>
 #include <inttypes.h>
 

@@ -15,7 +15,9 @@ TESTS += \
 	tests/system/test_limits.py \
 	tests/system/test_service.py \
 	tests/system/test_sharing.py \
-	tests/system/test_spool.py
+	tests/system/test_spool.py \
+	tests/system/test_users.py \
+	tests/system/test_watch.py
 EXTRA_DIST += tests/system/fake-clock.c tests/system/programs.py tests/system/raw.py tests/system/supervisor.py
 
 if HAVE_CMOCKA

@@ -66,12 +66,12 @@ def free_port():
 
 
 class Client:
-    """A connection to client.sock."""
+    """A reader's connection."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, name="client.sock"):
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.settimeout(PATIENCE)
-        self.socket.connect(str(folder / "client.sock"))
+        self.socket.connect(str(folder / name))
         self.pending = b""
 
     def __enter__(self):

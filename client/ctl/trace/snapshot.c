@@ -3,15 +3,7 @@
 #include "client/ctl/selection.h"
 #include "client/ctl/trace/ask.h"
 
-#define ANY_UID UINT64_MAX
-
 static bool brief;
-static uint64_t uid = ANY_UID;
-
-static const char *flag_uid(const char *value, void *target) {
-    return parse_u64(text_of(value), target) < 0 || *(uint64_t *)target > UINT32_MAX ? "a user's number"
-                                                                                     : NULL;
-}
 
 static int ask(struct connection *connection, struct error *error) {
     CLEANUP(buffer_release) struct buffer request = {0};
@@ -20,8 +12,6 @@ static int ask(struct connection *connection, struct error *error) {
     json_object(&json, NULL);
     json_string(&json, "command", "snapshot");
     json_bool(&json, "brief", brief);
-    if (uid != ANY_UID)
-        json_u64(&json, "uid", uid);
     selection_rings_to_json(&json);
     json_end_object(&json);
     return connection_ask(connection, &request, error);
@@ -45,7 +35,7 @@ static const struct flag flags[] = {
      NULL},
     {.group = output_flags},
     {.group = job_flags},
-    {"uid", 0, "UID", "only the processes of this user", flag_uid, &uid, NULL},
+    {.group = uid_flags},
     {0},
 };
 
