@@ -33,7 +33,7 @@ def execute() -> None:
 
 def train(rank: int) -> None:
     os.environ.update(RANK=str(rank), WORLD_SIZE=str(RANKS), NEURON_RT_VISIBLE_CORES=str(rank))
-    libnrt.nrt_init(1, b"demo", b"")
+    assert libnrt.nrt_init(1, b"framework", b"fal") == 0
     libnrt.standin_load_begin(rank, RANKS)
     libnrt.standin_load_end()
     for step in range(STEPS):
