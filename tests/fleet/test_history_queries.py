@@ -70,3 +70,15 @@ def test_beside_what_1_1_0_stored(fleet, engine, heading, host):
 
     assert sorted(int(row["rank"]) for row in ranks if row["host"] == host) == [0, 1, 2] and len(ranks) == 9
     assert engine(queries(heading)[1], fleet)
+
+
+@pytest.mark.parametrize("engine, heading", [(duckdb, "DuckDB"), (clickhouse, "ClickHouse")])
+def test_the_files_of_an_older_release_may_lie_among_them(fleet, engine, heading):
+    """They have fewer columns, and an engine takes the columns from the first file."""
+    (stored,) = DATA.glob("histories/1.1.0/host=*")
+    for name, ranks in ("host=z", 9), ("host=a", 10):
+        shutil.copytree(stored, fleet / name)
+
+        slowest, days = (engine(query, fleet) for query in queries(heading))
+
+        assert len(slowest) == ranks and days

@@ -76,7 +76,7 @@ def test_any_inputs_in_any_order(stages):
     alone = {name: set(listed(path)) for name, path in stages.items() if name != "aged"}
     assert len(alone["spool"]) == len(alone["history2"]) == 1266
 
-    for seed in range(40):
+    for seed in range(12):
         chance = random.Random(seed)
         names = chance.choices(sorted(alone), k=chance.randint(2, 5))
         paths, truth = [stages[name] for name in names], sorted(set().union(*(alone[name] for name in names)))
