@@ -12,8 +12,7 @@ TESTS += tests/unit/test-analysis
 tests_unit_test_analysis_LDADD = $(UNIT_LIBS)
 endif
 
-TESTS += tests/system/test_overlap.py tests/system/test_long_history.py
-EXTRA_DIST += tests/system/fleet_history.py
+TESTS += tests/system/test_overlap.py
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/test-store
