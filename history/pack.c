@@ -8,8 +8,8 @@
 #include <stdio.h>
 
 /* Rows come nearly in order of time, so the roll-up that came first is the least likely to get another. This
- * holds about 30,000. With more models on all cores than that, a roll-up may stay in several rows. */
-#define ROLLUPS_SIZE_MAX (24 * MIB)
+ * holds about 20,000. With more models on all cores than that, a roll-up may stay in several rows. */
+#define ROLLUPS_SIZE_MAX (16 * MIB)
 #define LINES_SIZE_MAX (256 * KIB)
 
 struct packer {

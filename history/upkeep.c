@@ -13,7 +13,7 @@
 /* Larger files have large frames, and would gain nothing. */
 #define PACK_SIZE_MAX (256 * KIB)
 /* In bytes of text. A file's sync counts as some. */
-#define WORK_PER_CALL (64 * MIB)
+#define WORK_PER_CALL (32 * MIB)
 #define WORK_PER_FILE MIB
 
 static int list_host(void *files, const char *folder) {

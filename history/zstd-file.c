@@ -38,10 +38,14 @@ static ZSTD_CCtx *new_compressor(int level) {
     return zstd;
 }
 
-/* A reader that meets half a frame says so, and therefore a frame that fits in `capacity` is one write. */
+/* A reader that meets half a frame says so, and therefore an appended frame of up to 4 MiB is one write. The
+ * many pieces of a packed one take nothing from the heap, which they would leave full of holes. */
 static int compress(int fd, ZSTD_CCtx *zstd, struct text text, ZSTD_EndDirective mode) {
-    size_t capacity = MIN(ZSTD_compressBound(text.size) + CHUNK_SIZE, 4 * MIB);
-    CLEANUP(freep) char *packed = malloc(capacity);
+    char block[32 * KIB];
+    size_t capacity =
+        mode == ZSTD_e_end ? MIN(ZSTD_compressBound(text.size) + CHUNK_SIZE, 4 * MIB) : sizeof(block);
+    CLEANUP(freep) char *large = mode == ZSTD_e_end ? malloc(capacity) : NULL;
+    char *packed = mode == ZSTD_e_end ? large : block;
     ZSTD_inBuffer in = {text.data, text.size, 0};
     int r = packed ? 0 : -ENOMEM;
 

@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 
 #define STATE_NAME ".state"
@@ -113,6 +114,8 @@ static int tidy(struct history_dir *history_dir, struct history_bounds bounds, u
     history_dir->shortage.own += (int64_t)(2 * TAKE(history_dir->written, 0) + refused);
 
     int r = history_upkeep(history_dir->path, bounds, &history_dir->shortage, &history_dir->packer);
+    /* Roll-ups are many small blocks, which free() keeps. */
+    malloc_trim(0);
     history_dir->tidied_ns = r > 0 ? 0 : clock_ns(CLOCK_MONOTONIC);
     return r;
 }
