@@ -25,6 +25,8 @@ libcommon_la_SOURCES += \
 	analysis/judge/groups.h \
 	analysis/judge/hang.c \
 	analysis/judge/hang.h \
+	analysis/judge/host-waits.c \
+	analysis/judge/host-waits.h \
 	analysis/judge/imbalance.c \
 	analysis/judge/job.c \
 	analysis/judge/job.h \

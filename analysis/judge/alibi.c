@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/judge/alibi.h"
 
-#include <math.h>
+#include "analysis/judge/host-waits.h"
 
-/* How many other ranks are tried as the one that a rank waits for on the host. */
-#define PARTNERS_MAX 256U
+#include <math.h>
 
 /* Those that stand out, and what is usual among the others in the columns of the first of them. */
 struct suspects {
@@ -42,15 +41,25 @@ static bool rule_may_be_a_stage(const struct suspects *suspects) {
            suspects->count % stage == 0;
 }
 
-/* Most of a stage may be slow. But if most of the job is, or nearly all of a stage, the rest merely has less
- * to do. A pattern that says little may have put ranks of another stage among them. */
+/* The stages of a pipeline may also have one pattern, and then differ in which executions are the long ones.
+ */
+static bool rule_work_differs(const struct suspects *suspects, const struct excess *rank) {
+    RANKS_FOREACH(other, suspects->comparison)
+        if (!other->stands_out && suspects->count > 1)
+            return pattern_time_unlike(rank->row->rank.pattern, other->row->rank.pattern) >
+                   PROFILE_UNLIKE_MAX;
+    return false;
+}
+
+/* Most of a stage may be slow. But if nearly all of it is, the rest merely has less to do. So it may be if a
+ * pattern that says little could have put ranks of another stage among them. */
 static bool rule_are_the_norm(const struct suspects *suspects) {
-    const struct group *group = suspects->table->group;
+    const struct step_table *table = suspects->table;
     size_t peers = suspects->comparison->count;
 
-    return 2 * suspects->count > peers && (2 * suspects->count > group->count ||
-                                           (double)suspects->count > SLOW_PEERS_SHARE_MAX * (double)peers ||
-                                           suspects->comparison->ranks->row->rank.length == 1);
+    return (double)suspects->count > SLOW_PEERS_SHARE_MAX * (double)peers ||
+           (2 * suspects->count > peers && suspects->comparison->ranks->row->rank.length == 1 &&
+            (table->sets > 1 || !table_ends_together(table)));
 }
 
 /* Every stage grows with longer sequences, and not all by as much. */
@@ -60,13 +69,13 @@ static bool rule_all_have_risen(const struct suspects *suspects, const struct ex
 
 /* Only the first stage loads data, so a stall of all hosts shows on it alone. */
 static bool rule_stage_stalls(const struct suspects *suspects, const struct excess *rank) {
-    size_t peers = 0;
+    size_t peers = 0, late = 0;
 
-    for (const struct excess *each = suspects->comparison->ranks;
-         each < suspects->comparison->ranks + suspects->comparison->count; each++)
-        if (each->row->peers == rank->row->peers && (peers++, !each->stands_out))
-            return false;
-    return peers > 1;
+    RANKS_FOREACH(each, suspects->comparison) {
+        peers += each->row->peers == rank->row->peers;
+        late += each->row->peers == rank->row->peers && each->stands_out;
+    }
+    return late == peers && peers > 1;
 }
 
 /* Of each */
@@ -85,19 +94,28 @@ static bool rule_has_not_risen(const struct step_table *table, const struct exce
            rise_inside(table_row(table, rank->row, rank->measure), rank->columns) < rank->ns / 2;
 }
 
-/* Where collectives overlap computing, a slow link hides some of a rank's computing, and all other ranks seem
- * to compute for longer. The time before the first collective hides nothing. If that was not stored, many
- * ranks that seem slow together are not believed. */
-static bool rule_transfers_overlap(const struct suspects *suspects, const struct excess *rank) {
-    double lead_ns = suspects->usual_ns[MEASURE_LEAD], compute_ns = suspects->usual_ns[MEASURE_COMPUTE];
+/* A slow device is slow in all that it does. Whether some part of the computing, which is large enough to
+ * tell, is no longer than the others'. */
+static bool contradicts(const struct suspects *suspects, const struct excess *rank, enum measure part) {
+    double part_ns = suspects->usual_ns[part], compute_ns = suspects->usual_ns[MEASURE_COMPUTE];
 
-    if (3 * suspects->count < suspects->comparison->count)
-        return false;
-    if (!rank->row->rank.has_details)
-        return suspects->count > 1;
-    return lead_ns >= LEAD_SHARE_MIN * compute_ns &&
-           (mean_of(suspects->table, rank, MEASURE_LEAD) - lead_ns) / lead_ns <
-               LEAD_AGREEMENT_MIN * rank->ns / compute_ns;
+    return part_ns >= WITNESS_SHARE_MIN * compute_ns &&
+           mean_of(suspects->table, rank, part) < (1 + WITNESS_GROWTH_MIN) * part_ns;
+}
+
+/* Where collectives overlap computing, they hide less of it on a rank that has a quick link, or that comes
+ * late. The time before the first collective hides nothing. If that was not stored, many ranks that seem slow
+ * together are not believed. */
+static bool rule_transfers_overlap(const struct suspects *suspects, const struct excess *rank) {
+    if (rank->row->rank.has_details)
+        return contradicts(suspects, rank, MEASURE_LEAD);
+    return !rank->is_dated && suspects->count > 1 && 3 * suspects->count >= suspects->comparison->count;
+}
+
+/* One long execution among many may hold a wait that is not traced. */
+static bool rule_one_execution_is_long(const struct suspects *suspects, const struct excess *rank) {
+    return rank->row->rank.length >= TELLING_LENGTH_MIN && !suspects->table->group->is_coarse &&
+           contradicts(suspects, rank, MEASURE_REST);
 }
 
 /* A device that is slow where the ranks of one world wait on the host is slow all the same. */
@@ -108,52 +126,6 @@ static bool rule_nobody_waits(const struct suspects *suspects, const struct exce
         rank->row->rank.member->rank >= 0)
         return false;
     return suspects->usual_ns[MEASURE_WAIT] - mean_of(table, rank, MEASURE_WAIT) < rank->ns / 2;
-}
-
-/* How much a value changes from one step to the next, at the median. */
-static double unsteadiness(struct series *series) {
-    for (size_t i = 1; i < series->count; i++)
-        series->values[i - 1] = fabs(series->values[i] - series->values[i - 1]);
-    return series->count > COLUMNS_MIN ? series_quantile(series, 0, series->count - 1, 0.5) : NAN;
-}
-
-/* Of the time between the ends of two ranks' longest gaps, or without `other` of the first one's length. */
-static double gap_unsteadiness(const struct step_table *table, const struct excess *rank,
-                               const struct row *other) {
-    struct series *series = &table->scratch->series;
-
-    series->count = 0;
-    for (size_t column = rank->columns.from; column < rank->columns.to && series->count < PARTNERS_MAX;
-         column++) {
-        const struct step *own = table_cell(table, rank->row, column);
-
-        if (own && !other)
-            series_add(series, column, own->ns[MEASURE_GAP]);
-        else if (own && other->cells[column])
-            series_add(series, column, (double)(int64_t)(own->resumed_ns - other->cells[column]->resumed_ns));
-    }
-    return unsteadiness(series);
-}
-
-/* Ranks that wait for each other on the host, as in gloo, go on at the same moment however long each has
- * waited. A rank that is late goes on when it likes. */
-static bool rule_waits_on_host(const struct step_table *table, const struct excess *rank) {
-    const struct group *group = table->group;
-    double bar = TOGETHER_SHARE_MAX * gap_unsteadiness(table, rank, NULL);
-    size_t tried = 0;
-
-    for (size_t i = 0; i < group->count && tried < PARTNERS_MAX && !group->is_coarse && !table->is_serving;
-         i++) {
-        const struct row *other = group->rows[i];
-        const struct step *step = other->cells[(rank->columns.from + rank->columns.to) / 2];
-
-        if (other == rank->row || (step && step->ns[MEASURE_GAP] == 0))
-            continue;
-        tried++;
-        if (gap_unsteadiness(table, rank, other) < bar)
-            return true;
-    }
-    return false;
 }
 
 /* Time on the host may be a wait that we do not see, unless no other rank is as busy. */
@@ -167,31 +139,33 @@ static bool excuse_by_past(const struct suspects *suspects, const struct excess 
 }
 
 static bool excuse_steady(const struct suspects *suspects, const struct excess *rank) {
-    struct step_table *table = suspects->table;
-
-    if (rule_few_steps(table, rank) || rule_may_be_a_stage(suspects) || rule_are_the_norm(suspects))
+    if (rule_few_steps(suspects->table, rank) || rule_may_be_a_stage(suspects) || rule_are_the_norm(suspects))
         return true;
-    if (rank->measure == MEASURE_HOST)
-        return rule_has_time_to_spare(suspects, rank);
-    if (!rule_transfers_overlap(suspects, rank))
+    return rank->measure == MEASURE_HOST ? rule_has_time_to_spare(suspects, rank)
+                                         : rule_work_differs(suspects, rank);
+}
+
+static bool excuse_device(const struct suspects *suspects, const struct excess *rank) {
+    if (rule_one_execution_is_long(suspects, rank))
+        rank->row->holds_wait = true;
+    else if (rule_transfers_overlap(suspects, rank))
+        suspects->table->has_slow_link |= rank->row->rank.has_details && !rank->is_dated &&
+                                          2 * suspects->count >= suspects->comparison->count;
+    else
         return false;
-    table->has_slow_link |= rank->row->rank.has_details;
     return true;
 }
 
 static bool excuse(const struct suspects *suspects, const struct excess *rank) {
+    if (rank->measure == MEASURE_COMPUTE && !rank->by_past && excuse_device(suspects, rank))
+        return true;
     if (rank->is_dated ? rule_has_not_risen(suspects->table, rank) : excuse_steady(suspects, rank))
         return true;
-    if (rank->by_past ? excuse_by_past(suspects, rank) : rule_nobody_waits(suspects, rank))
-        return true;
-    if (rank->measure != MEASURE_HOST || !rule_waits_on_host(suspects->table, rank))
-        return false;
-    table_doubt(suspects->table, SLOW_LATE_TOGETHER, rank->row);
-    return true;
+    return rank->by_past ? excuse_by_past(suspects, rank) : rule_nobody_waits(suspects, rank);
 }
 
 static void find_usual(struct suspects *suspects) {
-    static const enum measure measures[] = {MEASURE_COMPUTE, MEASURE_LEAD, MEASURE_WAIT};
+    static const enum measure measures[] = {MEASURE_COMPUTE, MEASURE_LEAD, MEASURE_REST, MEASURE_WAIT};
     const struct comparison *comparison = suspects->comparison;
 
     for (size_t i = 0; i < ELEMENTSOF(measures); i++)
@@ -207,22 +181,23 @@ static void find_usual(struct suspects *suspects) {
                          mean_inside(table_row(suspects->table, row, MEASURE_COMPUTE), suspects->columns));
 }
 
+static bool are_about_the_same(struct columns a, struct columns b) {
+    return 10 * columns_overlap(a, b) >= 9 * MAX(a.to - a.from, b.to - b.from);
+}
+
 void comparison_excuse(struct comparison *comparison, size_t count) {
     struct suspects suspects = {comparison, comparison->table, .count = count};
-    CLEANUP(freep) bool *excused = calloc(comparison->count, sizeof(*excused));
 
-    comparison->table->job->failed |= !excused;
-    for (size_t i = 0; i < comparison->count && excused; i++) {
-        const struct excess *rank = &comparison->ranks[i];
-        size_t length = rank->columns.to - rank->columns.from;
-
-        if (rank->stands_out && 10 * columns_overlap(rank->columns, suspects.columns) <
-                                    9 * MAX(length, suspects.columns.to - suspects.columns.from)) {
-            suspects.columns = rank->columns;
+    if (comparison->measure == MEASURE_HOST && !comparison->table->group->is_coarse &&
+        !comparison->table->is_serving)
+        suspects.count -= excuse_host_waits(comparison);
+    RANKS_FOREACH(each, comparison) {
+        if (!each->stands_out || each->is_excused)
+            continue;
+        if (!are_about_the_same(each->columns, suspects.columns)) {
+            suspects.columns = each->columns;
             find_usual(&suspects);
         }
-        excused[i] = rank->stands_out && excuse(&suspects, rank);
+        each->is_excused = excuse(&suspects, each);
     }
-    for (size_t i = 0; i < comparison->count; i++)
-        comparison->ranks[i].stands_out &= excused && !excused[i];
 }

@@ -4,5 +4,5 @@
 
 #include "analysis/judge/excess.h"
 
-/* Clears `stands_out` of each that has one. `count` of them have it set. */
+/* Sets `is_excused` of each that has one. `count` of them stand out. */
 void comparison_excuse(struct comparison *comparison, size_t count);

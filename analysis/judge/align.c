@@ -5,6 +5,7 @@
 
 /* How many steps in a row are compared to find the offset between two clocks. */
 #define PROBE_MAX 32U
+#define LAG_SAMPLES 5U
 
 static double length_of(const struct step *step) {
     return (double)interval_length(step->time);
@@ -15,9 +16,11 @@ static double lag_of(const struct step *from, const struct step *to) {
     return (double)(int64_t)(to->time.stop_ns - from->time.stop_ns);
 }
 
-/* The step, from `index` on, that ends nearest to `lag` after the other. */
+/* The step that ends nearest to `lag` after the other. The search begins at `index`. */
 static size_t find_nearest(const struct rank_steps *rank, size_t index, const struct step *other,
                            double lag) {
+    while (index > 0 && lag_of(other, &rank->steps[index]) > lag)
+        index--;
     while (index + 1 < rank->count &&
            lag_of(other, &rank->steps[index + 1]) - lag <= lag - lag_of(other, &rank->steps[index]))
         index++;
@@ -32,58 +35,129 @@ static double misfit(const struct step *a, const struct step *b, size_t count, d
     return sum;
 }
 
-/* How much later the longer rank's steps end, by its own clock. The lengths of some steps from the middle of
- * the shorter one are looked for in it. The clocks are believed unless another place fits far better. */
-static double find_lag(const struct rank_steps *shorter, const struct rank_steps *longer) {
-    size_t count = MIN(PROBE_MAX, (shorter->count + 1) / 2), last = longer->count - count;
-    const struct step *probe = shorter->steps + (shorter->count - count) / 2;
-    size_t best = find_nearest(longer, 0, probe, 0);
+/* Two steps, by their places, that are taken for one and the same. */
+struct pair {
+    size_t own;
+    size_t other;
+};
 
-    if (on_same_clock(shorter->member->core, longer->member->core))
-        return fabs(lag_of(probe, &longer->steps[best])) < longer->usual_ns
-                   ? lag_of(probe, &longer->steps[best])
-                   : 0;
+/* Some steps from the middle of the rank that has fewer are looked for, by their lengths, among the other's.
+ * The clocks are believed unless another place fits far better. */
+static struct pair find_pair(const struct rank_steps *fewer, const struct rank_steps *more) {
+    const size_t count = MIN(PROBE_MAX, (fewer->count + 1) / 2), first = (fewer->count - count) / 2;
+    const struct step *probe = fewer->steps + first;
+    size_t best = find_nearest(more, 0, probe, 0), from = 0, to = more->count - count;
 
-    best = MIN(best, last);
-    double bar = misfit(probe, longer->steps + best, count, INFINITY) / 2;
-    for (size_t i = 0; i <= last; i++) {
-        double now = misfit(probe, longer->steps + i, count, bar);
+    if (on_same_clock(fewer->member->core, more->member->core)) {
+        from = saturating_sub(best, 1);
+        to = MIN(to, best + 1);
+    }
+    if (from > to)
+        return (struct pair){first, best};
+    best = MIN(best, to);
+
+    double bar = misfit(probe, more->steps + best, count, INFINITY) / 2;
+    for (size_t i = from; i <= to; i++) {
+        double now = misfit(probe, more->steps + i, count, bar);
 
         best = now < bar ? i : best;
         bar = fmin(bar, now);
     }
-    return lag_of(probe, &longer->steps[best]);
+    return (struct pair){first, best};
 }
 
-/* Steps are paired one after the other for as long as they end within a step of each other. A slip is where
- * they have drifted further, though neither rank's events are missing. */
-bool align_steps(const struct rank_steps *first, const struct rank_steps *second, const struct step **cells) {
-    const double lag = first->count <= second->count ? find_lag(first, second) : -find_lag(second, first);
-    const size_t fewer = MIN(first->count, second->count);
-    size_t next = 0, paired = 0, slips = 0;
+struct walk {
+    const struct rank_steps *first;
+    const struct rank_steps *second;
+    const struct step **cells;
+    double lag; /* of the second's steps, by its own clock */
+    size_t paired;
+    size_t slips;
+    size_t slips_max;
+};
 
-    for (size_t i = 0; i < first->count && (double)slips <= SLIP_SHARE_MAX * (double)fewer; i++) {
-        const struct step *own = &first->steps[i];
+/* How far from the usual lag two steps may end. A pause falls into one rank's step and the other's next. */
+static bool is_within_play(const struct walk *walk, struct pair at) {
+    const struct step *own = &walk->first->steps[at.own], *other = &walk->second->steps[at.other];
+    double play = fmax(fmax(length_of(own), length_of(other)), walk->first->usual_ns);
 
-        cells[i] = NULL;
-        if (next == second->count)
-            continue;
+    return fabs(lag_of(own, other) - walk->lag) <= play;
+}
 
-        const struct step *other = &second->steps[next];
-        double play = fmax(fmin(length_of(own), length_of(other)), first->usual_ns);
-        bool goes_on = i > 0 && cells[i - 1] && own->follows && other->follows;
-        if (!goes_on || fabs(lag_of(own, other) - lag) > play) {
-            next = find_nearest(second, next, own, lag);
-            other = &second->steps[next];
-            slips += goes_on || (own->follows && other->follows && fabs(lag_of(own, other) - lag) > play);
-            if (fabs(lag_of(own, other) - lag) > play / 2)
+static bool has_pair(const struct walk *walk, struct pair at) {
+    return at.own < walk->first->count && at.other < walk->second->count;
+}
+
+/* Whether the pair comes right after, or with a `way` of SIZE_MAX before, the last one, with nothing missing.
+ */
+static bool is_unbroken(const struct walk *walk, struct pair at, size_t way) {
+    return walk->first->steps[at.own + (way != 1)].follows &&
+           walk->second->steps[at.other + (way != 1)].follows;
+}
+
+/* Pairs steps one after the other, from `at` on, for as long as they end within a step of each other. Where
+ * they do not, it goes on by time. That is a slip, unless events are missing there. */
+static void walk_on(struct walk *walk, struct pair at, size_t way) {
+    while (has_pair(walk, at = (struct pair){at.own + way, at.other + way}) &&
+           walk->slips <= walk->slips_max) {
+        struct pair next = {at.own + way, at.other + way};
+        bool unbroken = is_unbroken(walk, at, way);
+
+        if (!unbroken || (!is_within_play(walk, at) && has_pair(walk, next) && !is_within_play(walk, next))) {
+            walk->slips += unbroken;
+            at.other = find_nearest(walk->second, at.other, &walk->first->steps[at.own], walk->lag);
+            if (!is_within_play(walk, at)) {
+                at.other -= way;
                 continue;
+            }
         }
-        cells[i] = other;
-        next++;
-        paired++;
+        walk->cells[at.own] = &walk->second->steps[at.other];
+        walk->paired++;
     }
-    return (double)slips <= SLIP_SHARE_MAX * (double)fewer && 2 * paired >= fewer;
+}
+
+/* The median over a few steps, since one may hold a pause. */
+static double find_lag(const struct walk *walk, struct pair at) {
+    uint64_t lags[LAG_SAMPLES];
+    size_t count = 0;
+
+    for (; count < LAG_SAMPLES && has_pair(walk, at); at.own++, at.other++)
+        lags[count++] =
+            walk->second->steps[at.other].time.stop_ns - walk->first->steps[at.own].time.stop_ns + INT64_MAX;
+    return (double)(int64_t)(select_nth(lags, count, count / 2) - INT64_MAX);
+}
+
+static bool align_at(const struct rank_steps *first, const struct rank_steps *second,
+                     const struct step **cells, struct pair at) {
+    const size_t fewer = MIN(first->count, second->count);
+    struct walk walk = {first, second, cells, .paired = 1,
+                        .slips_max = (size_t)(SLIP_SHARE_MAX * (double)fewer)};
+
+    if (!has_pair(&walk, at))
+        return false;
+    walk.lag = find_lag(&walk, at);
+    if (on_same_clock(first->member->core, second->member->core) &&
+        fabs(walk.lag) > 2 * fmax(first->usual_ns, first->pace_ns))
+        return false;
+    memset(cells, 0, first->count * sizeof(const struct step *));
+    cells[at.own] = &second->steps[at.other];
+    walk_on(&walk, at, 1);
+    walk_on(&walk, at, SIZE_MAX);
+    return walk.slips <= walk.slips_max && 2 * walk.paired >= fewer;
+}
+
+/* Where ranks' steps end in different places, their lengths may point to a neighbour of the right one. */
+bool align_steps(const struct rank_steps *first, const struct rank_steps *second, const struct step **cells) {
+    struct pair at = first->count <= second->count ? find_pair(first, second) : find_pair(second, first);
+
+    at = first->count <= second->count ? at : (struct pair){at.other, at.own};
+    /* A few steps cannot drift apart. */
+    if (MIN(first->count, second->count) < STEPS_MIN &&
+        fmax(first->pace_ns, second->pace_ns) > 2 * fmin(first->pace_ns, second->pace_ns))
+        return false;
+    return align_at(first, second, cells, at) ||
+           (first->length > 1 && (align_at(first, second, cells, (struct pair){at.own, at.other + 1}) ||
+                                  align_at(first, second, cells, (struct pair){at.own, at.other - 1})));
 }
 
 /* Clocks that differ move some steps into a neighbouring period, and cut the first and the last short. */

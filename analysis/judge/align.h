@@ -4,7 +4,7 @@
 
 #include "analysis/judge/steps.h"
 
-/* Each sets a cell for each of the first rank's steps, to the second's step or NULL. */
+/* Each sets a cell for each of the first rank's steps, to the second's step or NULL.  */
 bool align_steps(const struct rank_steps *first, const struct rank_steps *second, const struct step **cells);
 bool align_periods(const struct rank_steps *first, const struct rank_steps *second,
                    const struct step **cells);

@@ -3,8 +3,7 @@
 
 #include <math.h>
 
-#define RANKS_FOREACH(each, comparison) \
-    for (struct excess *each = (comparison)->ranks; each < (comparison)->ranks + (comparison)->count; each++)
+#define ROUNDS_MAX 3
 
 static void add_up_usual(const struct comparison *comparison, enum measure measure) {
     const struct step_table *table = comparison->table;
@@ -51,7 +50,8 @@ static struct series *list_differences(const struct comparison *comparison, cons
 
         double own = step->ns[comparison->measure];
         double usual = (scratch->sums[column] - (rank->stands_out ? 0 : own)) * rank->scale / weight;
-        series_add(&scratch->series, column, is_relative ? (own - usual) / fmax(usual, 1) : own - usual);
+        series_add(&scratch->series, column,
+                   comparison->sign * (own - usual) / (is_relative ? fmax(usual, 1) : 1));
         total += usual;
     }
     for (size_t i = 0; i < scratch->series.count && is_relative; i++)
@@ -92,8 +92,10 @@ static bool is_sure(const struct excess *rank) {
 }
 
 bool excess_matters(const struct step_table *table, const struct excess *excess, double worst_ns) {
+    double step_ns = mean_inside(table_busy(table), excess->columns);
+
     return excess->ns > 0 &&
-           excess->ns >= SLOWDOWN_MIN * (mean_inside(table_busy(table), excess->columns) - worst_ns);
+           excess->ns >= SLOWDOWN_MIN * fmax(step_ns - worst_ns, excess->ns < worst_ns ? step_ns / 10 : 0);
 }
 
 /* Returns the largest total of those that are sure. */
@@ -130,26 +132,60 @@ static size_t drop_those_with_close_peers(const struct comparison *comparison, s
     return count;
 }
 
-/* The first round compares each rank with all others, the slow ones too. The second leaves out the worst. */
+/* Takes the worst out of what is usual. Returns whether that has changed anything. */
+static bool set_aside(const struct comparison *comparison, double most) {
+    bool changed = false;
+
+    RANKS_FOREACH(each, comparison) {
+        bool stands_out = each->ns > 0 && each->chance <= DOUBT_CHANCE_MAX && excess_total(each) >= most / 3;
+
+        changed |= TAKE(each->stands_out, stands_out) != stands_out;
+    }
+    return changed;
+}
+
+/* If most ranks are slow, none stands out much from the others, but the few that are quick do. */
+static bool rule_few_are_quick(struct comparison *comparison) {
+    size_t quick = 0;
+
+    comparison->sign = -1;
+    measure_all(comparison);
+    comparison->sign = 1;
+    RANKS_FOREACH(each, comparison) {
+        each->stands_out = !is_sure(each) && !(each->ns > 0 && each->chance <= DOUBT_CHANCE_MAX);
+        quick += is_sure(each) && excess_matters(comparison->table, each, each->ns);
+    }
+    return quick > 0;
+}
+
+/* The first round compares each rank with all others, the slow ones too. The next leave out the worst. */
+static void settle(struct comparison *comparison) {
+    double most = measure_all(comparison);
+
+    if (most == 0 && comparison->count > 2) {
+        if (!rule_few_are_quick(comparison))
+            RANKS_FOREACH(each, comparison)
+                each->stands_out = false;
+        most = measure_all(comparison);
+    }
+    for (int round = 0; round < ROUNDS_MAX && most > 0 && set_aside(comparison, most); round++)
+        most = measure_all(comparison);
+}
+
 size_t compare_ranks(struct comparison *comparison, struct row **rows) {
     const bool is_scaled = comparison->by_past && comparison->measure == MEASURE_COMPUTE;
     size_t count = 0;
     double worst_ns = 0;
 
+    comparison->sign = 1;
     RANKS_FOREACH(each, comparison) {
         *each = (struct excess){*rows++, comparison->measure, .by_past = comparison->by_past, .scale = 1};
         if (is_scaled)
             each->scale = fmax(series_median(table_row(comparison->table, each->row, MEASURE_COMPUTE)), 1);
     }
-
-    double most = measure_all(comparison);
-    if (most == 0)
-        return 0;
+    settle(comparison);
     RANKS_FOREACH(each, comparison)
-        each->stands_out = is_sure(each) && excess_total(each) >= most / 3;
-    measure_all(comparison);
-    RANKS_FOREACH(each, comparison)
-        worst_ns = is_sure(each) ? fmax(worst_ns, each->ns) : worst_ns;
+        worst_ns = is_sure(each) && !each->is_dated ? fmax(worst_ns, each->ns) : worst_ns;
     RANKS_FOREACH(each, comparison) {
         each->stands_out =
             is_sure(each) && excess_matters(comparison->table, each, each->is_dated ? each->ns : worst_ns);

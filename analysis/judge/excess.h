@@ -13,12 +13,14 @@ struct excess {
     bool is_dated; /* it has no excess to speak of in the other columns */
     bool by_past;
     bool stands_out;
+    bool is_excused;
     double ns; /* for each step */
     double chance;
     double scale; /* its usual size beside the others' */
 
     size_t pauses; /* 0 if it is steady */
     double pause_ns;
+    bool is_regular;
 };
 
 struct comparison {
@@ -27,7 +29,11 @@ struct comparison {
     size_t count;
     enum measure measure;
     bool by_past; /* the ranks do different work, so only a change counts */
+    double sign;  /* -1 while it looks for the quick ones */
 };
+
+#define RANKS_FOREACH(each, comparison) \
+    for (struct excess *each = (comparison)->ranks; each < (comparison)->ranks + (comparison)->count; each++)
 
 /* The comparison's `ranks` has room for these rows. Returns how many stand out. */
 size_t compare_ranks(struct comparison *comparison, struct row **rows);

@@ -57,6 +57,7 @@ static int join_by_multiple(struct groups *groups, const struct rank_steps *firs
         return 0;
 
     int r = set_length(groups, row, length * (size_t)round(times));
+
     if (r == 0 && row->rank.count > 0 && align_steps(first, &row->rank, row->cells))
         return 1;
     return r < 0 ? r : set_length(groups, row, length);

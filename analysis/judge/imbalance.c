@@ -10,6 +10,7 @@ struct imbalance {
     enum measure measure;
     double mean_ns;    /* of all ranks */
     double longest_ns; /* the mean of the rank that has the most */
+    const struct row *longest;
     double loss_ns;
 };
 
@@ -31,23 +32,33 @@ static struct imbalance measure_imbalance(const struct step_table *table, enum m
                 sum += row->cells[column]->ns[measure];
                 count++;
             }
-        if (count > 0)
-            series_add(ahead, column, most - sum / count);
+        /* Work on the device has to be done somewhere. A pause on the host does not. */
+        if (count > 1)
+            series_add(ahead, column,
+                       most - (measure == MEASURE_COMPUTE ? sum / count : (sum - most) / (count - 1)));
     }
     series_clip_spikes(ahead);
     imbalance.loss_ns = series_mean(ahead, 0, ahead->count);
     for (size_t i = 0; i < table->group->count; i++) {
         means[i] = mean_inside(table_row(table, table->group->rows[i], measure), all);
         imbalance.mean_ns += means[i] / (double)table->group->count;
-        imbalance.longest_ns = fmax(imbalance.longest_ns, means[i]);
+        if (!imbalance.longest || means[i] > imbalance.longest_ns) {
+            imbalance.longest = table->group->rows[i];
+            imbalance.longest_ns = means[i];
+        }
     }
     return imbalance;
 }
 
 /* Some ranks have more to do in step after step. They are the bottleneck, though luck may add more than they
  * do. */
-static bool rule_has_bottleneck(const struct imbalance *imbalance, double usual_step_ns) {
-    return imbalance->longest_ns - imbalance->mean_ns >= SLOWDOWN_MIN * usual_step_ns;
+static bool rule_has_bottleneck(const struct step_table *table, const struct imbalance *imbalance,
+                                double usual_step_ns) {
+    struct estimate ahead = series_estimate(table_row(table, imbalance->longest, imbalance->measure));
+
+    ahead.mean -= imbalance->mean_ns;
+    return ahead.mean >= SLOWDOWN_MIN * usual_step_ns &&
+           chance_of_mean(ahead) * (double)table->group->count <= DOUBT_CHANCE_MAX / 10;
 }
 
 static void list_bottleneck(struct step_table *table, struct finding *finding,
@@ -82,7 +93,7 @@ static void report(struct step_table *table, const struct imbalance *imbalance, 
     finding->side = imbalance->measure == MEASURE_COMPUTE ? SIDE_DEVICE : SIDE_HOST;
     finding->slow.reason = SLOW_WANDERING;
     finding->slow.delays[0].excess_ns = whole_ns(imbalance->longest_ns - imbalance->mean_ns);
-    if (rule_has_bottleneck(imbalance, (double)finding->slow.usual_step_ns))
+    if (rule_has_bottleneck(table, imbalance, (double)finding->slow.usual_step_ns))
         list_bottleneck(table, finding, imbalance, means);
 }
 
@@ -97,10 +108,13 @@ double find_imbalance(struct step_table *table, bool is_wanted) {
     /* Time on the host may be a wait, which evens the ranks out, so the device comes first. */
     struct imbalance device = measure_imbalance(table, MEASURE_COMPUTE, means);
     struct imbalance own = measure_imbalance(table, MEASURE_OWN, means + count);
-    struct imbalance *worse = own.loss_ns > 2 * device.loss_ns ? &own : &device;
+    struct imbalance *worse =
+        own.loss_ns * (double)(count - 1) > 2 * device.loss_ns * (double)count ? &own : &device;
     double step_ns = mean_inside(table_busy(table), all_columns(table));
 
-    worse->loss_ns *= 1 - table_fill_share(table, all_columns(table));
+    /* A longer stage leaves the path of the first microbatch as long as it was. */
+    worse->loss_ns -= table_fill_share(table, all_columns(table)) *
+                      fmin(worse->longest_ns - worse->mean_ns, worse->loss_ns);
     if (is_wanted)
         report(table, worse, worse == &own ? means + count : means);
     return worse->loss_ns / fmax(step_ns - worse->loss_ns, 1);

@@ -5,21 +5,22 @@
 
 double table_fill_share(const struct step_table *table, struct columns columns) {
     const struct group *group = table->group;
-    double path_ns = 0;
+    double path_ns = 0, longest_ns = 0;
 
-    for (size_t first = 0, count; first < group->count; first += count) {
-        double longest_ns = 0;
+    for (size_t first = 0, count; first < group->count && table->sets > 1; first += count) {
+        double stage_ns = 0;
 
         count = group_count_peers(group, first);
         ROWS_FOREACH(row, group->rows + first, count)
-            longest_ns = fmax(longest_ns, mean_inside(table_row(table, row, MEASURE_COMPUTE), columns));
-        path_ns += longest_ns;
+            stage_ns = row->holds_wait
+                           ? stage_ns
+                           : fmax(stage_ns, mean_inside(table_row(table, row, MEASURE_COMPUTE), columns));
+        path_ns += stage_ns;
+        longest_ns = fmax(longest_ns, stage_ns);
     }
 
-    double longest_ns = mean_inside(table_extreme(table, MEASURE_COMPUTE, 1), columns);
-    double rest_ns =
-        mean_inside(table_busy(table), columns) - mean_inside(table_extreme(table, MEASURE_OWN, 1), columns);
-    return table->sets > 1 && path_ns > longest_ns ? fmin(fmax(rest_ns / (path_ns - longest_ns), 0), 1) : 0;
+    double waiting_ns = mean_inside(table_extreme(table, MEASURE_WAIT, -1), columns);
+    return path_ns > longest_ns ? fmin(waiting_ns / (path_ns - longest_ns), FILL_SHARE_MAX) : 0;
 }
 
 /* Leaves in the scratch's sums each column's busiest rank, and in its weights the same without the excess.
@@ -40,7 +41,7 @@ static void find_busiest(const struct step_table *table, const struct excess *cu
             else if (culprit->row == row)
                 added_ns = culprit->ns;
         for (size_t column = 0; column < table->group->column_count; column++)
-            if (table_cell(table, row, column)) {
+            if (table_cell(table, row, column) && !row->holds_wait) {
                 scratch->sums[column] =
                     fmax(scratch->sums[column], row->cells[column]->ns[MEASURE_COMPUTE] + added_ns);
                 scratch->weights[column] =

@@ -9,6 +9,8 @@
 /* The search for a step looks at this many of the latest executions, so a step may have half as many. */
 #define SAMPLE_MAX 4096U
 #define FIRST_RUNS 9U
+#define RECURRENCE_MAX 8U
+#define PROFILE_STEPS_MAX 16U
 
 /* Runs */
 
@@ -17,7 +19,7 @@ struct model_runs {
     struct model model;
     uint32_t number;
     size_t count;
-    double compute_ns;
+
     uint64_t device_ns[FIRST_RUNS];
     uint64_t host_ns[FIRST_RUNS];
     UT_hash_handle hh;
@@ -60,22 +62,38 @@ static int count_model(struct model_runs **models, const struct execution *execu
         runs->host_ns[runs->count] = execution_step(execution) - runs->device_ns[runs->count];
     }
     runs->count++;
-    runs->compute_ns += (double)execution->parts_ns[PART_COMPUTE];
+
     return 0;
 }
 
-/* Leaves the medians first. Returns the model that computes the longest. */
-static struct model settle_models(struct model_runs *models) {
-    const struct model_runs *busiest = models;
+int compare_names(struct text a, struct text b) {
+    return a.size != b.size || a.size == 0 ? COMPARE(a.size, b.size) : memcmp(a.data, b.data, a.size);
+}
+
+/* Ranks that share their names must choose the same one. */
+static bool is_commoner(const struct model_runs *a, const struct model_runs *b) {
+    struct text first = a->model.name, second = b->model.name;
+
+    if (4 * distance(a->count, b->count) > MAX(a->count, b->count) || !first.data || !second.data)
+        return a->count > b->count;
+    return compare_names(first, second) < 0;
+}
+
+/* Leaves the medians first. */
+static void settle_models(struct model_runs *models, struct pattern *pattern) {
+    const struct model_runs *commonest = NULL;
 
     for (struct model_runs *each = models; each; each = each->hh.next) {
         size_t count = MIN(each->count, FIRST_RUNS);
 
         each->device_ns[0] = select_nth(each->device_ns, count, count / 2);
         each->host_ns[0] = select_nth(each->host_ns, count, count / 2);
-        busiest = each->compute_ns > busiest->compute_ns ? each : busiest;
+        commonest = !commonest || each->count > commonest->count ? each : commonest;
     }
-    return busiest ? busiest->model : (struct model){0};
+    pattern->commonest = commonest ? commonest->number : 0;
+    for (struct model_runs *each = models; each && commonest; each = each->hh.next)
+        commonest = is_commoner(each, commonest) ? each : commonest;
+    pattern->name = commonest ? commonest->model.name : (struct text){0};
 }
 
 static struct run run_of(const struct execution *execution, const struct model_runs *model) {
@@ -89,7 +107,7 @@ static struct run run_of(const struct execution *execution, const struct model_r
     };
 
     if (model->count >= HABIT_RUNS) {
-        run.model = model->number;
+        run.model = run.kind = model->number;
         run.usual_device_ns = (float)model->device_ns[0];
         run.usual_host_ns = (float)model->host_ns[0];
     }
@@ -103,8 +121,7 @@ static int list_runs(const struct core *core, struct pattern *pattern) {
     for (each = core->executions; each < end; each++)
         if (count_model(&models, each) < 0)
             return -ENOMEM;
-    pattern->models = HASH_COUNT(models);
-    pattern->main_model = settle_models(models);
+    settle_models(models, pattern);
     pattern->runs = calloc(core->execution_count + 1, sizeof(*pattern->runs));
     if (!pattern->runs)
         return -ENOMEM;
@@ -117,7 +134,7 @@ static int list_runs(const struct core *core, struct pattern *pattern) {
 /* The length of a step */
 
 static bool is_same(const struct run *a, const struct run *b) {
-    return a->model == b->model && a->collectives == b->collectives;
+    return a->kind == b->kind && a->collectives == b->collectives;
 }
 
 static const struct run *sample_of(const struct pattern *pattern, size_t *ret_count) {
@@ -143,23 +160,32 @@ static size_t shortest_step(const struct run *runs, size_t count) {
     return meetings > 0 ? MAX(count * 3 / 4 / meetings, 1) : 1;
 }
 
-/* The shortest lag at which the runs repeat, or 0. A longer one must do much better to be preferred. */
-static size_t length_by_runs(const struct pattern *pattern) {
+/* The lag at which the runs repeat, but for a share of `play`, at least `rounds` times; or 0. A longer lag
+ * must do much better than a shorter one, which must be left with more than interludes. */
+static size_t length_by_runs(const struct pattern *pattern, double play, size_t rounds) {
     size_t count, length = 0;
     const struct run *runs = sample_of(pattern, &count);
-    double bar = PATTERN_UNLIKE_MAX;
 
-    for (size_t lag = shortest_step(runs, count); 2 * lag <= count; lag++) {
-        double unlike = share_unlike(runs, count, lag, bar);
+    for (size_t lag = shortest_step(runs, count); rounds * lag <= count && play >= INTERLUDE_SHARE; lag++) {
+        double unlike = share_unlike(runs, count, lag, play);
 
-        if (unlike > bar)
-            continue;
-        if (unlike <= INTERLUDE_SHARE)
-            return lag;
-        length = lag;
-        bar = unlike / 2;
+        if (unlike <= play) {
+            length = lag;
+            play = unlike / 2;
+        }
     }
     return length;
+}
+
+/* A step may run any of several graphs, as for sequences of several lengths, and then the one that it always
+ * runs. */
+static bool rule_one_model_recurs(struct pattern *pattern, size_t *ret_length) {
+    for (size_t i = 0; i < pattern->count; i++)
+        pattern->runs[i].kind = pattern->runs[i].model == pattern->commonest;
+    *ret_length = length_by_runs(pattern, INTERLUDE_SHARE, STEPS_MIN);
+    for (size_t i = 0; i < pattern->count && *ret_length < 2; i++)
+        pattern->runs[i].kind = pattern->runs[i].model;
+    return *ret_length >= 2;
 }
 
 /* The host may be steps ahead of the device, so marks say how long a step is, and not where it ends. */
@@ -196,7 +222,7 @@ size_t pattern_length_by_time(const struct pattern *pattern) {
     size_t count, length = pattern->length;
     const struct run *runs = sample_of(pattern, &count);
 
-    if (!pattern->repeats || pattern->is_marked || length >= count)
+    if (pattern->is_marked || length >= count || share_unlike(runs, count, length, 1) > INTERLUDE_SHARE)
         return length;
 
     double unlike = time_unlike(runs, count, length, 1);
@@ -228,13 +254,23 @@ static size_t find_typical(const struct pattern *pattern) {
     return best - 1;
 }
 
-/* Peers must choose the same place, whatever their names and their luck. Going back from it, its collectives
- * are the most, as those of the optimizer are. */
-static bool is_better_end(const struct pattern *pattern, size_t candidate, size_t best) {
+static size_t count_kind(const struct pattern *pattern, size_t last, size_t index) {
+    size_t count = 0;
+
+    for (size_t back = 0; back < pattern->length; back++)
+        count += pattern->runs[last - back].kind == pattern->runs[index].kind;
+    return count;
+}
+
+/* Peers must choose the same place in the step that ends at `last`, whatever their names and their luck.
+ * Going back from it, its collectives are the most, and its model is the rarest, as with the optimizer. */
+static bool is_better_end(const struct pattern *pattern, size_t last, size_t candidate, size_t best) {
     for (size_t back = 0; back < pattern->length && back <= candidate; back++)
         if (pattern->runs[candidate - back].collectives != pattern->runs[best - back].collectives)
             return pattern->runs[candidate - back].collectives > pattern->runs[best - back].collectives;
-    return compute_of(&pattern->runs[candidate]) > compute_of(&pattern->runs[best]);
+
+    int order = COMPARE(count_kind(pattern, last, candidate), count_kind(pattern, last, best));
+    return order != 0 ? order < 0 : compute_of(&pattern->runs[candidate]) > compute_of(&pattern->runs[best]);
 }
 
 static size_t count_same_back(const struct pattern *pattern, size_t a, size_t b, size_t most) {
@@ -254,7 +290,7 @@ void pattern_set_length(struct pattern *pattern, size_t length) {
     size_t last = find_typical(pattern), longest = 0;
     pattern->example = last;
     for (size_t back = 1; back < pattern->length; back++)
-        if (is_better_end(pattern, last - back, pattern->example))
+        if (is_better_end(pattern, last, last - back, pattern->example))
             pattern->example = last - back;
     for (size_t back = 0; back < pattern->length && longest < pattern->length; back++)
         if (last - back != pattern->example)
@@ -273,10 +309,12 @@ int pattern_find(const struct core *core, struct pattern *ret) {
     if (list_runs(core, &pattern) < 0)
         return -ENOMEM;
 
-    size_t marked = length_by_marks(&pattern), length = marked > 0 ? marked : length_by_runs(&pattern);
+    size_t marked = length_by_marks(&pattern), length = length_by_runs(&pattern, INTERLUDE_SHARE, 2);
+    if (length == 0 && !rule_one_model_recurs(&pattern, &length))
+        length = length_by_runs(&pattern, PATTERN_UNLIKE_MAX, STEPS_MIN);
     pattern.is_marked = marked > 0;
-    pattern.repeats = length > 0;
-    pattern_set_length(&pattern, length);
+    pattern.repeats = length > 0 || marked > 1;
+    pattern_set_length(&pattern, marked > 0 ? marked : length);
     *ret = pattern;
     return 0;
 }
@@ -291,11 +329,15 @@ static uint32_t collectives_at(const struct pattern *pattern, size_t back) {
     return pattern->repeats ? pattern->runs[pattern->example - back].collectives : 0;
 }
 
-/* The order of its models, as far as that can be said without their names. */
-static bool keeps_model_at(const struct pattern *pattern, size_t back) {
+/* The order of its models, without their names: how far back in the step the same one ran, if that is near.
+ */
+static size_t recurrence_at(const struct pattern *pattern, size_t back) {
     const struct run *run = &pattern->runs[pattern->example - back];
 
-    return back + 1 < pattern->length && run[0].model == run[-1].model;
+    for (size_t apart = 1; apart <= RECURRENCE_MAX && back + apart < pattern->length; apart++)
+        if (run->kind == (run - apart)->kind)
+            return apart;
+    return 0;
 }
 
 int pattern_compare(const struct pattern *a, const struct pattern *b) {
@@ -303,7 +345,7 @@ int pattern_compare(const struct pattern *a, const struct pattern *b) {
 
     for (size_t back = 0; order == 0 && back < a->length; back++) {
         order = COMPARE(collectives_at(a, back), collectives_at(b, back));
-        order = order != 0 ? order : COMPARE(keeps_model_at(a, back), keeps_model_at(b, back));
+        order = order != 0 ? order : COMPARE(recurrence_at(a, back), recurrence_at(b, back));
     }
     return order;
 }
@@ -321,4 +363,36 @@ bool pattern_has_one_more(const struct pattern *a, const struct pattern *b) {
         if (collectives_at(a, back) != collectives_at(b, back - longer))
             return false;
     return true;
+}
+
+/* The share of a step's computing that each of its executions has, over the latest steps. */
+static void find_profile(const struct pattern *pattern, double *shares) {
+    size_t count = MIN((pattern->example + 1) / pattern->length, PROFILE_STEPS_MAX) * pattern->length;
+    double sum = 0;
+
+    for (size_t back = 0; back < count; back++) {
+        shares[back % pattern->length] += compute_of(&pattern->runs[pattern->example - back]);
+        sum += compute_of(&pattern->runs[pattern->example - back]);
+    }
+    for (size_t i = 0; i < pattern->length; i++)
+        shares[i] /= fmax(sum, 1);
+}
+
+double pattern_time_unlike(const struct pattern *a, const struct pattern *b) {
+    const size_t length = a->length;
+    CLEANUP(freep) double *shares = calloc(2 * length, sizeof(*shares));
+    double least = 1;
+
+    if (!shares || b->length != length || a->count == 0 || b->count == 0)
+        return 0;
+    find_profile(a, shares);
+    find_profile(b, shares + length);
+    for (size_t turn = 0; turn < length; turn++) {
+        double sum = 0;
+
+        for (size_t i = 0; i < length && sum < least; i++)
+            sum += fabs(shares[i] - shares[length + (i + turn) % length]) / 2;
+        least = fmin(least, sum);
+    }
+    return least;
 }

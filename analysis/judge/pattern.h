@@ -9,6 +9,7 @@
 struct run {
     const struct execution *execution;
     uint32_t model; /* counted from 1 within the core; 0 for any that ran too seldom to be a habit */
+    uint32_t kind;  /* what the pattern goes by: its model, or only whether that is the commonest */
     uint32_t collectives;
     /* What the model's first executions took. For model 0, its own time on the device, and 0. */
     float usual_device_ns;
@@ -19,8 +20,8 @@ struct run {
 struct pattern {
     struct run *runs;
     size_t count;
-    size_t models;
-    struct model main_model; /* that computes the longest */
+    struct text name;   /* of a model that runs about as often as any */
+    uint32_t commonest; /* the model that runs most often */
 
     size_t length;  /* executions in a step */
     size_t example; /* the run that ends a typical step */
@@ -47,3 +48,9 @@ int pattern_compare(const struct pattern *a, const struct pattern *b);
 
 /* Whether the first is the second with one more collective or execution, as for logging the loss. */
 bool pattern_has_one_more(const struct pattern *a, const struct pattern *b);
+
+/* The share of their computing that lies at different places in their steps, whichever is the slower. */
+double pattern_time_unlike(const struct pattern *a, const struct pattern *b);
+
+/* Some order of names. */
+int compare_names(struct text a, struct text b);

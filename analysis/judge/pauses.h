@@ -5,8 +5,5 @@
 
 #include "analysis/judge/excess.h"
 
-/* As compare_ranks(), for a comparison of MEASURE_OWN. */
-size_t compare_pauses(struct comparison *comparison, struct row **rows);
-
-/* Whether the pauses are those of saving checkpoints. */
-bool pauses_are_checkpoints(const struct step_table *table, const struct excess *rank);
+/* As compare_ranks(). A rank whose pauses are checkpoints is excused, and does not stand out. */
+void compare_pauses(struct comparison *comparison, struct row **rows);

@@ -24,13 +24,16 @@ static int by_peers(const void *left, const void *right) {
     return a->peers != b->peers ? COMPARE(a->peers, b->peers) : COMPARE(a, b);
 }
 
-/* A text is kept once, so equal names have one address. */
-static uintptr_t name_of(const struct row *row) {
-    return (uintptr_t)row->rank.pattern->main_model.name.data;
+/* A model's folder says where it was compiled, and nothing of what it does. */
+static struct text name_of(const struct row *row) {
+    struct text name = row->rank.pattern->name;
+    const char *slash = name.size > 0 ? memrchr(name.data, '/', name.size) : NULL;
+
+    return slash ? text_skip(name, (size_t)(slash + 1 - name.data)) : name;
 }
 
 static int by_name(const void *left, const void *right) {
-    return COMPARE(name_of(ROW_AT(left)), name_of(ROW_AT(right)));
+    return compare_names(name_of(ROW_AT(left)), name_of(ROW_AT(right)));
 }
 
 static size_t renumber(struct group *group) {
@@ -79,21 +82,28 @@ static bool has_neighbour(struct row **rows, size_t count, const struct row *row
     return false;
 }
 
-/* Stages may have one pattern. Equal names prove nothing, and nor does a name for each rank. But where some
- * ranks share one name and some another, they are not known to do the same work. The rows are sorted by name.
- */
+static bool are_of_one_process(struct row **rows, size_t count) {
+    while (--count > 0)
+        if (rows[count]->rank.member->core->process != rows[0]->rank.member->core->process)
+            return false;
+    return true;
+}
+
+/* Stages may have one pattern. Equal names prove nothing, and nor does a name for each process. But where
+ * some processes share one name and some another, they are not known to do the same work. The rows are sorted
+ * by name. */
 static bool rule_names_differ(struct row **rows, size_t count, size_t *next) {
     size_t shared = SIZE_MAX, alone = 0;
     struct row *loner = NULL;
 
     for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && name_of(rows[end]) == name_of(rows[first]))
+        while (end < count && text_equal(name_of(rows[end]), name_of(rows[first])))
             end++;
-        if (end - first > 1)
+        if (!are_of_one_process(rows + first, end - first))
             set_peers(rows + first, end - first, shared = (*next)++);
         else {
             loner = rows[first];
-            alone++;
+            alone += end - first;
         }
     }
     /* Its name may be its host's. */
@@ -116,7 +126,8 @@ size_t group_find_peers(struct group *group) {
     for (size_t first = 0, count; first < group->count; first += count) {
         count = group_count_peers(group, first);
         qsort(group->rows + first, count, sizeof(struct row *), by_name);
-        rule_names_differ(group->rows + first, count, &sets);
+        if (group->rows[first]->rank.pattern->repeats)
+            rule_names_differ(group->rows + first, count, &sets);
     }
     return renumber(group);
 }

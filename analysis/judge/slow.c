@@ -63,7 +63,7 @@ static int make_tables(struct inquiry *inquiry, enum detail_level level) {
 }
 
 static int inquiry_init(struct inquiry *inquiry) {
-    size_t columns = 0;
+    size_t columns = inquiry->job->count; /* a series may also be of one column */
 
     if (groups_from_executions(&inquiry->groups[FINE], inquiry->job) < 0 ||
         groups_from_periods(&inquiry->groups[COARSE], &inquiry->groups[FINE]) < 0)
@@ -125,22 +125,21 @@ static bool rule_joins_earlier(struct job *job, size_t first) {
     return false;
 }
 
-static void find_faults(struct inquiry *inquiry) {
+static void apply(struct inquiry *inquiry, bool (*find)(struct step_table *, struct columns *)) {
     struct job *job = inquiry->job;
     const size_t first = job->verdict->count;
+    const bool blames = find == find_straggler;
     struct columns columns;
 
     for (enum detail_level level = 0; level < LEVEL_COUNT; level++)
         TABLES_FOREACH(table, inquiry, level)
-            for (size_t i = 0; i < STRETCHES_MAX && !table->has_straggler && find_straggler(table, &columns);
-                 i++)
-                account_for(inquiry, table, columns, true);
-    for (enum detail_level level = 0; level < LEVEL_COUNT; level++)
-        TABLES_FOREACH(table, inquiry, level)
-            for (size_t i = 0, before = job->verdict->count;
-                 i < STRETCHES_MAX && find_slowdown(table, &columns); i++, before = job->verdict->count) {
-                account_for(inquiry, table, columns, false);
-                if (job->verdict->count > before)
+            for (size_t i = 0; i < STRETCHES_MAX && !(blames && table->has_straggler); i++) {
+                size_t before = job->verdict->count;
+
+                if (!find(table, &columns))
+                    break;
+                account_for(inquiry, table, columns, blames);
+                if (!blames && job->verdict->count > before)
                     rule_joins_earlier(job, first);
             }
 }
@@ -276,7 +275,9 @@ void judge_slow(struct job *job, bool has_stopped) {
         job->failed = true;
         return;
     }
-    find_faults(&inquiry);
+    apply(&inquiry, find_recompiling);
+    apply(&inquiry, find_straggler);
+    apply(&inquiry, find_slowdown);
     note_imbalance(&inquiry);
     note_doubts(&inquiry);
     if (job->verdict->count > first)

@@ -22,13 +22,14 @@ static const struct row *first_row(const struct step_table *table) {
 /* Compiling again and again */
 
 /* The columns from the first new model to the last, but for those with which any job begins. */
-static struct columns find_fresh(const struct step_table *table, enum measure measure, size_t *ret_count) {
+static struct columns find_fresh(const struct step_table *table, const struct row *row, enum measure measure,
+                                 size_t *ret_count) {
     const size_t all = table->group->column_count;
     struct columns columns = {0};
     size_t count = 0;
 
     for (size_t column = 0; column < all; column++)
-        if (!table->explained[column] && table->group->columns[column].ns[measure] > 0) {
+        if (!table->explained[column] && row->cells[column] && row->cells[column]->ns[measure] > 0) {
             bool was_warm_up =
                 columns.from < COLUMNS_MIN && column - columns.to >= COLUMNS_MIN && 2 * count > columns.to;
 
@@ -41,25 +42,44 @@ static struct columns find_fresh(const struct step_table *table, enum measure me
     return columns;
 }
 
-/* It needs no past to compare with. A server's gap before a new model may be idleness, so there only loads
- * count. */
+/* What a row has lost to new models. A server's gap before one may be idleness, so there only loads count. */
+static double sum_fresh(const struct step_table *table, const struct row *row, struct columns columns) {
+    double sum = 0;
+
+    for (size_t column = columns.from; column < columns.to; column++) {
+        const struct step *step = row->cells[column];
+
+        if (step && !table->explained[column])
+            sum += (double)step->count * step->ns[table->is_serving ? MEASURE_LOAD : MEASURE_FRESH];
+    }
+    return sum;
+}
+
+static double sum_busy(const struct step_table *table, struct columns columns) {
+    double sum = 0;
+
+    for (size_t column = columns.from; column < columns.to; column++)
+        sum += table->explained[column] ? 0 : table->group->columns[column].count * table->busy_ns[column];
+    return sum;
+}
+
+/* It needs no past to compare with. If only a few ranks compile, they are stragglers. */
 static bool rule_recompiles(struct slowdown *slowdown) {
     const struct step_table *table = slowdown->table;
-    const enum measure measure = table->is_serving ? MEASURE_LOAD : MEASURE_FRESH;
-    size_t count;
-    double lost_ns = 0, all_ns = 0;
+    const struct row *worst = first_row(table);
+    size_t count, compiling = 0;
 
-    slowdown->columns = find_fresh(table, measure, &count);
-    for (size_t column = slowdown->columns.from; column < slowdown->columns.to; column++)
-        if (!table->explained[column]) {
-            const struct step *step = &table->group->columns[column];
+    TABLE_FOREACH(row, table)
+        worst = sum_fresh(table, row, all_columns(table)) > sum_fresh(table, worst, all_columns(table))
+                    ? row
+                    : worst;
+    slowdown->columns = find_fresh(table, worst, table->is_serving ? MEASURE_LOAD : MEASURE_FRESH, &count);
 
-            lost_ns +=
-                (double)step->count *
-                (step->ns[measure] > 0 ? fmax(step->ns[measure] - step->ns[MEASURE_USUAL_HOST], 0) : 0);
-            all_ns += step->count * table->busy_ns[column];
-        }
-    if (count < STEPS_MIN || lost_ns < SLOWDOWN_MIN * (all_ns - lost_ns))
+    double lost_ns = sum_fresh(table, worst, slowdown->columns);
+    TABLE_FOREACH(row, table)
+        compiling += row->peers != worst->peers || sum_fresh(table, row, slowdown->columns) > 0 ? 1 : 0;
+    if (count < STEPS_MIN || compiling < table->group->count ||
+        lost_ns < SLOWDOWN_MIN * (sum_busy(table, slowdown->columns) - lost_ns))
         return false;
     slowdown->loss_ns = lost_ns / table_count_steps(table, slowdown->columns);
     slowdown->cause = CAUSE_RECOMPILE;
@@ -86,13 +106,29 @@ static struct series *list_overruns(const struct step_table *table) {
     return series;
 }
 
+/* What even the last rank to come has waited. For a server, that is brought to the size of its mean
+ * execution. */
+static struct series *list_transfers(const struct step_table *table) {
+    struct series *series = table_extreme(table, MEASURE_WAIT, -1);
+    double sum = 0;
+
+    for (size_t i = 0; i < series->count && table->is_serving; i++) {
+        double compute_ns = fmax(table->group->columns[series->columns[i]].ns[MEASURE_COMPUTE], 1);
+
+        series->values[i] /= compute_ns;
+        sum += compute_ns;
+    }
+    for (size_t i = 0; i < series->count && table->is_serving; i++)
+        series->values[i] *= sum / (double)series->count;
+    return series;
+}
+
 /* Periods add up all models, so where the mix of those varies their mean says nothing. */
 static bool rule_mix_is_unknown(const struct step_table *table) {
     const struct rank_steps *first = &first_row(table)->rank;
 
     return table->group->is_coarse &&
-           (table->is_serving || (first->length == 1 && first->pattern->models > 1 &&
-                                  !first->pattern->is_marked && !first->pattern->repeats));
+           (table->is_serving || (first->pattern->count >= STEPS_MIN && !first->pattern->repeats));
 }
 
 static enum part find_host_part(const struct slowdown *slowdown) {
@@ -115,7 +151,7 @@ static void find_cause(struct slowdown *slowdown) {
     double device_ns = rise_inside(table_extreme(table, MEASURE_COMPUTE, 1), slowdown->columns);
     double host_ns =
         table->is_serving ? 0 : rise_inside(table_extreme(table, MEASURE_HOST, 1), slowdown->columns);
-    double network_ns = rise_inside(table_extreme(table, MEASURE_WAIT, -1), slowdown->columns);
+    double network_ns = rise_inside(list_transfers(table), slowdown->columns);
 
     if (table->sets > 1)
         device_ns *= mean_outside(table_busy(table), slowdown->columns) /
@@ -185,16 +221,39 @@ static bool is_fault(const struct slowdown *slowdown) {
     return false;
 }
 
-static bool find_slow_stretch(struct slowdown *slowdown) {
-    const struct series *series = list_overruns(slowdown->table);
+/* Takes the series' stretch if that is surer than `*chance`. */
+static void consider(struct slowdown *slowdown, const struct series *series, double *chance) {
     struct stretch stretch = series_find_stretch(series);
 
-    if (stretch.chance > CHANCE_MAX || !table_stretch_matters(slowdown->table, series, &stretch))
-        return false;
-    slowdown->columns = series_columns(series, &stretch);
-    slowdown->loss_ns = stretch.inside - stretch.outside;
-    return slowdown->loss_ns >=
-           SLOWDOWN_MIN * (mean_inside(table_busy(slowdown->table), slowdown->columns) - slowdown->loss_ns);
+    if (stretch.chance > *chance || !table_stretch_matters(slowdown->table, series, &stretch))
+        return;
+
+    struct columns columns = series_columns(series, &stretch);
+    double loss_ns = stretch.inside - stretch.outside;
+    if (loss_ns < SLOWDOWN_MIN * (mean_inside(table_busy(slowdown->table), columns) - loss_ns))
+        return;
+    *slowdown = (struct slowdown){slowdown->table, columns, .loss_ns = loss_ns};
+    *chance = stretch.chance;
+}
+
+/* Where the work varies from step to step, the network and the hosts are far steadier than the whole. */
+static bool rule_one_part_is_slower(struct slowdown *slowdown, double *chance) {
+    const struct step_table *table = slowdown->table;
+
+    consider(slowdown, list_transfers(table), chance);
+    if (!table->is_serving)
+        consider(slowdown, table_extreme(table, MEASURE_HOST, -1), chance);
+    /* One part may grow at the cost of another. */
+    return slowdown->loss_ns > 0 && rise_inside(list_overruns(table), slowdown->columns) >
+                                        (table->is_serving ? -INFINITY : slowdown->loss_ns / 4);
+}
+
+static bool find_slow_stretch(struct slowdown *slowdown) {
+    double chance = SLOWDOWN_CHANCE_MAX;
+
+    slowdown->loss_ns = 0;
+    consider(slowdown, list_overruns(slowdown->table), &chance);
+    return slowdown->loss_ns > 0 || rule_one_part_is_slower(slowdown, &chance);
 }
 
 /* Suspects */
@@ -213,23 +272,6 @@ static double split_rises(const struct slowdown *slowdown, enum measure measure,
     return most - least > HOSTS_APART_SHARE_MIN * slowdown->loss_ns ? (least + most) / 2 : -INFINITY;
 }
 
-/* Whether all ranks' steps end in one collective, which makes them equally long far beyond their own
- * steadiness. */
-static bool rule_end_together(const struct step_table *table) {
-    const struct step *columns = table->group->columns;
-    double apart_ns = 0, change_ns = 0;
-
-    TABLE_FOREACH(row, table)
-        for (size_t column = 1; column < table->group->column_count; column++)
-            if (row->cells[column]) {
-                apart_ns += (double)distance(interval_length(row->cells[column]->time),
-                                             interval_length(columns[column].time));
-                change_ns += (double)distance(interval_length(columns[column - 1].time),
-                                              interval_length(columns[column].time));
-            }
-    return apart_ns <= TOGETHER_SHARE_MAX * change_ns;
-}
-
 /* Transfers that overlap computing grow only where the link is slow. Otherwise all ranks spend as much longer
  * in collectives, but those behind the slow link come last to the one that all share. */
 static void find_suspect_hosts(const struct slowdown *slowdown, struct finding *finding) {
@@ -241,7 +283,7 @@ static void find_suspect_hosts(const struct slowdown *slowdown, struct finding *
         return;
 
     double bar = split_rises(slowdown, MEASURE_WAIT, 1, rises);
-    if (isinf(bar) && !table->group->is_coarse && rule_end_together(table))
+    if (isinf(bar) && !table->group->is_coarse && table_ends_together(table))
         bar = split_rises(slowdown, MEASURE_CLOSING, -1, rises);
     finding->slow.all_hosts = isinf(bar);
     for (size_t i = 0; i < table->group->count; i++)
@@ -254,12 +296,7 @@ static void find_suspect_hosts(const struct slowdown *slowdown, struct finding *
 /* Compiling comes in spikes, which the table's mean step leaves out. */
 static void add_compiling_to_step(const struct slowdown *slowdown, struct finding *finding) {
     const struct step_table *table = slowdown->table;
-    double all_ns = 0;
-
-    for (size_t column = slowdown->columns.from; column < slowdown->columns.to; column++)
-        all_ns += table->explained[column] ? 0 : table->group->columns[column].count * table->busy_ns[column];
-
-    double step_ns = all_ns / table_count_steps(table, slowdown->columns);
+    double step_ns = sum_busy(table, slowdown->columns) / table_count_steps(table, slowdown->columns);
     double usual_ns = slowdown->columns.from >= COLUMNS_MIN
                           ? mean_outside(table_busy(table), slowdown->columns)
                           : step_ns - slowdown->loss_ns;
@@ -297,22 +334,27 @@ static void report(const struct slowdown *slowdown) {
 
 /* Any job is slower while it warms up. */
 static bool rule_has_no_past(const struct slowdown *slowdown) {
-    return slowdown->columns.from < COLUMNS_MIN ||
-           table_count_steps(slowdown->table, (struct columns){0, slowdown->columns.from}) < STEPS_MIN;
+    return slowdown->columns.from <= COLUMNS_MIN;
+}
+
+bool find_recompiling(struct step_table *table, struct columns *ret) {
+    struct slowdown slowdown = {.table = table};
+
+    if (!rule_recompiles(&slowdown))
+        return false;
+    report(&slowdown);
+    *ret = slowdown.columns;
+    return true;
 }
 
 bool find_slowdown(struct step_table *table, struct columns *ret) {
     struct slowdown slowdown = {.table = table};
 
-    if (rule_recompiles(&slowdown))
-        report(&slowdown);
-    else if (rule_mix_is_unknown(table) || !find_slow_stretch(&slowdown))
+    if (rule_mix_is_unknown(table) || !find_slow_stretch(&slowdown))
         return false;
-    else if (!rule_has_no_past(&slowdown)) {
-        find_cause(&slowdown);
-        if (is_fault(&slowdown))
-            report(&slowdown);
-    }
+    find_cause(&slowdown);
+    if (!rule_has_no_past(&slowdown) && is_fault(&slowdown))
+        report(&slowdown);
     *ret = slowdown.columns;
     return true;
 }

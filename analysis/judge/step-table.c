@@ -93,31 +93,34 @@ struct columns series_columns(const struct series *series, const struct stretch 
 
 /* Telling a server from a training job */
 
-/* Whether the first `count` gaps come and go, and are a good part of the time. The two longest may be
- * checkpoints. */
-static bool are_irregular(const struct step_table *table, const struct series *gaps, size_t count) {
-    double least = series_quantile(gaps, 0, count, 0.1), all = 0, extra = 0, first = 0, second = 0;
+/* Of the first `count` gaps, those that are longer than the least by a good part of a step: whether there are
+ * `least_count` of them, and they are a good part of the time. */
+static bool are_irregular(const struct step_table *table, const struct series *gaps, size_t count,
+                          double least_count) {
+    double least = series_quantile(gaps, 0, count, 0.1), all = 0, extra = 0, long_ones = 0;
 
     for (size_t i = 0; i < count; i++) {
-        double ns = fmax(gaps->values[i] - least, 0);
+        double step_ns = table->group->columns[i].ns[MEASURE_STEP];
 
-        all += table->group->columns[i].ns[MEASURE_STEP];
-        extra += ns;
-        second = fmax(second, fmin(first, ns));
-        first = fmax(first, ns);
+        all += step_ns;
+        extra += fmax(gaps->values[i] - least, 0);
+        long_ones += gaps->values[i] - least > IDLE_SHARE_MIN * step_ns;
     }
-    return extra - first - second > IDLE_SHARE_MIN * (all - first - second);
+    return long_ones >= least_count && extra > IDLE_SHARE_MIN * all;
 }
 
+/* As prompts and single tokens are. What one slow rank adds does not count, and nor does a lasting change. */
 static bool does_uneven_work(const struct step_table *table) {
-    struct series *series = &table->scratch->series;
+    double squares = 0, sum = 0, last = extreme_of(table, 0, MEASURE_COMPUTE, -1);
 
-    series->count = 0;
-    for (size_t column = 0; column < table->group->column_count; column++)
-        series_add(series, column, table->group->columns[column].ns[MEASURE_COMPUTE]);
+    for (size_t column = 0; column < table->group->column_count; column++) {
+        double ns = extreme_of(table, column, MEASURE_COMPUTE, -1);
 
-    struct estimate work = series_estimate(series);
-    return sqrt(work.variance) > WORK_SPREAD_MAX * work.mean;
+        squares += pow(ns - last, 2) / 2;
+        last = ns;
+        sum += ns;
+    }
+    return sqrt(squares * (double)table->group->column_count) > WORK_SPREAD_MAX * sum;
 }
 
 /* Requests come when they like. A training job whose gaps have turned irregular had regular ones before, and
@@ -127,7 +130,7 @@ static bool rule_is_serving(const struct step_table *table) {
     struct series *gaps = begin_series(table);
     double idle = 0, all = 0;
 
-    if (first->length > 1 || first->pattern->is_marked)
+    if (first->length > 1)
         return false;
     for (size_t column = 0; column < table->group->column_count; column++) {
         const struct step *step = &table->group->columns[column];
@@ -137,8 +140,10 @@ static bool rule_is_serving(const struct step_table *table) {
         idle += extreme_of(table, column, MEASURE_IDLE, -1);
         all += step->ns[MEASURE_STEP];
     }
-    return idle > IDLE_SHARE_MIN * all || are_irregular(table, gaps, gaps->count / 4) ||
-           (are_irregular(table, gaps, gaps->count) && does_uneven_work(table));
+    return idle > IDLE_SHARE_MIN * all ||
+           are_irregular(table, gaps, gaps->count / 4,
+                         fmax((double)gaps->count / 4 / SPIKE_REACH, PAUSES_MIN)) ||
+           (are_irregular(table, gaps, gaps->count, 1) && does_uneven_work(table));
 }
 
 int step_table_init(struct step_table *table) {
@@ -156,6 +161,7 @@ int step_table_init(struct step_table *table) {
 
         table->busy_ns[column] = ns[MEASURE_STEP] - fmax(idle, 0);
     }
+    table->usual_ns = series_median(table_busy(table));
     return 0;
 }
 
@@ -182,16 +188,29 @@ struct interval table_time(const struct step_table *table, struct columns column
 bool table_stretch_matters(const struct step_table *table, const struct series *series,
                            const struct stretch *stretch) {
     size_t length = stretch->to - stretch->from;
-    double all_ns = 0;
 
     if (length < COLUMNS_MIN || series->count - length < COLUMNS_MIN)
         return false;
-    for (size_t column = 0; column < table->group->column_count; column++)
-        all_ns += table->busy_ns[column] * table->group->columns[column].count;
 
     double steps = table_count_steps(table, series_columns(series, stretch));
+    double all_ns = table->usual_ns * table_count_steps(table, all_columns(table));
     return steps >= STEPS_MIN &&
            steps * (stretch->inside - stretch->outside) >= fmin(LOST_SHARE_MIN * all_ns, LOST_ENOUGH_NS);
+}
+
+bool table_ends_together(const struct step_table *table) {
+    const struct step *columns = table->group->columns;
+    double apart_ns = 0, change_ns = 0;
+
+    TABLE_FOREACH(row, table)
+        for (size_t column = 1; column < table->group->column_count; column++)
+            if (row->cells[column]) {
+                apart_ns += (double)distance(interval_length(row->cells[column]->time),
+                                             interval_length(columns[column].time));
+                change_ns += (double)distance(interval_length(columns[column - 1].time),
+                                              interval_length(columns[column].time));
+            }
+    return apart_ns <= TOGETHER_SHARE_MAX * change_ns;
 }
 
 void table_doubt(struct step_table *table, enum slow_reason reason, const struct row *row) {

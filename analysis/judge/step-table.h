@@ -26,6 +26,7 @@ struct step_table {
     size_t sets; /* of peers */
     bool is_serving;
     double *busy_ns; /* each column's step, less the time in which all ranks had nothing to do */
+    double usual_ns; /* the median of those */
     bool *explained; /* columns that a finding has accounted for, and that the rules pass over */
 
     /* What the rules leave for each other. */
@@ -86,6 +87,10 @@ static inline double rise_inside(const struct series *series, struct columns col
 /* Whether a stretch is long enough, has enough beside it and has lost enough time to be worth a finding. */
 bool table_stretch_matters(const struct step_table *table, const struct series *series,
                            const struct stretch *stretch);
+
+/* Whether all ranks' steps end in one collective, which makes them equally long far beyond their own
+ * steadiness. */
+bool table_ends_together(const struct step_table *table);
 
 void table_doubt(struct step_table *table, enum slow_reason reason, const struct row *row);
 

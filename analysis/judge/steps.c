@@ -8,6 +8,7 @@ struct sums {
     struct step step;
     double ns[MEASURE_COUNT];
     double executions;
+    double longest_ns;
 };
 
 /* Returns the time on the host. */
@@ -64,18 +65,18 @@ static void add_run(struct sums *sums, const struct run *run) {
     const struct execution *execution = run->execution;
     double host = add_parts(sums, execution->parts_ns, execution->details);
 
-    if (sums->executions++ == 0)
+    if (sums->executions++ == 0) {
         sums->step.time.start_ns = saturating_sub(execution->start_ns, execution->gap_ns);
+        sums->step.runs = run;
+    }
     sums->step.time.stop_ns = execution->stop_ns;
     sums->ns[MEASURE_FRESH] += run->is_fresh ? host : 0;
     sums->ns[MEASURE_USUAL_DEVICE] += run->usual_device_ns;
     sums->ns[MEASURE_USUAL_HOST] += run->usual_host_ns;
     if (run->collectives > 0)
         sums->ns[MEASURE_CLOSING] = (double)execution->details[DETAIL_CLOSING];
-    if ((double)execution->gap_ns >= sums->ns[MEASURE_GAP]) {
-        sums->ns[MEASURE_GAP] = (double)execution->gap_ns;
-        sums->step.resumed_ns = execution->start_ns;
-    }
+    sums->longest_ns = fmax(sums->longest_ns, (double)execution->parts_ns[PART_COMPUTE]);
+    sums->ns[MEASURE_REST] = sums->ns[MEASURE_COMPUTE] - sums->longest_ns;
 }
 
 static bool ends_step(const struct pattern *pattern, size_t index) {
@@ -104,7 +105,8 @@ int steps_from_executions(struct rank_steps *rank) {
         if (!ends_step(pattern, i) && sums.executions < 2 * length)
             continue;
         sums.step.is_odd = fabs(sums.executions - length) > STEP_LENGTH_PLAY * length;
-        is_whole |= sums.executions == length;
+        sums.step.is_exact = sums.executions == length;
+        is_whole |= sums.step.is_exact;
         if (is_whole && keep_step(rank, &sums, sums.step.is_odd ? fmax(sums.executions / length, 1) : 1) < 0)
             return -ENOMEM;
         sums = (struct sums){.step.follows = is_whole};

@@ -13,11 +13,11 @@ enum measure {
     MEASURE_OWN,  /* all but that */
     MEASURE_HOST, /* all but that and computing */
     MEASURE_LEAD,
+    MEASURE_REST,    /* computing, but for the execution that has the most */
     MEASURE_CLOSING, /* the step's last collective */
     MEASURE_IDLE,
     MEASURE_LOAD,
     MEASURE_FRESH,        /* on the host, before models that were new */
-    MEASURE_GAP,          /* the longest time on the host before one execution */
     MEASURE_USUAL_DEVICE, /* what its models took at first; 0 if that is not known */
     MEASURE_USUAL_HOST,
     MEASURE_COUNT,
@@ -25,12 +25,13 @@ enum measure {
 
 /* One step, or the mean of several. */
 struct step {
-    struct interval time; /* from the device's stop before it to its last */
-    uint64_t resumed_ns;  /* when its longest gap ended */
+    struct interval time;   /* from the device's stop before it to its last */
+    const struct run *runs; /* the first of them; NULL for a period */
     float ns[MEASURE_COUNT];
     float count;
-    bool follows; /* the one before, with nothing missing */
-    bool is_odd;  /* it does not fit the pattern */
+    bool follows;  /* the one before, with nothing missing */
+    bool is_exact; /* it has just as many executions as the pattern */
+    bool is_odd;   /* it does not fit the pattern */
 };
 
 struct rank_steps {

@@ -12,6 +12,7 @@ struct search {
     struct excess *compared; /* room for each row */
     struct excess *culprits; /* room for each row, on the device and on the host */
     size_t count;
+    struct excess saver; /* of checkpoints; its row is NULL if there is none */
 };
 
 /* Finding them */
@@ -22,49 +23,68 @@ static bool rule_is_unclear(const struct step_table *table, const struct excess 
            excess_matters(table, rank, rank->ns);
 }
 
-static void compare(struct search *search, struct row **rows, struct comparison comparison) {
-    size_t count = comparison.measure == MEASURE_OWN ? compare_pauses(&comparison, rows)
-                                                     : compare_ranks(&comparison, rows);
-
-    if (count > 0 && comparison.measure != MEASURE_OWN)
-        comparison_excuse(&comparison, count);
-    for (const struct excess *each = comparison.ranks; each < comparison.ranks + comparison.count; each++)
-        if (each->stands_out)
+static void take_culprits(struct search *search, const struct comparison *comparison) {
+    RANKS_FOREACH(each, comparison)
+        if (each->stands_out && !each->is_excused)
             search->culprits[search->count++] = *each;
+        else if (each->is_excused && each->pauses > 0)
+            search->saver = *each;
         else if (rule_is_unclear(search->table, each))
             table_doubt(search->table, SLOW_NOISE, each->row);
 }
 
-static void compare_peers(struct search *search, enum measure measure) {
+static void compare_steady(struct comparison *comparison, struct row **rows) {
+    size_t count = compare_ranks(comparison, rows);
+
+    if (count > 0)
+        comparison_excuse(comparison, count);
+}
+
+static void compare_peers(struct search *search, enum measure measure,
+                          void (*compare)(struct comparison *, struct row **)) {
     const struct group *group = search->table->group;
 
-    for (size_t first = 0, count; first < group->count; first += count)
-        if ((count = group_count_peers(group, first)) > 1)
-            compare(search, group->rows + first,
-                    (struct comparison){search->table, search->compared, count, measure, false});
+    for (size_t first = 0, count; first < group->count; first += count) {
+        struct comparison comparison = {search->table, search->compared,
+                                        count = group_count_peers(group, first), measure, .by_past = false};
+
+        if (count > 1) {
+            compare(&comparison, group->rows + first);
+            take_culprits(search, &comparison);
+        }
+    }
 }
 
 /* A whole stage that turns slow, or a rank that has no peers, shows only beside its own past. */
 static bool rule_slower_than_before(struct search *search, enum measure measure) {
-    const struct group *group = search->table->group;
+    struct comparison comparison = {search->table, search->compared, search->table->group->count, measure,
+                                    .by_past = true};
 
-    compare(search, group->rows,
-            (struct comparison){search->table, search->compared, group->count, measure, true});
+    compare_steady(&comparison, search->table->group->rows);
+    take_culprits(search, &comparison);
     return search->count > 0;
 }
 
-static bool rule_pauses(struct search *search) {
-    compare_peers(search, MEASURE_OWN);
+/* Each rank's habit is taken off, so ranks without peers can be set beside all others. */
+static bool rule_pauses(struct search *search, enum measure measure) {
+    const struct group *group = search->table->group;
+    struct comparison comparison = {search->table, search->compared, group->count, measure, .by_past = true};
+
+    compare_peers(search, measure, compare_pauses);
+    if (search->table->sets == group->count) {
+        compare_pauses(&comparison, group->rows);
+        take_culprits(search, &comparison);
+    }
     return search->count > 0;
 }
 
 static void find_culprits(struct search *search) {
-    compare_peers(search, MEASURE_COMPUTE);
-    compare_peers(search, MEASURE_HOST);
+    compare_peers(search, MEASURE_COMPUTE, compare_steady);
+    compare_peers(search, MEASURE_HOST, compare_steady);
     if (search->count == 0 && search->table->sets > 1 && !rule_slower_than_before(search, MEASURE_COMPUTE))
         rule_slower_than_before(search, MEASURE_HOST);
-    if (search->count == 0 && !search->table->group->is_coarse)
-        rule_pauses(search);
+    if (search->count == 0 && !search->table->group->is_coarse && !rule_pauses(search, MEASURE_COMPUTE))
+        rule_pauses(search, MEASURE_HOST);
 }
 
 static int by_total(const void *left, const void *right) {
@@ -158,7 +178,7 @@ static double excess_in(const struct search *search, const struct excess *culpri
 
 static struct delay delay_of(const struct search *search, const struct excess *culprit) {
     struct delay delay = {culprit->row->rank.member->core, PART_COMPUTE, .pauses = culprit->pauses};
-    double most = culprit->measure == MEASURE_HOST ? -INFINITY : excess_in(search, culprit, PART_COMPUTE);
+    double most = -INFINITY;
 
     delay.excess_ns = whole_ns(culprit->pauses > 0 ? culprit->pause_ns : culprit->ns);
     for (enum part part = PART_COMPUTE + 1; part < PART_COUNT && culprit->measure != MEASURE_COMPUTE;
@@ -192,7 +212,7 @@ static void describe(const struct search *search, struct finding *finding, enum 
 /* The mean step has its spikes clipped, and with them any pauses that lie far apart. */
 static void add_pauses_to_step(const struct search *search, struct finding *finding) {
     const struct step_table *table = search->table;
-    double usual_ns = fmax(series_median(table_busy(table)), 1);
+    double usual_ns = fmax(table->usual_ns, 1);
 
     finding->slow.usual_step_ns = whole_ns(usual_ns);
     finding->slow.step_ns = whole_ns(usual_ns + search->culprits->ns);
@@ -229,15 +249,12 @@ static bool convict(struct search *search) {
     bool is_bound;
     double loss_ns = table_find_loss(search->table, search->culprits, search->count, &is_bound);
 
-    if (pauses_are_checkpoints(search->table, search->culprits))
-        report(search, FINDING_PAUSE, SLOW_CHECKPOINTS, loss_ns, is_bound);
-    else if (rule_is_hidden(search, loss_ns))
+    if (rule_is_hidden(search, loss_ns)) {
         report(search, FINDING_UNEVEN, SLOW_UNEVEN, loss_ns, true);
-    else {
-        report(search, FINDING_STRAGGLER, SLOW_RANKS, loss_ns, is_bound);
-        return true;
+        return false;
     }
-    return false;
+    report(search, FINDING_STRAGGLER, SLOW_RANKS, loss_ns, is_bound);
+    return true;
 }
 
 bool find_straggler(struct step_table *table, struct columns *ret) {
@@ -247,8 +264,11 @@ bool find_straggler(struct step_table *table, struct columns *ret) {
     if (!room || table->group->count < 2)
         return false;
 
-    struct search search = {table, room, room + table->group->count, 0};
+    struct search search = {table, room, room + table->group->count, .count = 0};
     find_culprits(&search);
+    if (search.saver.row)
+        report(&(struct search){table, .culprits = &search.saver, .count = 1}, FINDING_PAUSE,
+               SLOW_CHECKPOINTS, search.saver.ns, false);
     qsort(search.culprits, search.count, sizeof(*search.culprits), by_total);
     if (search.count == 0 || rule_wanders(&search))
         return false;

@@ -146,7 +146,7 @@
 /* Slow jobs: what is more than noise */
 
 /* Real jobs have runs of bad luck that last a few steps, on one rank or on all. */
-#define STEPS_MIN 8
+#define STEPS_MIN 6
 /* But no bad luck has been seen to double every step. */
 #define PLAIN_SLOWDOWN 1.0
 /* Fewer values than this have no noise to speak of. */
@@ -154,10 +154,12 @@
 /* How seldom noise may do as much to any rank of a group, and how seldom for that to be worth a doubt. */
 #define CHANCE_MAX 0.0001
 #define DOUBT_CHANCE_MAX 0.05
+/* A slowdown blames nobody, so it need not be as sure. */
+#define SLOWDOWN_CHANCE_MAX 0.001
 /* A value is a spike if it lies this many times its neighbours' range beyond them. Stalls that come within so
  * many steps of each other are no spikes, and can be a slowdown. */
 #define SPIKE_TIMES_RANGE 2
-#define SPIKE_REACH 12
+#define SPIKE_REACH 8
 /* A stretch has a beginning or an end if the rest has no more than this share of its excess. */
 #define OUTSIDE_SHARE_MAX 0.33
 
@@ -176,6 +178,8 @@
 #define SLOWDOWN_MIN 0.046
 /* What a slow rank costs a pipeline is known only to a factor of two. Below this it surely is under 5%. */
 #define HIDDEN_LOSS_MAX 0.02
+/* A pipeline has two microbatches at the least. */
+#define FILL_SHARE_MAX 0.5
 /* A stretch has lost this share of the window, or this long. Every job has briefer ones. */
 #define LOST_SHARE_MIN 0.005
 #define LOST_ENOUGH_NS (30 * NS_PER_SEC)
@@ -197,13 +201,15 @@
 #define APART_SHARE_MIN 0.4
 /* If more of a stage than this is slow, the few others are the odd ones. */
 #define SLOW_PEERS_SHARE_MAX 0.75
-/* The time before the first collective is a witness if it is this share of the computing, and bears a slow
- * device out if it has grown by this share of what the computing has. */
-#define LEAD_SHARE_MIN 0.05
-#define LEAD_AGREEMENT_MIN 0.33
+/* A part of the computing is a witness if it is this share of the whole, and bears a slow device out if it is
+ * longer by this share. Healthy chips differ by less. */
+#define WITNESS_SHARE_MIN 0.05
+#define WITNESS_GROWTH_MIN 0.04
+/* Peers spread their computing over a step alike, but for this share of it. */
+#define PROFILE_UNLIKE_MAX 0.1
 /* Two moments are one event if the time between them varies by no more than this share of what leads up to
  * it. */
-#define TOGETHER_SHARE_MAX 0.2
+#define TOGETHER_SHARE_MAX 0.4
 /* Some hosts are suspects if their collectives grew differently from the others' by this share of the loss.
  */
 #define HOSTS_APART_SHARE_MIN 0.33
