@@ -45,7 +45,7 @@ static bool rule_may_be_a_stage(const struct suspects *suspects) {
  */
 static bool rule_work_differs(const struct suspects *suspects, const struct excess *rank) {
     RANKS_FOREACH(other, suspects->comparison)
-        if (!other->stands_out && suspects->count > 1)
+        if (!other->stands_out && suspects->count > 1 && rank->row->rank.length >= TELLING_LENGTH_MIN)
             return pattern_time_unlike(rank->row->rank.pattern, other->row->rank.pattern) >
                    PROFILE_UNLIKE_MAX;
     return false;
@@ -59,7 +59,8 @@ static bool rule_are_the_norm(const struct suspects *suspects) {
 
     return (double)suspects->count > SLOW_PEERS_SHARE_MAX * (double)peers ||
            (2 * suspects->count > peers && suspects->comparison->ranks->row->rank.length == 1 &&
-            (table->sets > 1 || !table_ends_together(table)));
+            (table->sets > 1 ||
+             suspects->usual_ns[MEASURE_LEAD] < WITNESS_SHARE_MIN * suspects->usual_ns[MEASURE_COMPUTE]));
 }
 
 /* Every stage grows with longer sequences, and not all by as much. */

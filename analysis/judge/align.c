@@ -6,6 +6,7 @@
 /* How many steps in a row are compared to find the offset between two clocks. */
 #define PROBE_MAX 32U
 #define LAG_SAMPLES 5U
+#define NEARBY_MAX 8U
 
 static double length_of(const struct step *step) {
     return (double)interval_length(step->time);
@@ -146,18 +147,50 @@ static bool align_at(const struct rank_steps *first, const struct rank_steps *se
     return walk.slips <= walk.slips_max && 2 * walk.paired >= fewer;
 }
 
-/* Where ranks' steps end in different places, their lengths may point to a neighbour of the right one. */
+/* How far the lag strays from its mean, over the steps around a pair. A pause counts for no more than a step.
+ */
+static double stray_of(const struct rank_steps *first, const struct rank_steps *second, struct pair at) {
+    struct walk walk = {.first = first, .second = second};
+    size_t back = MIN(MIN(at.own, at.other), PROBE_MAX), count = 0;
+    double sum = 0;
+
+    if (!has_pair(&walk, at))
+        return INFINITY;
+    walk.lag = find_lag(&walk, at);
+    for (at = (struct pair){at.own - back, at.other - back}; has_pair(&walk, at) && count < 2 * PROBE_MAX;
+         at.own++, at.other++, count++)
+        sum +=
+            fmin(fabs(lag_of(&first->steps[at.own], &second->steps[at.other]) - walk.lag), first->usual_ns);
+    return sum / (double)count;
+}
+
+/* Where ranks' steps do not end in a collective that they share, lengths say little, and the right step is
+ * the one nearby whose lag is the steadiest. */
+static struct pair refine(const struct rank_steps *first, const struct rank_steps *second, struct pair at) {
+    struct pair best = at;
+    double bar = 0.9 * stray_of(first, second, at);
+
+    for (size_t other = saturating_sub(at.other, NEARBY_MAX); other <= at.other + NEARBY_MAX; other++) {
+        double stray = other == at.other ? INFINITY : stray_of(first, second, (struct pair){at.own, other});
+
+        best.other = stray < bar ? other : best.other;
+        bar = fmin(bar, stray);
+    }
+    return best;
+}
+
 bool align_steps(const struct rank_steps *first, const struct rank_steps *second, const struct step **cells) {
     struct pair at = first->count <= second->count ? find_pair(first, second) : find_pair(second, first);
 
     at = first->count <= second->count ? at : (struct pair){at.other, at.own};
     /* A few steps cannot drift apart. */
-    if (MIN(first->count, second->count) < STEPS_MIN &&
-        fmax(first->pace_ns, second->pace_ns) > 2 * fmin(first->pace_ns, second->pace_ns))
-        return false;
-    return align_at(first, second, cells, at) ||
-           (first->length > 1 && (align_at(first, second, cells, (struct pair){at.own, at.other + 1}) ||
-                                  align_at(first, second, cells, (struct pair){at.own, at.other - 1})));
+    if (MIN(first->count, second->count) < STEPS_MIN)
+        return fmax(first->pace_ns, second->pace_ns) < 2 * fmin(first->pace_ns, second->pace_ns) &&
+               align_at(first, second, cells, at);
+    return (!on_same_clock(first->member->core, second->member->core) &&
+            align_at(first, second, cells, refine(first, second, at))) ||
+           align_at(first, second, cells, at) ||
+           (first->length > 1 && align_at(first, second, cells, refine(first, second, at)));
 }
 
 /* Clocks that differ move some steps into a neighbouring period, and cut the first and the last short. */

@@ -7,18 +7,27 @@
 #define PARTNERS_MAX 256U
 #define STEPS_TRIED_MAX 48U
 
-/* The time on the host before one execution of each step. */
+/* A rank's time on the host before one execution of each step. */
 struct gap {
     const struct step_table *table;
     const struct excess *rank;
+    const struct row *usual;
     size_t place; /* in the step */
-    double ns; /* how much longer it is than a usual rank's */
+    double ns;    /* how much longer it is than the usual rank's */
+};
+
+/* Of a gap, beside the same place of another rank. */
+enum trait {
+    TRAIT_LENGTH,
+    TRAIT_EXCESS,
+    TRAIT_LAG, /* of its end */
 };
 
 static const struct execution *execution_at(const struct gap *gap, const struct row *row, size_t column) {
-    const struct step *step = table_cell(gap->table, row, column);
+    const struct step *step =
+        column < gap->table->group->column_count ? table_cell(gap->table, row, column) : NULL;
 
-    return step && step->is_exact && (double)gap->place < row->rank.length ? step->runs[gap->place].execution : NULL;
+    return step && step->run_count == gap->rank->row->rank.length ? step->runs[gap->place].execution : NULL;
 }
 
 static uint64_t host_time(const struct execution *execution) {
@@ -30,38 +39,26 @@ static uint64_t resumed_at(const struct execution *execution) {
     return execution->start_ns - saturating_sub(execution->gap_ns, host_time(execution));
 }
 
-enum trait {
-    TRAIT_LENGTH,
-    TRAIT_OTHER_LENGTH,
-    TRAIT_EXCESS, /* over the other rank's */
-    TRAIT_LAG, /* of its end, after that of the other rank's */
-    TRAIT_STEP_LAG, /* the same of the whole step */
-};
-
-static double trait_at(const struct gap *gap, const struct row *other, size_t column, enum trait trait) {
-    const struct execution *own = execution_at(gap, gap->rank->row, column), *others = execution_at(gap, other, column);
-
-    switch (trait) {
-    case TRAIT_LENGTH:
-        return (double)host_time(own);
-    case TRAIT_OTHER_LENGTH:
-        return (double)host_time(others);
-    case TRAIT_EXCESS:
-        return (double)host_time(own) - (double)host_time(others);
-    case TRAIT_LAG:
-        return (double)(int64_t)(resumed_at(own) - resumed_at(others));
-    default:
-        return (double)(int64_t)(gap->rank->row->cells[column]->time.stop_ns - other->cells[column]->time.stop_ns);
-    }
+static double trait_of(const struct execution *own, const struct execution *other, enum trait trait) {
+    if (trait == TRAIT_LAG)
+        return (double)(int64_t)(resumed_at(own) - resumed_at(other));
+    return (double)host_time(own) - (trait == TRAIT_EXCESS ? (double)host_time(other) : 0);
 }
 
-static struct series *list_trait(const struct gap *gap, const struct row *other, enum trait trait) {
+/* The other rank's steps are taken from `shift` columns later. */
+static struct series *list_trait(const struct gap *gap, const struct row *row, const struct row *other,
+                                 int shift, enum trait trait) {
     struct series *series = &gap->table->scratch->series;
 
     series->count = 0;
-    for (size_t column = gap->rank->columns.from; column < gap->rank->columns.to && series->count < STEPS_TRIED_MAX; column++)
-        if (execution_at(gap, gap->rank->row, column) && execution_at(gap, other, column))
-            series_add(series, column, trait_at(gap, other, column, trait));
+    for (size_t column = gap->rank->columns.from;
+         column < gap->rank->columns.to && series->count < STEPS_TRIED_MAX; column++) {
+        const struct execution *own = execution_at(gap, row, column),
+                               *others = execution_at(gap, other, column + (size_t)shift);
+
+        if (own && others)
+            series_add(series, column, trait_of(own, others, trait));
+    }
     return series;
 }
 
@@ -72,42 +69,65 @@ static double unsteadiness(struct series *series) {
     return series->count > COLUMNS_MIN ? series_quantile(series, 0, series->count - 1, 0.5) : NAN;
 }
 
-/* Where the rank loses the most beside a usual one. */
-static struct gap find_gap(const struct step_table *table, const struct excess *rank, const struct row *usual) {
-    struct gap best = {table, rank, 0, -INFINITY}, each = best;
+static double excess_at(const struct gap *gap, const struct row *row) {
+    return series_median(list_trait(gap, row, gap->usual, 0, TRAIT_EXCESS));
+}
 
-    for (; (double)each.place < rank->row->rank.length; each.place++) {
-        each.ns = series_median(list_trait(&each, usual, TRAIT_EXCESS));
+/* Where the rank loses the most. */
+static struct gap find_gap(const struct step_table *table, const struct excess *rank,
+                           const struct row *usual) {
+    struct gap best = {table, rank, usual, 0, -INFINITY};
+
+    for (struct gap each = best; (double)each.place < rank->row->rank.length; each.place++) {
+        each.ns = excess_at(&each, rank->row);
         best = each.ns > best.ns ? each : best;
     }
     return best;
 }
 
-/* A rank that is late goes on when it likes. Ranks that meet go on at one moment, however long each has waited. The
- * ends of their steps stand in for a common clock. */
+/* Ranks that are late go on when each likes. Ranks that meet go on at one moment, however long they have
+ * waited. That shows on any clocks, as long as the waits vary. Their steps may have been paired one too early
+ * or too late. */
 static bool rule_goes_on_with(const struct gap *gap, const struct row *other) {
-    double own_ns = unsteadiness(list_trait(gap, other, TRAIT_LENGTH)), other_ns = unsteadiness(list_trait(gap, other, TRAIT_OTHER_LENGTH));
-    double offset_ns = on_same_clock(gap->rank->row->rank.member->core, other->rank.member->core) ? 0 : series_median(list_trait(gap, other, TRAIT_STEP_LAG));
+    const struct row *row = gap->rank->row;
+    double bar = TOGETHER_SHARE_MAX * unsteadiness(list_trait(gap, row, row, 0, TRAIT_LENGTH));
 
-    return fabs(series_median(list_trait(gap, other, TRAIT_LAG)) - offset_ns) < gap->ns / 2 &&
-           unsteadiness(list_trait(gap, other, TRAIT_LAG)) < TOGETHER_SHARE_MAX * fmax(own_ns, other_ns);
+    for (int shift = -1; shift <= 1 && excess_at(gap, other) > gap->ns / 3; shift++)
+        if (unsteadiness(list_trait(gap, row, other, shift, TRAIT_LAG)) < bar)
+            return true;
+    return false;
 }
 
-/* On one clock it shows without that, if the other rank came much later. */
+/* On one clock, it also shows where the other rank came much later. */
 static bool rule_awaits(const struct gap *gap, const struct row *other) {
-    return on_same_clock(gap->rank->row->rank.member->core, other->rank.member->core) &&
-           series_median(list_trait(gap, other, TRAIT_EXCESS)) > gap->rank->ns / 2 &&
-           fabs(series_median(list_trait(gap, other, TRAIT_LAG))) < gap->rank->ns / 10;
+    const struct row *row = gap->rank->row;
+
+    return on_same_clock(row->rank.member->core, other->rank.member->core) &&
+           series_median(list_trait(gap, row, other, 0, TRAIT_EXCESS)) > gap->ns / 2 &&
+           fabs(series_median(list_trait(gap, row, other, 0, TRAIT_LAG))) < gap->ns / 10;
 }
 
-static bool is_waiting(const struct comparison *comparison, const struct excess *rank, const struct row *usual) {
-    const struct gap gap = find_gap(comparison->table, rank, usual);
+static bool is_meeting(const struct comparison *comparison, const struct gap *gap) {
     size_t tried = 0;
 
     RANKS_FOREACH(other, comparison)
-        if (gap.ns > rank->ns / 3 && other != rank && tried++ < PARTNERS_MAX && (rule_goes_on_with(&gap, other->row) || rule_awaits(&gap, other->row)))
+        if (other != gap->rank && tried++ < PARTNERS_MAX &&
+            (rule_goes_on_with(gap, other->row) || rule_awaits(gap, other->row)))
             return true;
     return false;
+}
+
+/* Where some ranks meet, all do. */
+static size_t excuse_all_at(struct comparison *comparison, const struct gap *meeting) {
+    size_t count = 0;
+
+    RANKS_FOREACH(each, comparison)
+        if (each->stands_out && !each->is_excused && excess_at(meeting, each->row) > each->ns / 3) {
+            each->is_excused = true;
+            table_doubt(comparison->table, SLOW_LATE_TOGETHER, each->row);
+            count++;
+        }
+    return count;
 }
 
 size_t excuse_host_waits(struct comparison *comparison) {
@@ -116,11 +136,12 @@ size_t excuse_host_waits(struct comparison *comparison) {
 
     RANKS_FOREACH(each, comparison)
         usual = usual->stands_out || (!each->stands_out && each->ns < usual->ns) ? each : usual;
-    RANKS_FOREACH(each, comparison)
-        if (each->stands_out && is_waiting(comparison, each, usual->row)) {
-            each->is_excused = true;
-            table_doubt(comparison->table, SLOW_LATE_TOGETHER, each->row);
-            count++;
-        }
+    RANKS_FOREACH(each, comparison) {
+        struct gap gap = each->stands_out && !each->is_excused ? find_gap(comparison->table, each, usual->row)
+                                                               : (struct gap){0};
+
+        if (gap.ns > 0 && is_meeting(comparison, &gap))
+            count += excuse_all_at(comparison, &gap);
+    }
     return count;
 }

@@ -90,5 +90,11 @@ double table_find_loss(const struct step_table *table, const struct excess *culp
     if (rule_loss_is_seen(table, culprits, &loss_ns))
         return loss_ns;
     *ret_is_bound = table->sets > 1 || job_has_unseen(table->job);
-    return model_loss(table, culprits, count);
+    loss_ns = model_loss(table, culprits, count);
+    /* The luck of others hides less than it seems to where ranks meet several times in a step. */
+    if (table->sets == 1 && loss_ns < culprits->ns / 3) {
+        *ret_is_bound = true;
+        return culprits->ns;
+    }
+    return loss_ns;
 }

@@ -166,7 +166,8 @@ static size_t length_by_runs(const struct pattern *pattern, double play, size_t 
     size_t count, length = 0;
     const struct run *runs = sample_of(pattern, &count);
 
-    for (size_t lag = shortest_step(runs, count); rounds * lag <= count && play >= INTERLUDE_SHARE; lag++) {
+    for (size_t lag = shortest_step(runs, count);
+         rounds * lag <= count && (length == 0 || 2 * play * (double)length > INTERLUDE_SHARE); lag++) {
         double unlike = share_unlike(runs, count, lag, play);
 
         if (unlike <= play) {

@@ -109,15 +109,17 @@ static void measure(const struct step_table *table, struct excess *rank, double 
     rank->ns = sum / table_count_steps(table, rank->columns);
 }
 
-static bool copies_from_device(const struct excess *rank) {
-    const struct pattern *pattern = rank->row->rank.pattern;
-    double copied_ns = 0;
+static bool copies_from_device(const struct step_table *table, const struct excess *rank) {
+    const struct series *pauses = list_pauses(table, rank, rank->pause_ns / 2, 0);
+    size_t copying = 0;
 
-    for (const struct run *run = pattern->runs; run < pattern->runs + pattern->count; run++)
-        if (call_reads_device(run->execution->call) &&
-            (double)run->execution->parts_ns[PART_COPIES] > rank->pause_ns / 8)
-            copied_ns += (double)run->execution->parts_ns[PART_COPIES];
-    return copied_ns > rank->pause_ns * (double)rank->pauses / 8;
+    for (size_t i = 0; i < pauses->count; i++) {
+        size_t column = pauses->columns[i];
+
+        copying += rank->row->cells[column]->ns[PART_COPIES] > pauses->values[i] / 16 &&
+                   call_reads_device(step_find_call(rank->row->cells[column], PART_COPIES));
+    }
+    return 2 * copying > pauses->count;
 }
 
 /* Rare pauses are checkpoints if they copy from the device, or are long and on the rank that saves by custom.
@@ -126,7 +128,7 @@ static bool rule_saves_checkpoints(const struct step_table *table, const struct 
     bool is_long = rank->pause_ns >= fmax(CHECKPOINT_NS_MIN, CHECKPOINT_STEPS_MIN * table->usual_ns);
 
     return (double)(rank->pauses - 1) * CHECKPOINT_STEPS_MIN <= table_count_steps(table, rank->columns) &&
-           (copies_from_device(rank) || (rank->row->rank.member->rank == 0 && is_long));
+           (copies_from_device(table, rank) || (rank->row->rank.member->rank == 0 && is_long));
 }
 
 static int by_total(const void *left, const void *right) {

@@ -6,6 +6,7 @@
 
 /* Each returns whether it has accounted for some columns, so that it is worth another try on the others. */
 bool find_recompiling(struct step_table *table, struct columns *ret);
+bool find_stall(struct step_table *table, struct columns *ret);
 bool find_straggler(struct step_table *table, struct columns *ret);
 bool find_slowdown(struct step_table *table, struct columns *ret);
 

@@ -88,7 +88,8 @@ static void account_for(const struct inquiry *inquiry, struct step_table *table,
                         bool is_straggler) {
     const bool throughout = is_straggler && columns.to - columns.from == table->group->column_count;
     struct interval time = table_time(table, columns);
-    uint64_t margin_ns = table->group->is_coarse ? interval_length(table->group->columns->time) : 0;
+    uint64_t margin_ns = table->group->is_coarse ? interval_length(table->group->columns->time)
+                                                 : whole_ns(table->usual_ns / 2);
     const struct step_table *done = NULL;
 
     time =
@@ -276,6 +277,7 @@ void judge_slow(struct job *job, bool has_stopped) {
         return;
     }
     apply(&inquiry, find_recompiling);
+    apply(&inquiry, find_stall);
     apply(&inquiry, find_straggler);
     apply(&inquiry, find_slowdown);
     note_imbalance(&inquiry);

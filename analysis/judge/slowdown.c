@@ -156,10 +156,11 @@ static void find_cause(struct slowdown *slowdown) {
     if (table->sets > 1)
         device_ns *= mean_outside(table_busy(table), slowdown->columns) /
                      fmax(mean_outside(table_extreme(table, MEASURE_COMPUTE, 1), slowdown->columns), 1);
-    if (network_ns > fmax(device_ns, host_ns) || fmax(device_ns, host_ns) < slowdown->loss_ns / 4)
+    if (network_ns > fmax(device_ns, host_ns) ||
+        (fmax(device_ns, host_ns) < slowdown->loss_ns / 4 && !table->is_serving))
         *slowdown = (struct slowdown){slowdown->table, slowdown->columns, slowdown->loss_ns, CAUSE_NETWORK,
                                       PART_COLLECTIVES};
-    else if (device_ns > host_ns)
+    else if (device_ns > host_ns || table->is_serving)
         *slowdown = (struct slowdown){slowdown->table, slowdown->columns, slowdown->loss_ns, CAUSE_DEVICE,
                                       PART_COMPUTE};
     else
@@ -167,22 +168,28 @@ static void find_cause(struct slowdown *slowdown) {
                                       find_host_part(slowdown)};
 }
 
-/* One name may stand for graphs of many sizes, and then longer executions may just be larger ones. */
+/* One name may stand for graphs of many sizes, and a server's work grows with its contexts. Then longer
+ * executions may just be larger ones. */
 static bool rule_work_varies(const struct slowdown *slowdown) {
     const struct step_table *table = slowdown->table;
-    struct series *series = &table->scratch->series;
-    double sum = 0;
+    double squares = 0, sum = 0, last = 0, count = 0;
 
-    series->count = 0;
-    for (size_t column = 0; column < slowdown->columns.from; column++) {
+    for (size_t column = 0; column < table->group->column_count; column++) {
         const float *ns = table->group->columns[column].ns;
+        double overrun = ns[MEASURE_COMPUTE] + ns[MEASURE_WAIT] - ns[MEASURE_USUAL_DEVICE];
 
-        series_add(series, column, ns[MEASURE_COMPUTE] + ns[MEASURE_WAIT] - ns[MEASURE_USUAL_DEVICE]);
-        sum += ns[MEASURE_COMPUTE] + ns[MEASURE_WAIT];
+        if (column > 1 && column < slowdown->columns.from) {
+            squares += pow(overrun - last, 2) / 2;
+            sum += ns[MEASURE_COMPUTE] + ns[MEASURE_WAIT];
+            count++;
+        }
+        last = overrun;
     }
-    series->values[0] = series_median(series);
+    if (table->is_serving)
+        return count < 4 * STEPS_MIN || slowdown->loss_ns < WORK_TIMES_SPREAD * sqrt(squares / count) ||
+               sqrt(squares * count) > WORK_SPREAD_MAX * sum;
     return first_row(table)->rank.length == 1 && !first_row(table)->rank.pattern->is_marked &&
-           sqrt(series_estimate(series).variance) > WORK_SPREAD_MAX * sum / (double)series->count;
+           sqrt(squares * count) > WORK_SPREAD_MAX * sum;
 }
 
 /* A server that had a backlog, and now waits for requests: its gaps are of all lengths, in nothing that is
@@ -236,16 +243,14 @@ static void consider(struct slowdown *slowdown, const struct series *series, dou
     *chance = stretch.chance;
 }
 
-/* Where the work varies from step to step, the network and the hosts are far steadier than the whole. */
-static bool rule_one_part_is_slower(struct slowdown *slowdown, double *chance) {
+/* Where the work varies from step to step, the network is far steadier than the whole. But transfers may also
+ * have grown at the cost of something else. */
+static bool rule_transfers_are_slower(struct slowdown *slowdown, double *chance) {
     const struct step_table *table = slowdown->table;
 
     consider(slowdown, list_transfers(table), chance);
-    if (!table->is_serving)
-        consider(slowdown, table_extreme(table, MEASURE_HOST, -1), chance);
-    /* One part may grow at the cost of another. */
-    return slowdown->loss_ns > 0 && rise_inside(list_overruns(table), slowdown->columns) >
-                                        (table->is_serving ? -INFINITY : slowdown->loss_ns / 4);
+    return slowdown->loss_ns > 0 &&
+           rise_inside(list_overruns(table), slowdown->columns) > slowdown->loss_ns / 4;
 }
 
 static bool find_slow_stretch(struct slowdown *slowdown) {
@@ -253,7 +258,7 @@ static bool find_slow_stretch(struct slowdown *slowdown) {
 
     slowdown->loss_ns = 0;
     consider(slowdown, list_overruns(slowdown->table), &chance);
-    return slowdown->loss_ns > 0 || rule_one_part_is_slower(slowdown, &chance);
+    return slowdown->loss_ns > 0 || rule_transfers_are_slower(slowdown, &chance);
 }
 
 /* Suspects */
@@ -272,6 +277,23 @@ static double split_rises(const struct slowdown *slowdown, enum measure measure,
     return most - least > HOSTS_APART_SHARE_MIN * slowdown->loss_ns ? (least + most) / 2 : -INFINITY;
 }
 
+/* Whether all ranks' steps end in one collective, which makes them equally long far beyond their own
+ * steadiness. */
+static bool rule_end_together(const struct step_table *table) {
+    const struct step *columns = table->group->columns;
+    double apart_ns = 0, change_ns = 0;
+
+    TABLE_FOREACH(row, table)
+        for (size_t column = 1; column < table->group->column_count; column++)
+            if (row->cells[column]) {
+                apart_ns += (double)distance(interval_length(row->cells[column]->time),
+                                             interval_length(columns[column].time));
+                change_ns += (double)distance(interval_length(columns[column - 1].time),
+                                              interval_length(columns[column].time));
+            }
+    return apart_ns <= TOGETHER_SHARE_MAX * change_ns;
+}
+
 /* Transfers that overlap computing grow only where the link is slow. Otherwise all ranks spend as much longer
  * in collectives, but those behind the slow link come last to the one that all share. */
 static void find_suspect_hosts(const struct slowdown *slowdown, struct finding *finding) {
@@ -283,7 +305,7 @@ static void find_suspect_hosts(const struct slowdown *slowdown, struct finding *
         return;
 
     double bar = split_rises(slowdown, MEASURE_WAIT, 1, rises);
-    if (isinf(bar) && !table->group->is_coarse && table_ends_together(table))
+    if (isinf(bar) && !table->group->is_coarse && rule_end_together(table))
         bar = split_rises(slowdown, MEASURE_CLOSING, -1, rises);
     finding->slow.all_hosts = isinf(bar);
     for (size_t i = 0; i < table->group->count; i++)
@@ -347,14 +369,43 @@ bool find_recompiling(struct step_table *table, struct columns *ret) {
     return true;
 }
 
+static bool settle(struct slowdown *slowdown, struct columns *ret) {
+    find_cause(slowdown);
+    if (!rule_has_no_past(slowdown) && is_fault(slowdown))
+        report(slowdown);
+    *ret = slowdown->columns;
+    return true;
+}
+
+/* Hosts that are all slow, and run ahead of their devices, fall behind each other by chance for many steps at
+ * a time. So this comes before any rank is blamed. */
+static bool rule_all_hosts_stall(struct slowdown *slowdown) {
+    const struct step_table *table = slowdown->table;
+    double chance = SLOWDOWN_CHANCE_MAX;
+
+    if (table->is_serving)
+        return false;
+    consider(slowdown, table_extreme(table, MEASURE_HOST, -1), &chance);
+
+    double step_ns = rise_inside(list_overruns(table), slowdown->columns);
+    if (slowdown->loss_ns == 0 || rule_has_no_past(slowdown) || slowdown->loss_ns < step_ns / 3 ||
+        step_ns < slowdown->loss_ns / 4)
+        return false;
+    slowdown->loss_ns = fmax(slowdown->loss_ns, step_ns);
+    return true;
+}
+
+bool find_stall(struct step_table *table, struct columns *ret) {
+    struct slowdown slowdown = {.table = table};
+
+    if (!rule_all_hosts_stall(&slowdown) ||
+        rise_inside(table_extreme(table, MEASURE_COMPUTE, 1), slowdown.columns) > slowdown.loss_ns / 3)
+        return false;
+    return settle(&slowdown, ret);
+}
+
 bool find_slowdown(struct step_table *table, struct columns *ret) {
     struct slowdown slowdown = {.table = table};
 
-    if (rule_mix_is_unknown(table) || !find_slow_stretch(&slowdown))
-        return false;
-    find_cause(&slowdown);
-    if (!rule_has_no_past(&slowdown) && is_fault(&slowdown))
-        report(&slowdown);
-    *ret = slowdown.columns;
-    return true;
+    return !rule_mix_is_unknown(table) && find_slow_stretch(&slowdown) && settle(&slowdown, ret);
 }

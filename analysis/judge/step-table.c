@@ -128,22 +128,23 @@ static bool does_uneven_work(const struct step_table *table) {
 static bool rule_is_serving(const struct step_table *table) {
     const struct rank_steps *first = &table->group->rows[0]->rank;
     struct series *gaps = begin_series(table);
-    double idle = 0, all = 0;
 
     if (first->length > 1)
         return false;
     for (size_t column = 0; column < table->group->column_count; column++) {
         const struct step *step = &table->group->columns[column];
 
-        series_add(gaps, column,
-                   fmax(extreme_of(table, column, MEASURE_HOST, -1) - step->ns[MEASURE_FRESH], 0));
-        idle += extreme_of(table, column, MEASURE_IDLE, -1);
-        all += step->ns[MEASURE_STEP];
+        double gap_ns = fmax(extreme_of(table, column, MEASURE_HOST, -1) - step->ns[MEASURE_FRESH], 0);
+
+        /* A long gap in which much is copied is a checkpoint. */
+        bool saves = gap_ns > first->usual_ns &&
+                     extreme_of(table, column, (enum measure)PART_COPIES, 1) > IDLE_SHARE_MIN / 2 * gap_ns;
+
+        series_add(gaps, column, saves ? 0 : gap_ns);
     }
-    return idle > IDLE_SHARE_MIN * all ||
-           are_irregular(table, gaps, gaps->count / 4,
+    return are_irregular(table, gaps, gaps->count / 4,
                          fmax((double)gaps->count / 4 / SPIKE_REACH, PAUSES_MIN)) ||
-           (are_irregular(table, gaps, gaps->count, 1) && does_uneven_work(table));
+           (are_irregular(table, gaps, gaps->count, 2) && does_uneven_work(table));
 }
 
 int step_table_init(struct step_table *table) {
@@ -198,21 +199,6 @@ bool table_stretch_matters(const struct step_table *table, const struct series *
            steps * (stretch->inside - stretch->outside) >= fmin(LOST_SHARE_MIN * all_ns, LOST_ENOUGH_NS);
 }
 
-bool table_ends_together(const struct step_table *table) {
-    const struct step *columns = table->group->columns;
-    double apart_ns = 0, change_ns = 0;
-
-    TABLE_FOREACH(row, table)
-        for (size_t column = 1; column < table->group->column_count; column++)
-            if (row->cells[column]) {
-                apart_ns += (double)distance(interval_length(row->cells[column]->time),
-                                             interval_length(columns[column].time));
-                change_ns += (double)distance(interval_length(columns[column - 1].time),
-                                              interval_length(columns[column].time));
-            }
-    return apart_ns <= TOGETHER_SHARE_MAX * change_ns;
-}
-
 void table_doubt(struct step_table *table, enum slow_reason reason, const struct row *row) {
     if (reason > table->doubt) {
         table->doubt = reason;
@@ -251,23 +237,19 @@ struct finding *table_add_finding(struct step_table *table, enum finding_kind ki
     return finding;
 }
 
-/* A majority vote, weighted by time, in which no one execution counts for more than a step. */
+/* A majority vote of the steps, weighted by time, in which none counts for more than a usual step. */
 struct text table_find_call(const struct step_table *table, const struct row *row, enum part part,
                             struct columns columns) {
-    const struct pattern *pattern = row->rank.pattern;
-    const struct interval time = table_time(table, columns);
     struct text name = {0};
     double lead = 0;
 
-    for (const struct run *run = pattern->runs; run < pattern->runs + pattern->count; run++) {
-        const struct execution *execution = run->execution;
-        double ns = fmin((double)execution->parts_ns[part], row->rank.usual_ns);
+    for (size_t column = columns.from; column < columns.to; column++) {
+        struct text call = row->cells[column] ? step_find_call(row->cells[column], part) : (struct text){0};
 
-        if (execution_call_part(execution) != part || execution->stop_ns <= time.start_ns ||
-            execution->start_ns >= time.stop_ns)
+        if (call.size == 0)
             continue;
-        lead += text_equal(name, execution->call) ? ns : -ns;
-        name = lead < 0 ? execution->call : name;
+        lead += (text_equal(name, call) ? 1 : -1) * fmin(row->cells[column]->ns[part], table->usual_ns);
+        name = lead < 0 ? call : name;
         lead = fabs(lead);
     }
     return name;

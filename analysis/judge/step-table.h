@@ -88,10 +88,6 @@ static inline double rise_inside(const struct series *series, struct columns col
 bool table_stretch_matters(const struct step_table *table, const struct series *series,
                            const struct stretch *stretch);
 
-/* Whether all ranks' steps end in one collective, which makes them equally long far beyond their own
- * steadiness. */
-bool table_ends_together(const struct step_table *table);
-
 void table_doubt(struct step_table *table, enum slow_reason reason, const struct row *row);
 
 /* Adds a finding that the job lost `loss_ns` in each step of those columns. NULL when memory runs out. */

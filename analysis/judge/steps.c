@@ -26,7 +26,6 @@ static double add_parts(struct sums *sums, const uint64_t *parts_ns, const uint6
     sums->ns[MEASURE_OWN] += all - wait;
     sums->ns[MEASURE_HOST] += host;
     sums->ns[MEASURE_LEAD] += (double)details[DETAIL_LEAD];
-    sums->ns[MEASURE_IDLE] += (double)details[DETAIL_IDLE];
     sums->ns[MEASURE_LOAD] += (double)details[DETAIL_LOAD];
     return host;
 }
@@ -79,6 +78,15 @@ static void add_run(struct sums *sums, const struct run *run) {
     sums->ns[MEASURE_REST] = sums->ns[MEASURE_COMPUTE] - sums->longest_ns;
 }
 
+struct text step_find_call(const struct step *step, enum part part) {
+    const struct execution *most = NULL;
+
+    for (size_t i = 0; i < step->run_count; i++)
+        if (!most || step->runs[i].execution->parts_ns[part] > most->parts_ns[part])
+            most = step->runs[i].execution;
+    return most && execution_call_part(most) == part ? most->call : (struct text){0};
+}
+
 static bool ends_step(const struct pattern *pattern, size_t index) {
     return pattern->telling > 0 ? pattern_ends_at(pattern, index)
                                 : index % pattern->length == pattern->example % pattern->length;
@@ -105,8 +113,8 @@ int steps_from_executions(struct rank_steps *rank) {
         if (!ends_step(pattern, i) && sums.executions < 2 * length)
             continue;
         sums.step.is_odd = fabs(sums.executions - length) > STEP_LENGTH_PLAY * length;
-        sums.step.is_exact = sums.executions == length;
-        is_whole |= sums.step.is_exact;
+        sums.step.run_count = (uint32_t)sums.executions;
+        is_whole |= sums.executions == length;
         if (is_whole && keep_step(rank, &sums, sums.step.is_odd ? fmax(sums.executions / length, 1) : 1) < 0)
             return -ENOMEM;
         sums = (struct sums){.step.follows = is_whole};

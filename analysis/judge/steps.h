@@ -15,7 +15,6 @@ enum measure {
     MEASURE_LEAD,
     MEASURE_REST,    /* computing, but for the execution that has the most */
     MEASURE_CLOSING, /* the step's last collective */
-    MEASURE_IDLE,
     MEASURE_LOAD,
     MEASURE_FRESH,        /* on the host, before models that were new */
     MEASURE_USUAL_DEVICE, /* what its models took at first; 0 if that is not known */
@@ -28,10 +27,11 @@ struct step {
     struct interval time;   /* from the device's stop before it to its last */
     const struct run *runs; /* the first of them; NULL for a period */
     float ns[MEASURE_COUNT];
+    uint32_t run_count;
     float count;
-    bool follows;  /* the one before, with nothing missing */
-    bool is_exact; /* it has just as many executions as the pattern */
-    bool is_odd;   /* it does not fit the pattern */
+    bool follows; /* the one before, with nothing missing */
+
+    bool is_odd; /* it does not fit the pattern */
 };
 
 struct rank_steps {
@@ -52,3 +52,6 @@ int steps_from_periods(struct rank_steps *rank, uint64_t width_ns);
 
 /* Executions in a step, for a rank whose own are gone: its rarest model runs once in each. */
 double periods_step_length(const struct core *core);
+
+/* Of the execution that spent the most in a part. Empty if that has no name. */
+struct text step_find_call(const struct step *step, enum part part);

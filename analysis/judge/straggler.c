@@ -239,10 +239,11 @@ static void report(const struct search *search, enum finding_kind kind, enum slo
             job_list(table->job, &finding->waiting, row->rank.member->core);
 }
 
-/* Another stage, or the luck of other ranks, keeps the job waiting about as long. */
+/* Another stage keeps the job waiting about as long. */
 static bool rule_is_hidden(const struct search *search, double loss_ns) {
-    return loss_ns <
-           HIDDEN_LOSS_MAX * (mean_inside(table_busy(search->table), search->culprits->columns) - loss_ns);
+    return search->table->sets > 1 &&
+           loss_ns < HIDDEN_LOSS_MAX *
+                         (mean_inside(table_busy(search->table), search->culprits->columns) - loss_ns);
 }
 
 static bool convict(struct search *search) {

@@ -131,6 +131,8 @@
 /* One graph's time is steady. If it spreads by more than this share, its name stands for work of several
  * sizes. */
 #define WORK_SPREAD_MAX 0.1
+/* A server's devices have turned slow only if by this many times the spread of its executions. */
+#define WORK_TIMES_SPREAD 3
 /* The gaps between requests spread by about their own mean. Those of a stall are more alike. */
 #define ARRIVALS_SPREAD_MIN 0.7
 
@@ -206,7 +208,7 @@
 #define WITNESS_SHARE_MIN 0.05
 #define WITNESS_GROWTH_MIN 0.04
 /* Peers spread their computing over a step alike, but for this share of it. */
-#define PROFILE_UNLIKE_MAX 0.1
+#define PROFILE_UNLIKE_MAX 0.06
 /* Two moments are one event if the time between them varies by no more than this share of what leads up to
  * it. */
 #define TOGETHER_SHARE_MAX 0.4
