@@ -18,8 +18,8 @@
 #define EXECUTION_HEADING(p)                                                                          \
     p "call," p "timed_out," p "start_ns," p "exec_id," p "device_ns," p "total_ns," p "queued_us," p \
       "idle_us," p "gap_us," PARTS_HEADING(p)
-#define DETAILS_HEADING ",collective_count,lead_us,last_collective_us,load_us,runtime_idle_us,step_marks\n"
-_Static_assert(DETAIL_COUNT == 6, "each detail needs a heading");
+#define DETAILS_HEADING ",collective_count,lead_us,last_collective_us,load_us,step_marks\n"
+_Static_assert(DETAIL_COUNT == 5, "each detail needs a heading");
 
 struct text rows_heading(enum history_table table) {
     if (table == TABLE_EXECUTIONS)

@@ -134,6 +134,41 @@ static bool rule_has_time_to_spare(const struct suspects *suspects, const struct
     return mean_of(suspects->table, rank, MEASURE_OWN) < suspects->longest_own_ns + rank->ns / 4;
 }
 
+/* If all hosts turn slow while they run ahead of their devices, only the one with the least lead shows it.
+ * Hosts that wait for a late rank would keep their queues full, and so run as many steps ahead as before. */
+static bool rule_queues_drain(const struct suspects *suspects) {
+    const struct series *busy = table_busy(suspects->table);
+    double step_ns = mean_outside(busy, suspects->columns),
+           growth = rise_inside(busy, suspects->columns) / fmax(step_ns, 1);
+    const struct series *queued = comparison_usual(suspects->comparison, MEASURE_QUEUED);
+    double queued_ns = mean_outside(queued, suspects->columns);
+
+    return !suspects->table->is_serving && queued_ns > step_ns / 2 &&
+           rise_inside(queued, suspects->columns) < growth / 2 * queued_ns;
+}
+
+static double median_busy(const struct step_table *table, size_t from, size_t to) {
+    struct series *series = &table->scratch->series;
+
+    series->count = 0;
+    for (size_t column = from; column < MIN(to, table->group->column_count); column++)
+        series_add(series, column, table->busy_ns[column]);
+    return series->count >= COLUMNS_MIN ? series_median(series) : 0;
+}
+
+/* Queues may hide that, and then the job is as slow just before or after the rank's turn. */
+static bool rule_takes_its_turn(const struct step_table *table, const struct excess *rank) {
+    const struct columns columns = rank->columns;
+    const struct series *busy = table_busy(table);
+    double quick_ns = series_quantile(busy, 0, busy->count, 0.1);
+    double beside_ns = fmax(median_busy(table, saturating_sub(columns.from, STEPS_MIN), columns.from),
+                            median_busy(table, columns.to, columns.to + STEPS_MIN));
+
+    return !table->is_serving &&
+           beside_ns - quick_ns >
+               fmax(rank->ns, 0.75 * (median_busy(table, columns.from, columns.to) - quick_ns));
+}
+
 static bool excuse_by_past(const struct suspects *suspects, const struct excess *rank) {
     return rule_all_have_risen(suspects, rank) ||
            (rank->measure == MEASURE_HOST && rule_stage_stalls(suspects, rank));
@@ -159,6 +194,9 @@ static bool excuse_device(const struct suspects *suspects, const struct excess *
 
 static bool excuse(const struct suspects *suspects, const struct excess *rank) {
     if (rank->measure == MEASURE_COMPUTE && !rank->by_past && excuse_device(suspects, rank))
+        return true;
+    if (rank->measure == MEASURE_HOST && rank->is_dated &&
+        (rule_queues_drain(suspects) || rule_takes_its_turn(suspects->table, rank)))
         return true;
     if (rank->is_dated ? rule_has_not_risen(suspects->table, rank) : excuse_steady(suspects, rank))
         return true;

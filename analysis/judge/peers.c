@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/judge/peers.h"
 
+#include <math.h>
+
 /* No pipeline has more stages. */
 #define SETS_JOINED_MAX 128U
 
@@ -53,13 +55,25 @@ static void set_peers(struct row **rows, size_t count, size_t peers) {
         rows[--count]->peers = peers;
 }
 
+static double lead_share(const struct row *row) {
+    double lead_ns = 0, compute_ns = 1;
+
+    for (size_t i = 0; i < row->rank.count; i++) {
+        lead_ns += row->rank.steps[i].ns[MEASURE_LEAD];
+        compute_ns += row->rank.steps[i].ns[MEASURE_COMPUTE];
+    }
+    return lead_ns / compute_ns;
+}
+
 /* A rank that also logs the loss is still a peer of those that do not. A short pattern says too little for
- * that, unless the rank is alone among several. */
+ * that, unless the rank is alone among several. The two ends of a pipeline may differ as little, but compute
+ * at other times. */
 static bool rule_logs_too(struct row **rows, size_t count, struct row **others, size_t other_count) {
     const struct pattern *own = rows[0]->rank.pattern, *other = others[0]->rank.pattern;
 
     return own->count > 0 && other->count > 0 && count <= other_count && pattern_has_one_more(own, other) &&
-           (other->length >= TELLING_LENGTH_MIN || (count == 1 && other_count > 1));
+           (other->length >= TELLING_LENGTH_MIN || (count == 1 && other_count > 1)) &&
+           fabs(lead_share(rows[0]) - lead_share(others[0])) <= 2 * PROFILE_UNLIKE_MAX;
 }
 
 static void join_loggers(struct group *group) {

@@ -178,18 +178,19 @@ static bool rule_work_varies(const struct slowdown *slowdown) {
         const float *ns = table->group->columns[column].ns;
         double overrun = ns[MEASURE_COMPUTE] + ns[MEASURE_WAIT] - ns[MEASURE_USUAL_DEVICE];
 
-        if (column > 1 && column < slowdown->columns.from) {
-            squares += pow(overrun - last, 2) / 2;
+        if (column > 1 && !table->explained[column]) {
+            squares += column == slowdown->columns.from || column == slowdown->columns.to
+                           ? 0
+                           : pow(overrun - last, 2) / 2;
             sum += ns[MEASURE_COMPUTE] + ns[MEASURE_WAIT];
             count++;
         }
         last = overrun;
     }
     if (table->is_serving)
-        return count < 4 * STEPS_MIN || slowdown->loss_ns < WORK_TIMES_SPREAD * sqrt(squares / count) ||
+        return slowdown->loss_ns < WORK_TIMES_SPREAD * sqrt(squares / count) ||
                sqrt(squares * count) > WORK_SPREAD_MAX * sum;
-    return first_row(table)->rank.length == 1 && !first_row(table)->rank.pattern->is_marked &&
-           sqrt(squares * count) > WORK_SPREAD_MAX * sum;
+    return first_row(table)->rank.length == 1 && sqrt(squares * count) > WORK_SPREAD_MAX * sum;
 }
 
 /* A server that had a backlog, and now waits for requests: its gaps are of all lengths, in nothing that is

@@ -69,6 +69,8 @@ static void add_run(struct sums *sums, const struct run *run) {
         sums->step.runs = run;
     }
     sums->step.time.stop_ns = execution->stop_ns;
+    sums->ns[MEASURE_QUEUED] = fmin((double)(execution->start_ns - execution->submit_ns),
+                                    sums->executions > 1 ? sums->ns[MEASURE_QUEUED] : INFINITY);
     sums->ns[MEASURE_FRESH] += run->is_fresh ? host : 0;
     sums->ns[MEASURE_USUAL_DEVICE] += run->usual_device_ns;
     sums->ns[MEASURE_USUAL_HOST] += run->usual_host_ns;

@@ -15,6 +15,7 @@ enum measure {
     MEASURE_LEAD,
     MEASURE_REST,    /* computing, but for the execution that has the most */
     MEASURE_CLOSING, /* the step's last collective */
+    MEASURE_QUEUED,  /* the least time that one of its executions lay submitted */
     MEASURE_LOAD,
     MEASURE_FRESH,        /* on the host, before models that were new */
     MEASURE_USUAL_DEVICE, /* what its models took at first; 0 if that is not known */

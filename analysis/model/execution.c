@@ -7,7 +7,7 @@ const char *const part_keys[PART_COUNT] = {
 };
 
 const char *const detail_keys[DETAIL_COUNT] = {
-    "collective_count", "lead_ns", "last_collective_ns", "load_ns", "idle_ns", "step_marks",
+    "collective_count", "lead_ns", "last_collective_ns", "load_ns", "step_marks",
 };
 
 const char *const part_phrases[PART_COUNT] = {

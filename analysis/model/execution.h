@@ -55,7 +55,6 @@ enum detail {
     DETAIL_LEAD,        /* of PART_COMPUTE, what came before the first of them, and so holds no wait */
     DETAIL_CLOSING,     /* the length of the last of them */
     DETAIL_LOAD,        /* time in loading models */
-    DETAIL_IDLE,        /* time in which the runtime said that it had nothing to do */
     DETAIL_STEP_MARKS,  /* how many of the job's own steps began */
     DETAIL_COUNT,
 };

@@ -55,7 +55,7 @@ static inline void assembly_opened(struct assembly *assembly, const struct span 
 }
 
 static inline void assembly_closed(struct assembly *assembly, const struct span *span) {
-    if (span->role != ROLE_DEVICE)
+    if (span->role != ROLE_IDLE && span->role != ROLE_DEVICE)
         steps_add(&assembly->steps, span, span_name(assembly->spans->pairing, span));
     if (span->role == ROLE_SUBMISSION || span->role == ROLE_WAIT || span->role == ROLE_DEVICE)
         assembly_close_span(assembly, span);

@@ -116,7 +116,7 @@ static void share_out(struct steps *steps, struct execution *execution, struct i
         enum layer layer = layer_of(each);
         bool hidden = layer > LAYER_DEVICE && start_ns >= device.start_ns && stop_ns <= device.stop_ns;
 
-        if (start_ns < stop_ns && !hidden && each->role != ROLE_IDLE)
+        if (start_ns < stop_ns && !hidden)
             coverage_add(&steps->coverage, layer, start_ns, stop_ns);
     }
     coverage_finish(&steps->coverage, layers_ns);
@@ -136,8 +136,7 @@ static struct text name_call(const struct steps *steps, const struct execution *
     for (size_t i = 0; i < steps->count && most_ns <= enough_ns && execution->parts_ns[part] > 0; i++) {
         const struct activity *each = &steps->activities[i];
 
-        if (each->time.stop_ns - each->time.start_ns < most_ns || each->role == ROLE_IDLE ||
-            layer_parts[layer_of(each)] != part)
+        if (each->time.stop_ns - each->time.start_ns < most_ns || layer_parts[layer_of(each)] != part)
             continue;
 
         uint64_t ns = interval_overlap(each->time, step) -
@@ -174,8 +173,7 @@ static void add_details(struct steps *steps, struct execution *execution, struct
             last = each->time.stop_ns > last.stop_ns ? each->time : last;
         } else if (each->role == ROLE_LOAD || each->role == ROLE_JOIN)
             details[DETAIL_LOAD] += interval_overlap(each->time, before);
-        else if (each->role == ROLE_IDLE)
-            details[DETAIL_IDLE] += interval_overlap(each->time, before);
+
     details[DETAIL_LEAD] = compute_before(steps, execution, first_ns);
     details[DETAIL_CLOSING] = interval_length(last);
     details[DETAIL_STEP_MARKS] = TAKE(steps->marks, 0);
