@@ -27,22 +27,21 @@ struct step_series {
 
     struct change *changes; /* in order of time */
     size_t change_count;
-    size_t change_capacity;
 };
 
-void step_series_release(struct step_series *step_series);
+void step_series_release(struct step_series *steps);
 
 /* Adds `count` steps that began within `time`. Both fail only with -ENOMEM. */
-int step_series_add(struct step_series *step_series, struct interval time, uint64_t count,
+int step_series_add(struct step_series *steps, struct interval time, uint64_t count,
                     const uint64_t parts_ns[PART_COUNT]);
-int step_series_find_changes(struct step_series *step_series);
+int step_series_find_changes(struct step_series *steps);
 
-struct bin step_series_sum(const struct step_series *step_series, size_t from, size_t to);
+struct bin step_series_sum(const struct step_series *steps, size_t from, size_t to);
 
 /* The mean of a part, or with PART_COUNT of the whole step. 0 for an empty bin, as is the next. */
 double bin_mean(const struct bin *bin, enum part part);
 double bin_wait(const struct bin *bin);
 
-static inline uint64_t step_series_time(const struct step_series *step_series, size_t index) {
-    return (step_series->first + index) * step_series->width_ns;
+static inline uint64_t step_series_time(const struct step_series *steps, size_t index) {
+    return (steps->first + index) * steps->width_ns;
 }
