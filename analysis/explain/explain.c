@@ -38,6 +38,24 @@ static void explain_memory_growth(struct finding *finding) {
     buffer_printf(&finding->advice, "Look for tensors or graphs that are kept from step to step.");
 }
 
+static void explain_driver_gap(struct finding *finding) {
+    bool is_unmapped = core_driver(finding->subject)->gap == DRIVER_GAP_UNMAPPED;
+    size_t others = finding->driver_gaps - 1;
+
+    buffer_printf(&finding->message, "Hardware errors were not checked for %s: %s.", PLACE(finding->subject),
+                  is_unmapped ? "it is not certain which of the host's cores that is"
+                              : "the driver's counters cannot be read");
+    if (others > 0)
+        buffer_printf(&finding->message, " Nor were they for %s other core%s.", SHOW_COUNT(others),
+                      PLURAL(others));
+    buffer_printf(
+        &finding->advice, "%s",
+        is_unmapped
+            ? "'devices' in 'nrt-tracectl snapshot --brief' has the totals of all cores. A core can be "
+              "found once it has executed, if NEURON_RT_VISIBLE_CORES lists it in rising order."
+            : "Check that nrt-traced may read the files under its DriverDirectory.");
+}
+
 static void tell_of_hardware(struct finding *finding) {
     if (!finding->job.troubled)
         return;
@@ -77,6 +95,8 @@ static void explain_kind(struct finding *finding) {
         explain_stop(finding);
     else if (finding->slow.reason != SLOW_NONE)
         explain_slow(finding);
+    else if (finding->driver_gaps > 0)
+        explain_driver_gap(finding);
     else if (finding->kind == FINDING_MEMORY_GROWTH)
         explain_memory_growth(finding);
     else if (finding->kind == FINDING_NUMERICAL_ERROR)

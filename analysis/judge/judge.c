@@ -84,6 +84,7 @@ static void judge_job(struct job *job, void *context) {
         judge_slow(job, has_stopped);
         judge_numerical_errors(job);
         note_memory_growth(job);
+        note_driver_gap(job);
         if (!has_fault(verdict, first))
             note_hardware(job);
         if (!stands_still) {

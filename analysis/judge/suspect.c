@@ -81,3 +81,18 @@ void note_hardware(struct job *job) {
         }
     }
 }
+
+void note_driver_gap(struct job *job) {
+    const struct member *member, *first = NULL;
+    size_t count = 0;
+
+    JOB_FOREACH(member, job)
+        if (!member->bystander && core_driver(member->core)->gap != DRIVER_GAP_NONE) {
+            first = first ? first : member;
+            count++;
+        }
+
+    struct finding *finding = first ? job_add_finding(job, FINDING_UNDECIDED, first->core) : NULL;
+    if (finding)
+        finding->driver_gaps = count;
+}

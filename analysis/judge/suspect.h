@@ -11,3 +11,5 @@ bool suspect_hardware(struct job *job);
 void find_troubled(const struct job *job, struct finding *finding);
 /* The same in a note, for a job that has no fault to say it in. */
 void note_hardware(struct job *job);
+/* Says so if there is a driver, and its counters are not known for some of the job's cores. */
+void note_driver_gap(struct job *job);

@@ -79,6 +79,7 @@ struct finding {
     struct slowness slow;
     struct stop stop;
     struct growth growth;
+    size_t driver_gaps; /* cores, the subject first, whose driver's counters are not known */
     struct job_outline job;
     struct buffer places; /* as JSON, if it has outlived its culprits' facts */
     /* From explain(). Both are safe to print, and end in a NUL that their sizes leave out. */

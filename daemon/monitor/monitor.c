@@ -103,6 +103,7 @@ static struct watched *add_process(struct monitor *monitor, struct producer *pro
     if (!HASH_ADDED(process))
         return NULL;
     process->producer = producer_ref(producer);
+    producer->watched = true;
     return TAKE_PTR(process);
 }
 
@@ -316,9 +317,19 @@ static void report(struct monitor *monitor, struct watched *process) {
     }
 }
 
+/* A process may hang or end before its first event. */
+static void watch_senders_of_facts(struct monitor *monitor) {
+    struct producer *producer;
+
+    DL_FOREACH(monitor->timer->store->producers, producer)
+        if (!producer->watched && ring_head(&producer->region.facts) > 0 && !monitor_find(monitor, producer))
+            add_process(monitor, producer);
+}
+
 static void conclude_all(struct monitor *monitor) {
     bool any_has_just_ended = false;
 
+    watch_senders_of_facts(monitor);
     for (struct watched *process = monitor->processes; process; process = process->hh.next) {
         process->concluded = !process->ended || !producer_is_gone(process->producer);
         if (process->concluded)

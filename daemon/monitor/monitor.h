@@ -61,7 +61,7 @@ struct monitor {
 
 #define SHOWN_FOREACH(each, monitor)                                                    \
     for (const struct watched *each = (monitor)->processes; each; each = each->hh.next) \
-        if (each->shown)
+        if (each->shown && each->meter_count > 0)
 
 #define METER_FOREACH(meter, process)                                                   \
     for (uint32_t core_ = 0; core_ < producer_core_count((process)->producer); core_++) \
@@ -79,7 +79,7 @@ bool monitor_advance(struct monitor *monitor, uint64_t pass);
 /* Hides the processes that ended more than MetricsLinger ago, and forgets those that the store has too. */
 void monitor_expire(struct monitor *monitor);
 
-/* NULL if it has had no event, or there was no room for it. */
+/* NULL if it has had no event or fact, or there was no room for it. */
 struct watched *monitor_find(const struct monitor *monitor, const struct producer *producer);
 
 static inline bool watched_is_import(const struct watched *process) {

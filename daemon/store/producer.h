@@ -30,6 +30,7 @@ struct producer {
     uint64_t worth; /* once it has exited */
     bool marked;    /* its memory has been seen to carry the lock of presence.h */
     bool withdrawn; /* its marks have moved to another producer, so nobody has lost them */
+    bool watched;   /* the monitor has taken it up, though it may have forgotten it since */
     bool followed;  /* by a later producer of the same process */
     bool doomed;    /* for quota.c, while it plans */
     uint64_t settling_ns;

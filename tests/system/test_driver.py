@@ -51,6 +51,10 @@ def brief():
     return json.loads(ctl("snapshot", "--brief").stdout)
 
 
+def said(words):
+    return [note["kind"] for note in diagnose()["notes"] if words in note["message"]] == ["undecided"]
+
+
 def errors_noted(report):
     return [note for note in report["notes"] if note["kind"] == "hardware_error"]
 
@@ -168,6 +172,7 @@ def test_a_process_that_does_not_say_which_cores_it_has_is_no_suspect(hang):
     assert verdicts(hang(lambda tree: tree.status(0, "hw_error", 6), placed=False)) == NOBODY
     assert brief()["devices"][0]["hw_errors"][0] == 6
     assert [fact["gap"] for fact in brief()["facts"]] == ["unmapped"] * 4
+    assert said("it is not certain which of the host's cores that is. Nor were they for 3 other cores.")
 
 
 def test_a_list_with_a_hole_is_followed(folder, start_daemon, start_producer):
@@ -197,6 +202,7 @@ def test_a_driver_that_cannot_be_read_is_no_all_clear(folder, start_daemon, star
     for each in job(steps=5, base=time.time_ns() - 20 * 10**9):
         each.wait().write(start_producer(env={**os.environ, "NEURON_RT_VISIBLE_CORES": str(each.rank)}))
     wait_for(lambda: [fact["gap"] for fact in brief().get("facts", [])] == ["unreadable"] * 4)
+    assert said("the driver's counters cannot be read.")
 
 
 def test_without_a_driver_nothing_is_said(folder, start_daemon, start_producer):

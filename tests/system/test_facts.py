@@ -110,6 +110,7 @@ ENDS = {
     "raise ValueError": 1,
     "libnrt.nrt_close(); sys.exit(5)": 5,
     "libnrt.nrt_close(); begin(); os._exit(6)": 6,
+    "libnrt.nrt_close(); libnrt.nrt_init(1, b'framework', b'fal'); sys.exit(8)": 8,
     "os.wait() if os.fork() else os._exit(9); sys.exit(7)": 7,
 }
 
