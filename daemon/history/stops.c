@@ -75,8 +75,10 @@ static void take_snapshot(struct monitor *monitor, const struct watched *process
 void stops_record(struct monitor *monitor, struct watched *process) {
     bool is_due = TAKE(process->stops.is_due, false);
 
-    /* Only an id tells that ranks on two hosts are of one job. */
-    if (!monitor->recorder.history_dir || !process->process.origin.job_id[0])
+    /* Only an id tells that ranks on two hosts are of one job. Without one, only its facts are worth keeping.
+     */
+    if (!monitor->recorder.history_dir ||
+        (!process->process.origin.job_id[0] && !(is_due && process->process.facts.count > 0)))
         return;
     if (!is_due && (process->ended || !is_silent(monitor, process)))
         return;

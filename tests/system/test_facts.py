@@ -247,7 +247,7 @@ def test_a_failure_outlives_a_job_that_dies_of_it(folder, start_old_daemon, star
     (history := folder / "history").mkdir()
     daemon = start_old_daemon(HistoryDirectory=history)
     script = "begin(); libnrt.nrt_sys_trace_stop(); libnrt.standin_fail(1202); libnrt.nrt_execute(8, 8, 8); os.abort()"
-    finish(start(LAUNCHER, f"subprocess.run([sys.executable, '-c', {RANK + script!r}])", NRT_TRACE_JOB="llama"))
+    finish(start(LAUNCHER, f"subprocess.run([sys.executable, '-c', {RANK + script!r}])"))
     expected = [{"kind": "failure", "call": "execution", "status": 1202, "count": 1}, exit_fact(signal=signal.SIGABRT)]
     assert ends() and facts("failure", "exit") == expected
 
