@@ -97,6 +97,8 @@ nrt_traced_SOURCES = \
 	daemon/monitor/http.h \
 	daemon/monitor/incident.c \
 	daemon/monitor/incident.h \
+	daemon/monitor/verdicts.c \
+	daemon/monitor/verdicts.h \
 	daemon/monitor/latency.c \
 	daemon/monitor/latency.h \
 	daemon/monitor/meter.c \

@@ -36,7 +36,17 @@ static bool is_same_moment(const struct finding *a, const struct finding *b) {
            (a->subject->process->origin.job_id[0] || a->subject == b->subject);
 }
 
+static bool lasts_over(const struct finding *finding, uint64_t time_ns, uint64_t slack_ns) {
+    return finding->since_ns <= saturating_add(time_ns, slack_ns) &&
+           (finding->until_ns == 0 || time_ns < finding->until_ns);
+}
+
+/* To one host, a straggler on another is a slowdown. */
 static bool is_same_incident(const struct finding *a, const struct finding *b) {
+    if (b->kind == FINDING_SLOWDOWN && (a->kind == FINDING_SLOWDOWN || a->kind == FINDING_STRAGGLER))
+        return lasts_over(a, b->since_ns, SAME_INCIDENT_NS);
+    if (a->kind == FINDING_PAUSE && b->kind == FINDING_PAUSE && a->until_ns != 0)
+        return lasts_over(a, b->since_ns, SAME_INCIDENT_NS) && a->since_ns < b->until_ns;
     if (a->kind != b->kind)
         return false;
     if (a->kind == FINDING_HARDWARE_ERROR && a->subject != b->subject)
@@ -59,6 +69,16 @@ static bool is_superseded(const struct candidate *judged, const struct candidate
     for (const struct candidate *each = judged; each < end; each++)
         if (each->is_stored && finding_kind_is_stoppage(each->finding->kind) &&
             is_same_moment(finding, each->finding))
+            return true;
+    return false;
+}
+
+/* A stop that the job came back from is a pause. */
+static bool was_closed(const struct finding *hang, const struct candidate *begin,
+                       const struct candidate *end) {
+    for (const struct candidate *each = begin; each < end && hang->kind == FINDING_HANG; each++)
+        if (each->is_stored && each->finding->kind == FINDING_PAUSE && each->finding->until_ns != 0 &&
+            lasts_over(each->finding, hang->since_ns, SAME_INCIDENT_NS))
             return true;
     return false;
 }
@@ -95,7 +115,7 @@ static int add_attempt(struct verdict *verdict, const struct candidate *begin, c
 
     for (const struct candidate *each = begin; each < end && r == 0; each++)
         if (each->is_stored)
-            r = add_stored(verdict, first, each->finding);
+            r = was_closed(each->finding, begin, end) ? 0 : add_stored(verdict, first, each->finding);
         else if (!is_superseded(each, end))
             r = each->position < judged->count ? verdict_take(verdict, &judged->findings[each->position])
                                                : add_copy(verdict, each->finding);

@@ -99,6 +99,9 @@ static void hand_over(struct assembly *assembly, size_t index) {
     leave_out_gaps(assembly, &pending);
     complete_times(&pending);
     steps_measure(&assembly->steps, execution, pending.has_call ? execution->finish_ns : execution->stop_ns);
+    /* A step that computes for that long is healthy, and one that is stuck on the device is left to the
+     * judge. */
+    execution->timed_out &= !execution->on_device || execution_wait(execution) > execution->device_ns / 2;
     assembly->last = *execution;
     assembly->executed(assembly, execution);
 }

@@ -27,7 +27,8 @@
     X(HANGS, "hangs")                                             \
     X(STRAGGLERS, "stragglers")                                   \
     X(FACTS_LOST, "facts_lost")                                   \
-    X(HISTORY_FAILURES, "history_failures")
+    X(HISTORY_FAILURES, "history_failures")                       \
+    X(SLOWDOWNS, "slowdowns")
 
 enum counter {
 #define X(symbol, name) COUNTER_##symbol,

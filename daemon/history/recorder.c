@@ -337,6 +337,8 @@ void recorder_add_finding(struct recorder *recorder, const struct finding *findi
         note_process(recorder, finding->culprits.items[i]->process, subject->now_ns);
     for (size_t i = 0; i < finding->waiting.count; i++)
         note_process(recorder, finding->waiting.items[i]->process, subject->now_ns);
+    for (size_t i = 0; i < finding->bottleneck.count; i++)
+        note_process(recorder, finding->bottleneck.items[i]->process, subject->now_ns);
 }
 
 void recorder_add_errors(struct recorder *recorder, struct core *core, enum finding_kind kind,

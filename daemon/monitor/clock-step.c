@@ -12,6 +12,9 @@ static void shift_meter(struct meter *meter, int64_t step_ns) {
     assembly_shift(&meter->tracer.assembly, step_ns);
     time_shift(&meter->stalls_known_ns, step_ns);
     time_shift(&meter->presumed_ns, step_ns);
+    time_shift(&meter->standstill.since_ns, step_ns);
+    time_shift(&meter->standstill.seen_ns, step_ns);
+    time_shift(&meter->core.first_error_ns, step_ns);
     time_shift(&meter->recorded.known_ns, step_ns);
     meter->busy = (struct busy_time){.total_ns = meter->busy.total_ns};
 }

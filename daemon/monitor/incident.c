@@ -3,6 +3,7 @@
 
 #include "analysis/explain/explain.h"
 #include "analysis/explain/wording.h"
+#include "analysis/judge/ending.h"
 #include "common/base/show.h"
 #include "daemon/base/log.h"
 #include "daemon/monitor/monitor.h"
@@ -17,17 +18,8 @@
  */
 #define AFTER_DEATH_NS (500 * NS_PER_MS)
 
-struct known_finding {
-    uint64_t signature;
-    enum finding_kind kind;
-};
-
 void incidents_release(struct incidents *incidents) {
-    free(TAKE_PTR(incidents->known));
-}
-
-static const struct producer *producer_of(const struct core *core) {
-    return CONTAINER_OF(core->process, struct watched, process)->producer;
+    verdicts_release(&incidents->verdicts);
 }
 
 /* An import is history, and an earlier daemon has spoken of what ended under it. */
@@ -74,9 +66,12 @@ static void report_errors(struct monitor *monitor, const struct producer *produc
                                                                  false, &meter->core.process->origin});
 }
 
-/* It may be a victim, so this only says what happened. */
+/* It may be a victim, so this only says what happened. A relay loses its last poll, and perhaps the span's
+ * end. */
 static void report_death(struct monitor *monitor, const struct watched *process) {
     struct incidents *incidents = &monitor->incidents;
+    enum ending ending = judge_ending(&process->process);
+    bool is_polled = process->producer->ledger->hello.source == SOURCE_RELAY;
     const struct open_span *span = NULL;
     char message[1024];
     struct meter *meter;
@@ -85,10 +80,10 @@ static void report_death(struct monitor *monitor, const struct watched *process)
         core_list_open(&meter->core);
         span = span ? span : judge_innermost(&meter->core, ANY_TIME);
     }
-    if (span) {
+    if (span && ending != ENDING_KILLED && ending != ENDING_ASKED) {
         store_count(monitor->timer->store, COUNTER_CRASHES);
-        snprintf(message, sizeof(message), PRODUCER_FORMAT " died in %s", PRODUCER_ARG(process->producer),
-                 SPAN_LABEL(span));
+        snprintf(message, sizeof(message), PRODUCER_FORMAT " died%s in %s", PRODUCER_ARG(process->producer),
+                 is_polled ? ", and was last seen" : "", SPAN_LABEL(span));
         LOG(LOG_WARNING, "crash", PRODUCER_PEER(process->producer), "%s", message);
         evidence_hold(incidents->evidence,
                       &(struct trigger){"crash", message, span->start_ns, true, &process->process.origin});
@@ -105,84 +100,6 @@ void incidents_note(struct monitor *monitor, struct watched *process) {
 
 /* What the judge says of the jobs */
 
-/* A finding is new when its kind, its attempt or its culprits are. */
-static uint64_t signature_of(const struct finding *finding) {
-    const struct origin *origin = &finding->subject->process->origin;
-    uint64_t words[] = {
-        finding->kind, hash_bytes(origin->job_id, strlen(origin->job_id)),      origin->restart, 0, 0,
-        origin->uid,   hash_bytes(origin->namespace, strlen(origin->namespace))};
-
-    for (size_t i = 0; i < finding->culprits.count; i++)
-        words[3] +=
-            producer_of(finding->culprits.items[i])->id * CORES_MAX + finding->culprits.items[i]->nc_idx;
-    if (finding->culprits.count == 0)
-        words[4] = producer_of(finding->waiting.count > 0 ? finding->waiting.items[0] : finding->subject)->id;
-    return hash_bytes(words, sizeof(words));
-}
-
-static void announce(struct monitor *monitor, const struct finding *finding) {
-    const struct producer *producer = producer_of(finding->subject);
-    const char *job_id = finding->subject->process->origin.job_id;
-    const char *job = PRINTABLE(text_of(job_id[0] ? job_id : "without an id"));
-    struct store *store = monitor->timer->store;
-
-    recorder_add_finding(&monitor->recorder, finding);
-    if (finding->kind == FINDING_STRAGGLER) {
-        store_count(store, COUNTER_STRAGGLERS);
-        LOG(LOG_NOTICE, "straggler", PRODUCER_PEER(producer), "job %s is held back. %s", job,
-            finding->message.data);
-        return;
-    }
-    stops_note_finding(monitor, finding);
-    if (finding->kind == FINDING_HANG) {
-        store_count(store, COUNTER_HANGS);
-        LOG(LOG_WARNING, "hang", PRODUCER_PEER(producer), "job %s hangs. %s", job, finding->message.data);
-    } else
-        LOG(LOG_WARNING, "job-crash", PRODUCER_PEER(producer), "job %s has crashed. %s", job,
-            finding->message.data);
-    evidence_save(monitor->incidents.evidence,
-                  &(struct trigger){finding_kind_names[finding->kind], finding->message.data,
-                                    finding->since_ns, true, &finding->subject->process->origin});
-}
-
-static bool is_reported(const struct monitor *monitor, const struct finding *finding) {
-    return finding->kind == FINDING_HANG
-               ? monitor->timer->store->config->stall_threshold_ns > 0
-               : finding->kind == FINDING_CRASH || finding->kind == FINDING_STRAGGLER;
-}
-
-static void set_standings(const struct finding *finding) {
-    for (size_t i = 0; i < finding->waiting.count; i++)
-        meter_note_waiting(meter_of(finding->waiting.items[i]), finding->kind);
-    for (size_t i = 0; i < finding->culprits.count; i++)
-        meter_of(finding->culprits.items[i])->standings[finding->kind] = STANDING_CULPRIT;
-}
-
-static void take_verdict(struct monitor *monitor, const struct verdict *verdict, enum judge_scope scope) {
-    struct incidents *incidents = &monitor->incidents;
-    size_t old_count = incidents->known_count, kept = 0;
-
-    if (ARRAY_RESERVE(incidents->known, incidents->known_capacity, old_count + verdict->count) < 0)
-        return;
-    for (const struct finding *finding = verdict->findings; finding < verdict->findings + verdict->count;
-         finding++) {
-        struct known_finding known = {signature_of(finding), finding->kind};
-        bool is_new = is_reported(monitor, finding);
-
-        for (size_t i = 0; i < old_count && is_new; i++)
-            is_new = incidents->known[i].signature != known.signature;
-        incidents->known[incidents->known_count++] = known;
-        set_standings(finding);
-        if (is_new)
-            announce(monitor, finding);
-    }
-    for (size_t i = 0; i < incidents->known_count; i++)
-        if (i >= old_count || (scope == JUDGE_STOPPAGES && incidents->known[i].kind == FINDING_STRAGGLER))
-            incidents->known[kept++] = incidents->known[i];
-    incidents->known_count = kept;
-    open_findings_update(monitor, verdict, scope);
-}
-
 static void call_judge(struct monitor *monitor, enum judge_scope scope) {
     CLEANUP(verdict_release) struct verdict verdict = {0};
     CLEANUP(freep) const struct core **cores = NULL;
@@ -192,9 +109,6 @@ static void call_judge(struct monitor *monitor, enum judge_scope scope) {
 
     for (const struct watched *process = monitor->processes; process; process = process->hh.next)
         METER_FOREACH(meter, process) {
-            for (enum finding_kind kind = 0;
-                 kind < (scope == JUDGE_ALL ? FINDING_KIND_COUNT : FINDING_STRAGGLER); kind++)
-                meter->standings[kind] = STANDING_NONE;
             if (r < 0 || !is_news(monitor, process) || (r = ARRAY_RESERVE(cores, capacity, count + 1)) < 0)
                 continue;
             core_list_open(&meter->core);
@@ -202,8 +116,10 @@ static void call_judge(struct monitor *monitor, enum judge_scope scope) {
         }
     if (r < 0 || judge(cores, count, scope, &verdict) < 0 || explain(&verdict) < 0)
         store_count(monitor->timer->store, COUNTER_OUT_OF_RESOURCES);
-    else
-        take_verdict(monitor, &verdict, scope);
+    else {
+        verdicts_take(monitor, &verdict, scope);
+        open_findings_update(monitor, &verdict, scope);
+    }
 }
 
 /* When */

@@ -2,6 +2,7 @@
 /* Asks the judge about this host's cores, and logs, counts and saves the evidence of what is new. */
 #pragma once
 
+#include "daemon/monitor/verdicts.h"
 #include "daemon/spool/evidence.h"
 
 struct monitor;
@@ -16,10 +17,7 @@ struct incidents {
 
     uint64_t death_seen_ns; /* the first that has not been judged yet */
 
-    /* The findings of the last verdict, so that each is reported once. */
-    struct known_finding *known;
-    size_t known_count;
-    size_t known_capacity;
+    struct verdicts verdicts;
 };
 
 void incidents_release(struct incidents *incidents);

@@ -43,6 +43,7 @@ static struct latency_key key_of(const struct origin *origin, struct model model
     struct text name = text_skip(model.name.data ? model.name : TEXT(""),
                                  saturating_sub(model.name.size, sizeof(key.model) - 1));
 
+    key.uid = origin->uid;
     snprintf(key.host, sizeof(key.host), "%s", origin->host);
     snprintf(key.job_id, sizeof(key.job_id), "%s", origin->job_id);
     snprintf(key.namespace, sizeof(key.namespace), "%s", origin->namespace);

@@ -19,6 +19,7 @@ struct latency {
         char job_id[128];
         char namespace[64];
         char model[256];
+        uint32_t uid;
     } key; /* padded with NULs */
     size_t holders;
     uint64_t sum_ns;

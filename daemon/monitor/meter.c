@@ -3,7 +3,7 @@
 
 #include "daemon/monitor/monitor.h"
 
-#include "common/base/clock.h"
+#include "analysis/judge/thresholds.h"
 
 /* Returns `max` if the name is new and there is no room for it. */
 static size_t find_or_add(struct label *labels, size_t *count, size_t max, struct text name) {
@@ -132,33 +132,27 @@ struct rank_state meter_rank_state(struct meter *meter) {
     return rank_state_presuming(&meter->core, last && last->finish_ns == meter->presumed_ns ? last : NULL);
 }
 
-/* If a hang's victim seems to wait for nothing, the judge has taken its last execution for a timeout. */
-void meter_note_waiting(struct meter *meter, enum finding_kind kind) {
-    const struct execution *last = last_execution(&meter->core);
-
-    meter->standings[kind] = STANDING_WAITING;
-    if (kind <= FINDING_CRASH && last && last->finish_ns != meter->presumed_ns &&
-        execution_total(last) >= NS_PER_SEC && judge_rank_state(&meter->core).posture != POSTURE_WAITING) {
-        meter->presumed_ns = last->finish_ns;
+void meter_note_timeout(struct meter *meter, const struct execution *timeout) {
+    if (timeout && !timeout->timed_out && timeout->finish_ns != meter->presumed_ns) {
+        meter->presumed_ns = timeout->finish_ns;
         meter->timeouts++;
     }
 }
 
-const char *meter_posture(struct meter *meter) {
+const char *meter_posture(const struct meter *meter, const struct rank_state *state) {
     static const char *const names[] = {
         [POSTURE_UNKNOWN] = "unknown", [POSTURE_RUNNING] = "running", [POSTURE_WAITING] = "waiting",
         [POSTURE_ABSENT] = "absent",   [POSTURE_BUSY] = "busy",
     };
-    enum process_state state = meter->core.process->origin.state;
+    enum process_state process_state = meter->core.process->origin.state;
     uint64_t usual_ns = MIN(meter->executions.sum_ns / MAX(meter->executions.count, 1), NS_PER_DAY);
-    struct rank_state rank_state = meter_rank_state(meter);
 
-    if (rank_state.timeout)
+    if (state->timeout)
         return "timed_out";
     /* One that had stopped long before it was killed keeps the posture that it had. */
-    if (state == PROCESS_DIED && rank_state.age_ns < MAX(NS_PER_SEC, 3 * usual_ns))
+    if (process_state == PROCESS_DIED && state->age_ns < MAX(HELD_UP_NS, OVERDUE_TIMES_USUAL * usual_ns))
         return "dead";
-    if (state == PROCESS_LIVE && rank_state.posture == POSTURE_WAITING && rank_state.age_ns < NS_PER_SEC)
+    if (process_state == PROCESS_LIVE && state->posture == POSTURE_WAITING && state->age_ns < HELD_UP_NS)
         return names[POSTURE_RUNNING];
-    return names[rank_state.posture];
+    return names[state->posture];
 }

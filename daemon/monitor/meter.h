@@ -6,6 +6,7 @@
 #include "analysis/trace/core.h"
 #include "daemon/history/recorder.h"
 #include "daemon/monitor/latency.h"
+#include "daemon/monitor/verdicts.h"
 
 #define METER_NAME_MAX 63
 /* Beyond these, a newer runtime's call types count only in the histogram, and its usage types not at all. */
@@ -34,6 +35,8 @@ struct meter {
     uint64_t stalls_known_ns; /* spans that began by then have been reported as stalled */
     uint64_t errors_known;
     enum standing standings[FINDING_KIND_COUNT]; /* in the latest verdict */
+    enum cause causes[FINDING_KIND_COUNT];       /* of those findings */
+    struct standstill standstill;
 
     uint64_t finished;
     uint64_t timeouts;
@@ -76,10 +79,10 @@ struct text meter_call_name(const struct meter *meter, size_t index);
 /* Of the spans that could be stalls. 0 if there is none, or the process has ended. */
 uint64_t meter_oldest_open_age(struct meter *meter);
 
-/* The latest verdict has this core among those that wait. */
-void meter_note_waiting(struct meter *meter, enum finding_kind kind);
+/* The latest verdict takes that execution, which may be NULL, for a timeout. */
+void meter_note_timeout(struct meter *meter, const struct execution *timeout);
 
 struct rank_state meter_rank_state(struct meter *meter);
 
 /* Its rank state in a word, for rules that put the hosts of a job together. */
-const char *meter_posture(struct meter *meter);
+const char *meter_posture(const struct meter *meter, const struct rank_state *state);

@@ -85,6 +85,7 @@ static void label_origin(struct page *page, const struct origin *origin, int32_t
     page_label(page, "rank", text_of(number));
     page_label(page, "pod", text_of(origin->pod));
     page_label(page, "namespace", text_of(origin->namespace));
+    buffer_printf(&page->labels, "uid=\"%u\",", origin->uid);
 }
 
 static void add_origin(struct page *page, struct meter *meter, const struct figure *figure) {
@@ -139,16 +140,21 @@ static void add_number(struct page *page, struct meter *meter, const struct figu
     page_sample(page, "", rank >= 0 ? (uint32_t)rank : core_neuroncore(&meter->core), false, 0);
 }
 
+static void label_cause(struct page *page, enum cause cause) {
+    page_label(page, "cause", text_of(cause_names[cause] ? cause_names[cause] : ""));
+}
+
 static void add_findings(struct page *page, struct meter *meter, const struct figure *figure) {
     (void)figure;
     label_rank(page, meter);
 
     size_t keep = page->labels.size;
-    for (enum finding_kind kind = 0; kind <= FINDING_STRAGGLER; kind++)
+    for (enum finding_kind kind = 0; kind < FINDING_KIND_COUNT; kind++)
         if (meter->standings[kind] != STANDING_NONE) {
             page_label(page, "kind", text_of(finding_kind_names[kind]));
             page_label(page, "standing",
                        meter->standings[kind] == STANDING_CULPRIT ? TEXT("culprit") : TEXT("waiting"));
+            label_cause(page, meter->causes[kind]);
             page_sample(page, "", 1, false, keep);
         }
 }
@@ -158,8 +164,11 @@ static void add_posture(struct page *page, struct meter *meter, const struct fig
     (void)figure;
     if (watched_is_import(CONTAINER_OF(meter->core.process, struct watched, process)))
         return;
+
+    struct rank_state state = meter_rank_state(meter);
     label_rank(page, meter);
-    page_label(page, "posture", text_of(meter_posture(meter)));
+    page_label(page, "posture", text_of(meter_posture(meter, &state)));
+    label_cause(page, state.cause);
     page_sample(page, "", 1, false, 0);
 }
 
@@ -195,6 +204,7 @@ static void add_latencies(struct page *page, const struct monitor *monitor) {
         page_label(page, "hostname", text_of(each->key.host));
         page_label(page, "job_id", text_of(each->key.job_id));
         page_label(page, "namespace", text_of(each->key.namespace));
+        buffer_printf(&page->labels, "uid=\"%u\",", each->key.uid);
         page_label(page, "model", text_of(each->key.model));
         page_histogram(page, latency_bounds, each->buckets, LATENCY_BUCKETS, each->sum_ns);
     }

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
 """The shipped rules in a real Prometheus, over three daemons that run all of these jobs at once."""
 
+import json
+
 import pytest
+from harness import ctl
 from hosts import Hosts
 
 STOPPED, SLOW = "NeuronJobStopped", "NeuronStraggler"
@@ -53,6 +56,22 @@ def ever_fired(hosts, job):
 @pytest.mark.parametrize("job", FAULTY)
 def test_one_alert_names_the_culprit(hosts, job):
     assert ever_fired(hosts, job) == [(*FAULTY[job], "sim-node2")]
+
+
+@pytest.fixture(scope="module")
+def findings(hosts):
+    environments = [hosts.environment(index, "") for index in range(len(hosts.daemons))]
+    snapshots = b"".join(ctl("snapshot", "--brief", env=environment).stdout for environment in environments)
+    return json.loads(ctl("diagnose", "--format=json", "-", input=snapshots).stdout)["findings"]
+
+
+@pytest.mark.parametrize("job", FAULTY)
+def test_diagnose_names_the_same_rank_and_cause(hosts, findings, job):
+    ((alert, _),) = hosts.prometheus.query(f'ALERTS{{alertstate="firing", job_id="{job}"}}')
+    (finding,) = [each for each in findings if each["job_id"] == job and each["culprits"]]
+    assert int(alert["rank"]) == min(finding["culprits"])
+    # The rules know no cause for a straggler that they have found themselves.
+    assert alert.get("cause") in ({finding["cause"]} if alert["alertname"] == STOPPED else {finding["cause"], None})
 
 
 @pytest.mark.parametrize("flags", UNSCRAPED)
