@@ -69,8 +69,8 @@ bool waits_on_host(const struct rank_state *state) {
     struct text stack = state->thread ? state->thread->stack : (struct text){0};
     struct stack_frame frame;
 
-    return stack_next(&stack, &frame) && !thread_waits_for_file(state->thread) &&
-           text_ends_with(frame.file, TEXT("/distributed_c10d.py"));
+    return state->ending != ENDING_SUCCESS && stack_next(&stack, &frame) &&
+           !thread_waits_for_file(state->thread) && text_ends_with(frame.file, TEXT("/distributed_c10d.py"));
 }
 
 /* Good reasons */

@@ -47,7 +47,7 @@ static bool has_fallen_silent(const struct hang *hang, const struct member *memb
     enum process_state process_state = member->core->process->origin.state;
 
     if (!member_waits(member) || state->timeout || state->ending == ENDING_KILLED || member->bystander ||
-        !stopped_with(hang, member))
+        (member_joins(member) && state->progress_ns != 0) || !stopped_with(hang, member))
         return false;
     return process_state == PROCESS_DIED ||
            (hang->timed_out && process_state != PROCESS_LIVE && !member_joins(member) &&

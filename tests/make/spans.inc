@@ -4,12 +4,17 @@ TESTS += tests/system/test_reports.py tests/system/test_export.py tests/system/t
 EXTRA_DIST += tests/system/prometheus.py tests/system/script.py
 
 TESTS += tests/system/test_judge.py tests/system/test_scenarios.py tests/system/test_snapshot.py
-EXTRA_DIST += tests/system/ranks.py
+TESTS += tests/system/test_stopped.py
+EXTRA_DIST += tests/system/ranks.py tests/unit/stopped-job.h
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/test-analysis
 TESTS += tests/unit/test-analysis
 tests_unit_test_analysis_LDADD = $(UNIT_LIBS)
+
+check_PROGRAMS += tests/unit/test-judge-stops
+TESTS += tests/unit/test-judge-stops
+tests_unit_test_judge_stops_LDADD = $(UNIT_LIBS)
 endif
 
 TESTS += tests/system/test_overlap.py
