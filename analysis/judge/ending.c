@@ -6,9 +6,13 @@
 /* As a shell gives it, and a handler that ends its process. */
 #define STATUS_OF_SIGNAL 128U
 
+static bool is_request(uint32_t signal) {
+    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
+}
+
 static uint64_t first_kill(const struct process *process, enum sender sender) {
     FACT_FOREACH(fact, &process->facts, FACT_KILL)
-    if (fact->kill.sender == sender &&
+    if (fact->kill.sender == sender && (fact->kill.signal == SIGKILL || is_request(fact->kill.signal)) &&
         (sender == SENDER_OOM_KILLER || fact->time.start_ns <= process->now_ns))
         return fact->time.start_ns;
     return 0;
@@ -26,10 +30,6 @@ uint64_t ending_raised_at(const struct process *process) {
         (killed_ns != 0 && killed_ns <= stack->time.start_ns))
         return 0;
     return stack->time.start_ns;
-}
-
-static bool is_request(uint32_t signal) {
-    return signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
 }
 
 enum ending judge_ending(const struct process *process) {

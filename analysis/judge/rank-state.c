@@ -140,12 +140,15 @@ static bool may_have_ended_unseen(const struct core *core, const struct rank_sta
 
 /* The whole */
 
-/* Where the process's state is unknown, later events may be from a host whose clock is ahead. */
+/* Where the process's state is unknown, later events may be from a host whose clock is ahead. The time that
+ * one takes to end, once its launcher has told it to, is no part of any stop. */
 static uint64_t sure_age(const struct process *process, uint64_t since_ns) {
-    uint64_t now_ns = process->now_ns;
+    uint64_t now_ns = process->now_ns, killed_ns = ending_killed_at(process);
 
     if (process->origin.state == PROCESS_UNKNOWN)
         now_ns = MAX(process->latest_ns, saturating_sub(now_ns, SURE_SKEW_NS));
+    if (killed_ns != 0 && since_ns < saturating_add(killed_ns, OVERDUE_NS))
+        now_ns = MIN(now_ns, killed_ns);
     return since_ns != 0 ? saturating_sub(now_ns, since_ns) : 0;
 }
 

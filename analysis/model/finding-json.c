@@ -50,7 +50,7 @@ void finding_put(struct json *json, const struct finding *finding) {
     if (finding->places.size > 0)
         json_raw(json, "places", buffer_text(&finding->places));
     else
-        put_culprit_places(json, "places", finding->culprits.items, finding->culprits.count);
+        put_culprit_places(json, "places", finding->culprits.items, finding->culprits.count, &finding->stop);
 }
 
 /* Reading */

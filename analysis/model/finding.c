@@ -114,6 +114,6 @@ int finding_copy(struct finding *to, const struct finding *from, core_map *map, 
         buffer_append(&to->places, buffer_text(&from->places));
     else if (map)
         put_culprit_places(&(struct json){.out = &to->places}, NULL, from->culprits.items,
-                           from->culprits.count);
+                           from->culprits.count, &from->stop);
     return copied && !to->places.failed ? 0 : -ENOMEM;
 }

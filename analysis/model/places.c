@@ -67,12 +67,22 @@ static void put_exit(struct json *json, const struct process *process) {
     put_optional(json, "exit_status", fact && fact->exit.signal == 0, fact ? fact->exit.status : 0);
 }
 
-void put_culprit_places(struct json *json, const char *key, const struct core *const *cores, size_t count) {
+/* That of the thread that holds the rank up, which need not be the one that executes. */
+static const struct fact *find_stack(const struct stop *stop, const struct core *core) {
+    for (const struct stop_row *row = stop->rows; row && row < stop->rows + stop->row_count; row++)
+        if (row->core == core && row->state.thread && !thread_is_of_child(row->state.thread) &&
+            row->state.thread->stack.size > 0 && row->state.ending <= ENDING_KILLED)
+            return row->state.thread;
+    return process_last_stack(core->process);
+}
+
+void put_culprit_places(struct json *json, const char *key, const struct core *const *cores, size_t count,
+                        const struct stop *stop) {
     size_t room_for_children = STACKS_MAX;
 
     json_array(json, key);
     for (size_t i = 0; i < count; i++) {
-        const struct fact *stack = i < STACKS_MAX ? process_last_stack(cores[i]->process) : NULL;
+        const struct fact *stack = i < STACKS_MAX ? find_stack(stop, cores[i]) : NULL;
 
         json_object(json, NULL);
         put_place(json, cores[i]);

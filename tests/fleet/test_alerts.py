@@ -67,7 +67,7 @@ def findings(hosts):
 
 @pytest.mark.parametrize("job", FAULTY)
 def test_diagnose_names_the_same_rank_and_cause(hosts, findings, job):
-    ((alert, _),) = hosts.prometheus.query(f'ALERTS{{alertstate="firing", job_id="{job}"}}')
+    ((alert, _),) = hosts.prometheus.query(f'max_over_time(ALERTS{{alertstate="firing", job_id="{job}"}}[1h])')
     (finding,) = [each for each in findings if each["job_id"] == job and each["culprits"]]
     assert int(alert["rank"]) == min(finding["culprits"])
     # The rules know no cause for a straggler that they have found themselves.

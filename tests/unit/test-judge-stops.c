@@ -491,6 +491,17 @@ TEST(a_cancelled_job_is_no_crash) {
     EXPECT(9000, "crash signal 1");
 }
 
+TEST(the_time_that_a_cancelled_job_takes_to_end_is_no_wait) {
+    BOTH(to_end) {
+        usual_job(2);
+        all_wait_but(-1);
+        EACH(r)
+        add_fact(r, 50, 50,
+                 (struct fact){.kind = FACT_KILL, .kill = {to_end ? SIGINT : SIGUSR1, SENDER_LAUNCHER}});
+        EXPECT(9000, to_end ? "unfinished" : "hang");
+    }
+}
+
 TEST(errors_may_follow_from_a_kill_that_is_seen_later) {
     BOTH(soon) {
         usual_job(2);
@@ -675,6 +686,7 @@ int main(void) {
         cmocka_unit_test(missing_events_give_no_all_clear),
         cmocka_unit_test(the_rank_that_failed_by_itself),
         cmocka_unit_test(a_cancelled_job_is_no_crash),
+        cmocka_unit_test(the_time_that_a_cancelled_job_takes_to_end_is_no_wait),
         cmocka_unit_test(errors_may_follow_from_a_kill_that_is_seen_later),
         cmocka_unit_test(of_two_errors_the_first_raised_is_the_cause),
         cmocka_unit_test(one_that_gives_up_is_no_culprit),
