@@ -48,13 +48,11 @@ libjson_la_SOURCES = \
 	common/json/writer.c \
 	common/json/writer.h
 
-# Facts, and how they are sent. It needs libreader.la and what that needs, so the relay can link it too.
+# Facts. It needs libreader.la and what that needs, so the relay can link it too.
 noinst_LTLIBRARIES += libfact.la
 libfact_la_SOURCES = \
 	analysis/model/fact.c \
 	analysis/model/fact.h \
-	client/producer/send-fact.c \
-	client/producer/send-fact.h \
 	common/json/members.c \
 	common/json/members.h
 

@@ -14,8 +14,12 @@ from old_kernel import without_pidfd_info
 RANK = f'exec {BUILD}/tests/libnrt/job <"$NRT_TRACE_DIR/rank$RANK"'
 
 
+def brief():
+    return json.loads(ctl("snapshot", "--brief").stdout)
+
+
 def ends():
-    snapshot = json.loads(ctl("snapshot", "--brief").stdout)
+    snapshot = brief()
     ranks = {each["producer"]: each["rank"] for each in snapshot["processes"]}
     facts = [fact for fact in snapshot.get("facts", []) if fact["kind"] in ("exit", "kill")]
     return {(ranks[fact["producer"]], fact.get("sender", fact["kind"]), fact.get("signal")) for fact in facts}
@@ -35,7 +39,7 @@ def test_the_rank_that_died_is_told_from_those_that_torchrun_killed(folder, clea
     network.callback(job.terminate)
     wait_for(lambda: len(daemon.fetch(peek=True)) == 12)
 
-    (pid,) = [each["pid"] for each in daemon.status()["producers"] if each["rank"] == 1]
+    (pid,) = [each["pid"] for each in brief()["processes"] if each["rank"] == 1]
     os.kill(pid, number)
     assert job.wait() != 0
     killed = {(rank, witness, SIGTERM) for rank in (0, 2) for witness in ("launcher", "exit")}

@@ -183,8 +183,8 @@ def test_the_pidfd_tells_when_the_parent_is_not_traced(daemon, start):
     wait_for(lambda: facts("timeout"))
     rank.send_signal(SIGSEGV)
     assert rank.wait() == -SIGSEGV and ends() == [exit_fact(signal=SIGSEGV)]
-    descriptors = subprocess.run(["ls", "-l", f"/proc/{daemon.process.pid}/fd"], check=False, capture_output=True).stdout
-    assert b"memfd" in descriptors and b"pidfd" not in descriptors
+    files = subprocess.run(["ls", "-l", f"/proc/{daemon.process.pid}/fd"], check=False, capture_output=True).stdout
+    assert b"memfd" in files and b"pidfd" not in files
 
 
 def test_without_a_witness_nothing_is_claimed(old_daemon, start):
@@ -219,11 +219,11 @@ def test_the_oom_killer_is_known_by_its_count(folder, start_old_daemon, start, r
 def test_failures_are_recorded_once_each_and_returned_as_they_were(old_daemon, start):
     script = """
         begin()
-        out, huge = c_void_p(), c_size_t(17 << 30)
-        print(libnrt.nrt_execute(8, 8, 8), libnrt.nrt_load_collectives(77, c_size_t(5), 1, -1, 2, 3, byref(out)), out.value)
-        print(libnrt.nrt_load_collectives(77, huge, 1, -1, 2, 3, byref(out)), libnrt.nrt_load(77, huge, 1, 2, byref(out)))
-        print(libnrt.nrt_tensor_allocate(0, 2, huge, None, byref(out)), ctypes.get_errno())
-        print(libnrt.nrt_tensor_allocate(1, 2, huge, None, byref(out)), libnrt.nrt_tensor_allocate(0, 9, huge, None, None))
+        out, huge = byref(model := c_void_p()), c_size_t(17 << 30)
+        print(libnrt.nrt_execute(8, 8, 8), libnrt.nrt_load_collectives(77, c_size_t(5), 1, -1, 2, 3, out), model.value)
+        print(libnrt.nrt_load_collectives(77, huge, 1, -1, 2, 3, out), libnrt.nrt_load(77, huge, 1, 2, out))
+        print(libnrt.nrt_tensor_allocate(0, 2, huge, None, out), ctypes.get_errno())
+        print(libnrt.nrt_tensor_allocate(1, 2, huge, None, out), libnrt.nrt_tensor_allocate(0, 9, huge, None, None))
         libnrt.standin_fail(1003)
         print({libnrt.nrt_execute(8, 8, 8) for _ in range(20000)}, libnrt.nrt_execute_repeat(8, 8, 8, 2))
     """
@@ -266,7 +266,11 @@ def test_the_timeout(old_daemon, start, value, keys):
 
 
 def test_the_timeout_is_read_again_at_a_load(old_daemon, start):
-    script = "begin(); os.environ['NEURON_RT_EXEC_TIMEOUT'] = '7'; libnrt.nrt_load(1, c_size_t(0), 0, -1, byref(c_void_p()))"
+    script = """
+        begin()
+        os.environ["NEURON_RT_EXEC_TIMEOUT"] = "7"
+        libnrt.nrt_load(1, c_size_t(0), 0, -1, byref(c_void_p()))
+    """
     finish(start(RANK, script))
     assert ends() and facts("timeout") == [{"kind": "timeout", "timeout_ns": 7 * 10**9}]
 
