@@ -118,8 +118,8 @@ static struct interval reach_of(const struct incident *incident) {
 }
 
 static bool is_wanted(const struct stored_stops *stops, struct interval time) {
-    for (size_t i = 0; i < stops->incident_count; i++)
-        if (!stops->incidents[i].is_judged && interval_overlap(reach_of(&stops->incidents[i]), time) > 0)
+    for (const struct incident *each = stops->incidents; each && each->origin; each++)
+        if (!each->is_judged && interval_overlap(reach_of(each), time) > 0)
             return true;
     return false;
 }

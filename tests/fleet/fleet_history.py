@@ -63,7 +63,8 @@ def write_day(folder, host, day, cores, hosts_per_job, minutes, slow, jobs):
             origin = {"host": f"h{host}", "boot": "b", "producer": turn * cores + core + 1, "pid": core + 1}
             origin |= {"job_id": job_id, "rank": rank, "process_state": "closed", "ended_ns": (start + 3000) * 10**9}
             processes.append(json.dumps(origin, separators=(",", ":")) + "\n")
-            rows += rollups(origin, start, minutes, 2000 * (slow.get(job_id) == rank), 12000 if job_id in slow else 10000)
+            late_us, step_us = 2000 * (slow.get(job_id) == rank), 12000 if job_id in slow else 10000
+            rows += rollups(origin, start, minutes, late_us, step_us)
         write_frame(path / time.strftime("rollups-v1-%H00.csv.zst", time.gmtime(start)), rows)
     write_frame(path / "processes-v1-0000.jsonl.zst", processes)
 

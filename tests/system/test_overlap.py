@@ -59,7 +59,7 @@ def stages(folder, start_daemon, start_producer):
             rank.write(producer)
             rank.events = events
         written = len(ranks[0].events)
-        wait_for(lambda done=done: len(listed("--since=1h")) == done and daemon.ask("history") and counted(history) == done)
+        wait_for(lambda done=done: len(listed("--since=1h")) == done and counted() == done)
         ctl("snapshot", "-o", saved.setdefault(f"whole{stage}", folder / f"whole{stage}.json"))
         ctl("snapshot", "--brief", "-o", saved.setdefault(f"brief{stage}", folder / f"brief{stage}.json"))
         saved[f"history{stage}"] = shutil.copytree(history, folder / f"history{stage}")
