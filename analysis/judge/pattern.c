@@ -66,17 +66,17 @@ static int count_model(struct model_runs **models, const struct execution *execu
     return 0;
 }
 
-int compare_names(struct text a, struct text b) {
-    return a.size != b.size || a.size == 0 ? COMPARE(a.size, b.size) : memcmp(a.data, b.data, a.size);
+int compare_models(struct model a, struct model b) {
+    if (a.name.size != b.name.size)
+        return COMPARE(a.name.size, b.name.size);
+    return a.name.size > 0 ? memcmp(a.name.data, b.name.data, a.name.size) : COMPARE(a.id, b.id);
 }
 
 /* Ranks that share their names must choose the same one. */
 static bool is_commoner(const struct model_runs *a, const struct model_runs *b) {
-    struct text first = a->model.name, second = b->model.name;
-
-    if (4 * distance(a->count, b->count) > MAX(a->count, b->count) || !first.data || !second.data)
-        return a->count > b->count;
-    return compare_names(first, second) < 0;
+    return 4 * distance(a->count, b->count) > MAX(a->count, b->count)
+               ? a->count > b->count
+               : compare_models(a->model, b->model) < 0;
 }
 
 /* Leaves the medians first. */
@@ -93,7 +93,7 @@ static void settle_models(struct model_runs *models, struct pattern *pattern) {
     pattern->commonest = commonest ? commonest->number : 0;
     for (struct model_runs *each = models; each && commonest; each = each->hh.next)
         commonest = is_commoner(each, commonest) ? each : commonest;
-    pattern->name = commonest ? commonest->model.name : (struct text){0};
+    pattern->usual = commonest ? commonest->model : (struct model){0};
 }
 
 static struct run run_of(const struct execution *execution, const struct model_runs *model) {

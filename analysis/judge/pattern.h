@@ -20,7 +20,7 @@ struct run {
 struct pattern {
     struct run *runs;
     size_t count;
-    struct text name;   /* of a model that runs about as often as any */
+    struct model usual; /* one that runs about as often as any */
     uint32_t commonest; /* the model that runs most often */
 
     size_t length;  /* executions in a step */
@@ -52,5 +52,5 @@ bool pattern_has_one_more(const struct pattern *a, const struct pattern *b);
 /* The share of their computing that lies at different places in their steps, whichever is the slower. */
 double pattern_time_unlike(const struct pattern *a, const struct pattern *b);
 
-/* Some order of names. */
-int compare_names(struct text a, struct text b);
+/* By name, or for lack of one by id. */
+int compare_models(struct model a, struct model b);

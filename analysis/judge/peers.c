@@ -26,16 +26,8 @@ static int by_peers(const void *left, const void *right) {
     return a->peers != b->peers ? COMPARE(a->peers, b->peers) : COMPARE(a, b);
 }
 
-/* A model's folder says where it was compiled, and nothing of what it does. */
-static struct text name_of(const struct row *row) {
-    struct text name = row->rank.pattern->name;
-    const char *slash = name.size > 0 ? memrchr(name.data, '/', name.size) : NULL;
-
-    return slash ? text_skip(name, (size_t)(slash + 1 - name.data)) : name;
-}
-
-static int by_name(const void *left, const void *right) {
-    return compare_names(name_of(ROW_AT(left)), name_of(ROW_AT(right)));
+static int by_model(const void *left, const void *right) {
+    return compare_models(ROW_AT(left)->rank.pattern->usual, ROW_AT(right)->rank.pattern->usual);
 }
 
 static size_t renumber(struct group *group) {
@@ -89,9 +81,35 @@ static void join_loggers(struct group *group) {
     }
 }
 
+/* Plain files do not name their host. */
+static bool may_share_host(const struct row *a, const struct row *b) {
+    const struct core *first = a->rank.member->core, *second = b->rank.member->core;
+
+    return first->process->origin.host[0] ? on_same_clock(first, second)
+                                          : first->process->input == second->process->input;
+}
+
+static struct text file_of(const struct row *row) {
+    struct text name = row->rank.pattern->usual.name;
+    const char *slash = name.size > 0 ? memrchr(name.data, '/', name.size) : NULL;
+
+    return slash ? text_skip(name, (size_t)(slash + 1 - name.data)) : name;
+}
+
+/* Each host has compiled one graph into a folder of its own. The rows are sorted by name. */
+static bool rule_folders_are_hosts(struct row **rows, size_t count) {
+    for (size_t i = 1; i < count; i++)
+        if (file_of(rows[i]).size == 0 || !text_equal(file_of(rows[i]), file_of(rows[0])) ||
+            (by_model(&rows[i - 1], &rows[i]) != 0 && may_share_host(rows[i - 1], rows[i])) ||
+            (by_model(&rows[i - 1], &rows[i]) == 0 && rows[i]->rank.member->core->process->origin.host[0] &&
+             !may_share_host(rows[i - 1], rows[i])))
+            return false;
+    return true;
+}
+
 static bool has_neighbour(struct row **rows, size_t count, const struct row *row) {
     for (size_t i = 0; i < count; i++)
-        if (rows[i] != row && on_same_clock(rows[i]->rank.member->core, row->rank.member->core))
+        if (rows[i] != row && may_share_host(rows[i], row))
             return true;
     return false;
 }
@@ -111,7 +129,7 @@ static bool rule_names_differ(struct row **rows, size_t count, size_t *next) {
     struct row *loner = NULL;
 
     for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && text_equal(name_of(rows[end]), name_of(rows[first])))
+        while (end < count && by_model(&rows[end], &rows[first]) == 0)
             end++;
         if (!are_of_one_process(rows + first, end - first))
             set_peers(rows + first, end - first, shared = (*next)++);
@@ -139,8 +157,8 @@ size_t group_find_peers(struct group *group) {
     sets = renumber(group);
     for (size_t first = 0, count; first < group->count; first += count) {
         count = group_count_peers(group, first);
-        qsort(group->rows + first, count, sizeof(struct row *), by_name);
-        if (group->rows[first]->rank.pattern->repeats)
+        qsort(group->rows + first, count, sizeof(struct row *), by_model);
+        if (group->rows[first]->rank.pattern->repeats && !rule_folders_are_hosts(group->rows + first, count))
             rule_names_differ(group->rows + first, count, &sets);
     }
     return renumber(group);

@@ -78,7 +78,7 @@ static bool rule_recompiles(struct slowdown *slowdown) {
     double lost_ns = sum_fresh(table, worst, slowdown->columns);
     TABLE_FOREACH(row, table)
         compiling += row->peers != worst->peers || sum_fresh(table, row, slowdown->columns) > 0 ? 1 : 0;
-    if (count < STEPS_MIN || compiling < table->group->count ||
+    if (count < RECOMPILES_MIN || compiling < table->group->count ||
         lost_ns < SLOWDOWN_MIN * (sum_busy(table, slowdown->columns) - lost_ns))
         return false;
     slowdown->loss_ns = lost_ns / table_count_steps(table, slowdown->columns);

@@ -148,7 +148,7 @@
 /* Slow jobs: what is more than noise */
 
 /* Real jobs have runs of bad luck that last a few steps, on one rank or on all. */
-#define STEPS_MIN 6
+#define STEPS_MIN 5
 /* But no bad luck has been seen to double every step. */
 #define PLAIN_SLOWDOWN 1.0
 /* Fewer values than this have no noise to speak of. */
@@ -178,10 +178,12 @@
 
 /* The job is held back by 5%. The rest is room for the error of measuring that. */
 #define SLOWDOWN_MIN 0.046
-/* What a slow rank costs a pipeline is known only to a factor of two. Below this it surely is under 5%. */
-#define HIDDEN_LOSS_MAX 0.02
+/* What a slow rank costs a pipeline is known only roughly. Below this it is taken to be under 5%. */
+#define HIDDEN_LOSS_MAX 0.03
 /* A pipeline has two microbatches at the least. */
 #define FILL_SHARE_MAX 0.5
+/* A job may load this many graphs late, as for its first evaluation. */
+#define RECOMPILES_MIN 8
 /* A stretch has lost this share of the window, or this long. Every job has briefer ones. */
 #define LOST_SHARE_MIN 0.005
 #define LOST_ENOUGH_NS (30 * NS_PER_SEC)

@@ -57,7 +57,7 @@ def one_checkpoint():
     return plain(job(gap=lambda rank, step: 20000 if rank == 0 and step == 12 else 1))
 
 
-@case()
+@case(("slowdown", [], [0, 1, 2, 3], None))
 def a_network_that_is_slow_for_all():
     return plain(job(network=lambda step: 1 if step < 15 else 30))
 
@@ -344,9 +344,9 @@ def test_queued_executions_without_a_last_stage_are_measured_in_order():
 def test_a_slow_rank_behind_a_slower_stage_gets_a_note():
     ranks = job(work=lambda rank, step: [14, 14, 8, 12][rank], model=lambda rank: 40 + rank // 2)
     report = diagnose("-", input=plain(ranks))
-    (note,) = report["notes"]
-    assert (report["findings"], note["kind"], note["culprits"]) == ([], "uneven", [])
-    assert re.match(r"Rank 3 .* takes 4.00 ms a step more", note["message"])
+    (note,) = [each for each in report["notes"] if each["kind"] == "uneven"]
+    assert (report["findings"], note["culprits"], note["bottleneck"]) == ([], [], [3])
+    assert re.match(r"Rank 3 .* is slow on the device by 4.00 ms a step", note["message"])
 
 
 def test_a_straggler_is_named_with_its_place_its_calls_and_its_cost():

@@ -17,15 +17,29 @@ FAULTS = {
     "teardown": ("crash", "host"),
     "restart": ("crash", "host"),
 }
-HEALTHY = "steady wandering slow-network checkpoint replicas pipeline long-load long-execution slow-copies".split()
+NOBODY_TO_BLAME = {
+    "wandering": ("imbalance", "host"),
+    "pipeline": ("imbalance", "device"),
+    "slow-network": ("slowdown", None),
+    "slow-copies": ("slowdown", "host"),
+}
+HEALTHY = "steady checkpoint replicas long-load long-execution".split()
 
 
 def summary(*arguments):
     return json.loads(ctl("summary", "--format=json", *arguments).stdout)
 
 
+def expected(scenario, shape):
+    if scenario in FAULTS:
+        return [(*FAULTS[scenario], [3])]
+    # vLLM's queue hides what the host loses.
+    is_hidden = shape == "vllm" and scenario in ("wandering", "slow-copies")
+    return [(*NOBODY_TO_BLAME[scenario], [])] if scenario in NOBODY_TO_BLAME and not is_hidden else []
+
+
 @pytest.mark.parametrize("shape", ["sync", "host-barrier", "vllm"])
-@pytest.mark.parametrize("scenario", [*FAULTS, *HEALTHY])
+@pytest.mark.parametrize("scenario", [*FAULTS, *NOBODY_TO_BLAME, *HEALTHY])
 def test_verdict(folder, scenario, shape):
     length = "--duration=40s" if scenario == "load-hang" else "--executions=80"
     flags = "--hosts=2", "--processes=2", "--few-events", f"--shape={shape}", f"--scenario={scenario}", length
@@ -33,7 +47,7 @@ def test_verdict(folder, scenario, shape):
     for types in "all", "steps":
         findings = summary("--types", types, folder / "job")["findings"]
         faults = [(f["kind"], f["side"], f["culprits"]) for f in findings if f["kind"] not in ("unfinished", "pause")]
-        assert faults == ([(*FAULTS[scenario], [3])] if scenario in FAULTS else []), findings
+        assert faults == expected(scenario, shape), findings
 
 
 def test_steps_are_about_a_tenth_of_the_events(folder):

@@ -175,7 +175,7 @@ def test_a_snapshot_with_sorted_keys_says_the_same(folder, daemon, start_produce
         (rank if rank.rank == 2 else rank.wait()).write(start_producer(events=1024))
     for brief in [], ["--brief"]:
         ctl("snapshot", *brief, "-o", path := folder / "host.json")
-        assert [each["culprits"] for each in diagnose(path)["findings"]] == [[2]]
+        assert [each["culprits"] for each in diagnose(path)["findings"]] == [[2], [1]]
         for verb in "summary", "diagnose", "stalls", "tree":
             assert report(verb, sort_keys(path)) == report(verb, path)
 
