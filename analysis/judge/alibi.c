@@ -115,15 +115,14 @@ static bool rule_transfers_overlap(const struct suspects *suspects, const struct
 
 /* One long execution among many may hold a wait that is not traced. */
 static bool rule_one_execution_is_long(const struct suspects *suspects, const struct excess *rank) {
-    return rank->row->rank.length >= TELLING_LENGTH_MIN && !suspects->table->group->is_coarse &&
-           contradicts(suspects, rank, MEASURE_REST);
+    return contradicts(suspects, rank, MEASURE_WORK);
 }
 
 /* A device that is slow where the ranks of one world wait on the host is slow all the same. */
 static bool rule_nobody_waits(const struct suspects *suspects, const struct excess *rank) {
     const struct step_table *table = suspects->table;
 
-    if (rank->measure == MEASURE_COMPUTE && !table->is_serving && !table->job->has_replicas &&
+    if (rank->measure != MEASURE_HOST && !table->is_serving && !table->job->has_replicas &&
         rank->row->rank.member->rank >= 0)
         return false;
     return suspects->usual_ns[MEASURE_WAIT] - mean_of(table, rank, MEASURE_WAIT) < rank->ns / 2;
@@ -169,6 +168,21 @@ static bool rule_takes_its_turn(const struct step_table *table, const struct exc
                fmax(rank->ns, 0.75 * (median_busy(table, columns.from, columns.to) - quick_ns));
 }
 
+/* Hosts that run ahead show none of their time. One that has saved a checkpoint has used up its lead, so if
+ * all of them turn slow before it has made that up, it alone shows it. */
+static bool rule_has_lost_its_lead(const struct step_table *table, const struct excess *rank) {
+    if (series_median(table_extreme(table, MEASURE_HOST, -1)) > AHEAD_HOST_SHARE_MAX * table->usual_ns ||
+        table->is_serving)
+        return false;
+    for (size_t column = saturating_sub(rank->columns.from, AHEAD_MAX);
+         column <= rank->columns.from + 1 && column < rank->columns.to; column++)
+        if (rank->row->cells[column] &&
+            rank->row->cells[column]->ns[MEASURE_HOST] >
+                CHECKPOINT_STEPS_MIN * fmax(fmax(rank->ns, rank->pause_ns), table->usual_ns))
+            return true;
+    return false;
+}
+
 static bool excuse_by_past(const struct suspects *suspects, const struct excess *rank) {
     return rule_all_have_risen(suspects, rank) ||
            (rank->measure == MEASURE_HOST && rule_stage_stalls(suspects, rank));
@@ -183,20 +197,20 @@ static bool excuse_steady(const struct suspects *suspects, const struct excess *
 
 static bool excuse_device(const struct suspects *suspects, const struct excess *rank) {
     if (rule_one_execution_is_long(suspects, rank))
-        rank->row->holds_wait = true;
-    else if (rule_transfers_overlap(suspects, rank))
-        suspects->table->has_slow_link |= rank->row->rank.has_details && !rank->is_dated &&
-                                          2 * suspects->count >= suspects->comparison->count;
-    else
+        return true;
+    if (!rule_transfers_overlap(suspects, rank))
         return false;
+    suspects->table->has_slow_link |=
+        rank->row->rank.has_details && !rank->is_dated && 2 * suspects->count >= suspects->comparison->count;
     return true;
 }
 
 static bool excuse(const struct suspects *suspects, const struct excess *rank) {
-    if (rank->measure == MEASURE_COMPUTE && !rank->by_past && excuse_device(suspects, rank))
+    if (rank->measure != MEASURE_HOST && !rank->by_past && excuse_device(suspects, rank))
         return true;
     if (rank->measure == MEASURE_HOST && rank->is_dated &&
-        (rule_queues_drain(suspects) || rule_takes_its_turn(suspects->table, rank)))
+        (rule_queues_drain(suspects) || rule_takes_its_turn(suspects->table, rank) ||
+         rule_has_lost_its_lead(suspects->table, rank)))
         return true;
     if (rank->is_dated ? rule_has_not_risen(suspects->table, rank) : excuse_steady(suspects, rank))
         return true;
@@ -204,7 +218,7 @@ static bool excuse(const struct suspects *suspects, const struct excess *rank) {
 }
 
 static void find_usual(struct suspects *suspects) {
-    static const enum measure measures[] = {MEASURE_COMPUTE, MEASURE_LEAD, MEASURE_REST, MEASURE_WAIT};
+    static const enum measure measures[] = {MEASURE_COMPUTE, MEASURE_LEAD, MEASURE_WORK, MEASURE_WAIT};
     const struct comparison *comparison = suspects->comparison;
 
     for (size_t i = 0; i < ELEMENTSOF(measures); i++)
@@ -222,6 +236,11 @@ static void find_usual(struct suspects *suspects) {
 
 static bool are_about_the_same(struct columns a, struct columns b) {
     return 10 * columns_overlap(a, b) >= 9 * MAX(a.to - a.from, b.to - b.from);
+}
+
+void comparison_excuse_pauses(struct comparison *comparison) {
+    RANKS_FOREACH(each, comparison)
+        each->stands_out &= each->measure != MEASURE_HOST || !rule_has_lost_its_lead(comparison->table, each);
 }
 
 void comparison_excuse(struct comparison *comparison, size_t count) {

@@ -6,3 +6,6 @@
 
 /* Sets `is_excused` of each that has one. `count` of them stand out. */
 void comparison_excuse(struct comparison *comparison, size_t count);
+
+/* For a comparison of pauses. It clears `stands_out`. */
+void comparison_excuse_pauses(struct comparison *comparison);

@@ -12,8 +12,7 @@ struct row {
     struct rank_steps rank;
     const struct step **cells; /* for each column; NULL where it has no step */
     size_t group;
-    bool holds_wait; /* in what seems to be its computing */
-    size_t peers;    /* a number that peers.h gives to the ranks that do the same work */
+    size_t peers; /* a number that peers.h gives to the ranks that do the same work */
 };
 
 /* Its columns are the steps of the rank that began it. */

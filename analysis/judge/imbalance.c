@@ -35,7 +35,7 @@ static struct imbalance measure_imbalance(const struct step_table *table, enum m
         /* Work on the device has to be done somewhere. A pause on the host does not. */
         if (count > 1)
             series_add(ahead, column,
-                       most - (measure == MEASURE_COMPUTE ? sum / count : (sum - most) / (count - 1)));
+                       most - (measure != MEASURE_OWN ? sum / count : (sum - most) / (count - 1)));
     }
     series_clip_spikes(ahead);
     imbalance.loss_ns = series_mean(ahead, 0, ahead->count);
@@ -90,7 +90,7 @@ static void report(struct step_table *table, const struct imbalance *imbalance, 
 
     if (!finding)
         return;
-    finding->side = imbalance->measure == MEASURE_COMPUTE ? SIDE_DEVICE : SIDE_HOST;
+    finding->side = imbalance->measure != MEASURE_OWN ? SIDE_DEVICE : SIDE_HOST;
     finding->slow.reason = SLOW_WANDERING;
     finding->slow.delays[0].excess_ns = whole_ns(imbalance->longest_ns - imbalance->mean_ns);
     if (rule_has_bottleneck(table, imbalance, (double)finding->slow.usual_step_ns))
@@ -106,7 +106,7 @@ double find_imbalance(struct step_table *table, bool is_wanted) {
         return 0;
 
     /* Time on the host may be a wait, which evens the ranks out, so the device comes first. */
-    struct imbalance device = measure_imbalance(table, MEASURE_COMPUTE, means);
+    struct imbalance device = measure_imbalance(table, table_work(table), means);
     struct imbalance own = measure_imbalance(table, MEASURE_OWN, means + count);
     struct imbalance *worse =
         own.loss_ns * (double)(count - 1) > 2 * device.loss_ns * (double)count ? &own : &device;

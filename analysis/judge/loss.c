@@ -12,9 +12,7 @@ double table_fill_share(const struct step_table *table, struct columns columns) 
 
         count = group_count_peers(group, first);
         ROWS_FOREACH(row, group->rows + first, count)
-            stage_ns = row->holds_wait
-                           ? stage_ns
-                           : fmax(stage_ns, mean_inside(table_row(table, row, MEASURE_COMPUTE), columns));
+            stage_ns = fmax(stage_ns, mean_inside(table_row(table, row, MEASURE_WORK), columns));
         path_ns += stage_ns;
         longest_ns = fmax(longest_ns, stage_ns);
     }
@@ -34,18 +32,18 @@ static void find_busiest(const struct step_table *table, const struct excess *cu
         double added_ns = 0, kept = 1;
 
         for (const struct excess *culprit = culprits; culprit < culprits + count; culprit++)
-            if (culprit->row == row && culprit->measure == MEASURE_COMPUTE)
+            if (culprit->row == row && culprit->measure != MEASURE_HOST)
                 kept = 1 - culprit->ns /
-                               fmax(mean_inside(table_row(table, row, MEASURE_COMPUTE), culprit->columns),
+                               fmax(mean_inside(table_row(table, row, culprit->measure), culprit->columns),
                                     culprit->ns);
             else if (culprit->row == row)
                 added_ns = culprit->ns;
         for (size_t column = 0; column < table->group->column_count; column++)
-            if (table_cell(table, row, column) && !row->holds_wait) {
+            if (table_cell(table, row, column)) {
                 scratch->sums[column] =
-                    fmax(scratch->sums[column], row->cells[column]->ns[MEASURE_COMPUTE] + added_ns);
+                    fmax(scratch->sums[column], row->cells[column]->ns[table_work(table)] + added_ns);
                 scratch->weights[column] =
-                    fmax(scratch->weights[column], row->cells[column]->ns[MEASURE_COMPUTE] * kept);
+                    fmax(scratch->weights[column], row->cells[column]->ns[table_work(table)] * kept);
             }
     }
 }

@@ -124,7 +124,7 @@ struct estimate series_estimate(const struct series *series) {
     struct squares sums = {0};
 
     add_squares(&sums, series, 0, series->count, mean);
-    return (struct estimate){mean, variance_of(sums), MIN(sums.count, MAX(sums.count * worth_of(sums), 3))};
+    return (struct estimate){mean, variance_of(sums), sums.count, worth_of(sums)};
 }
 
 /* Student's distribution, by Wallace's approximation. Nothing is measured more finely than a nanosecond. */
@@ -138,7 +138,8 @@ static double chance_of(double difference, double variance, double freedom) {
 }
 
 double chance_of_mean(struct estimate estimate) {
-    return chance_of(estimate.mean, estimate.variance / fmax(estimate.count, 1), estimate.count - 1);
+    return chance_of(estimate.mean, estimate.variance / fmax(estimate.count * estimate.worth, 1),
+                     estimate.count - 1);
 }
 
 static double log_choose(double n, double k) {

@@ -14,11 +14,12 @@ struct series {
     uint64_t *scratch;
 };
 
-/* Of some values. Neighbours that resemble each other count as fewer, so `count` need not be whole. */
+/* Of some values. */
 struct estimate {
     double mean;
     double variance;
     double count;
+    double worth; /* of each as evidence: less than 1 if it resembles the next */
 };
 
 /* The values from `from` up to `to`. */

@@ -147,6 +147,15 @@ static bool rule_is_serving(const struct step_table *table) {
            (are_irregular(table, gaps, gaps->count, 2) && does_uneven_work(table));
 }
 
+/* The rank whose steps are the columns may have gone on by itself, or have kept more than the others. */
+static bool rule_is_alone(const struct step_table *table, size_t column) {
+    size_t present = 0;
+
+    TABLE_FOREACH(row, table)
+        present += row->cells[column] != NULL;
+    return present == 1 && table->group->count > 1;
+}
+
 int step_table_init(struct step_table *table) {
     const size_t count = table->group->column_count;
 
@@ -161,6 +170,7 @@ int step_table_init(struct step_table *table) {
         double idle = table->is_serving ? extreme_of(table, column, MEASURE_HOST, -1) - ns[MEASURE_LOAD] : 0;
 
         table->busy_ns[column] = ns[MEASURE_STEP] - fmax(idle, 0);
+        table->explained[column] = rule_is_alone(table, column);
     }
     table->usual_ns = series_median(table_busy(table));
     return 0;

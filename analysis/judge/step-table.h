@@ -65,6 +65,12 @@ static inline const struct step *table_cell(const struct step_table *table, cons
     return step && !step->is_odd && !table->explained[column] ? step : NULL;
 }
 
+/* What tells the ranks' work on the device best. Stages that wait for each other unseen do so inside an
+ * execution. */
+static inline enum measure table_work(const struct step_table *table) {
+    return table->sets > 1 ? MEASURE_WORK : MEASURE_COMPUTE;
+}
+
 /* The steps in those of the columns that are not yet explained. */
 double table_count_steps(const struct step_table *table, struct columns columns);
 struct interval table_time(const struct step_table *table, struct columns columns);

@@ -8,7 +8,8 @@ struct sums {
     struct step step;
     double ns[MEASURE_COUNT];
     double executions;
-    double longest_ns;
+    double longest_ns; /* of computing, in one execution */
+    double second_ns;
 };
 
 /* Returns the time on the host. */
@@ -39,6 +40,9 @@ static int keep_step(struct rank_steps *rank, const struct sums *sums, double co
     step->count = (float)count;
     for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
         step->ns[measure] = (float)(sums->ns[measure] / count);
+    step->ns[MEASURE_WORK] =
+        step->ns[MEASURE_COMPUTE] -
+        (rank->length >= TELLING_LENGTH_MIN ? (float)((sums->longest_ns - sums->second_ns) / count) : 0);
     return 0;
 }
 
@@ -76,8 +80,9 @@ static void add_run(struct sums *sums, const struct run *run) {
     sums->ns[MEASURE_USUAL_HOST] += run->usual_host_ns;
     if (run->collectives > 0)
         sums->ns[MEASURE_CLOSING] = (double)execution->details[DETAIL_CLOSING];
+    sums->second_ns =
+        fmax(sums->second_ns, fmin(sums->longest_ns, (double)execution->parts_ns[PART_COMPUTE]));
     sums->longest_ns = fmax(sums->longest_ns, (double)execution->parts_ns[PART_COMPUTE]);
-    sums->ns[MEASURE_REST] = sums->ns[MEASURE_COMPUTE] - sums->longest_ns;
 }
 
 struct text step_find_call(const struct step *step, enum part part) {

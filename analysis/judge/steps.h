@@ -13,7 +13,9 @@ enum measure {
     MEASURE_OWN,  /* all but that */
     MEASURE_HOST, /* all but that and computing */
     MEASURE_LEAD,
-    MEASURE_REST,    /* computing, but for the execution that has the most */
+    /* Computing, in which the longest of many executions counts as the second longest. It may hold a wait
+     * that is not traced. */
+    MEASURE_WORK,
     MEASURE_CLOSING, /* the step's last collective */
     MEASURE_QUEUED,  /* the least time that one of its executions lay submitted */
     MEASURE_LOAD,

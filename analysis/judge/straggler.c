@@ -40,6 +40,11 @@ static void compare_steady(struct comparison *comparison, struct row **rows) {
         comparison_excuse(comparison, count);
 }
 
+static void compare_seldom(struct comparison *comparison, struct row **rows) {
+    compare_pauses(comparison, rows);
+    comparison_excuse_pauses(comparison);
+}
+
 static void compare_peers(struct search *search, enum measure measure,
                           void (*compare)(struct comparison *, struct row **)) {
     const struct group *group = search->table->group;
@@ -70,16 +75,25 @@ static bool rule_pauses(struct search *search, enum measure measure) {
     const struct group *group = search->table->group;
     struct comparison comparison = {search->table, search->compared, group->count, measure, .by_past = true};
 
-    compare_peers(search, measure, compare_pauses);
+    compare_peers(search, measure, compare_seldom);
     if (search->table->sets == group->count) {
-        compare_pauses(&comparison, group->rows);
+        compare_seldom(&comparison, group->rows);
         take_culprits(search, &comparison);
     }
     return search->count > 0;
 }
 
+/* Peers that wait unseen for a slow device seem to compute for just as long. */
+static bool rule_slow_but_for_waits(struct search *search) {
+    if (table_work(search->table) == MEASURE_WORK && !search->table->group->is_coarse)
+        compare_peers(search, MEASURE_WORK, compare_steady);
+    return search->count > 0;
+}
+
 static void find_culprits(struct search *search) {
     compare_peers(search, MEASURE_COMPUTE, compare_steady);
+    if (search->count == 0)
+        rule_slow_but_for_waits(search);
     compare_peers(search, MEASURE_HOST, compare_steady);
     if (search->count == 0 && search->table->sets > 1 && !rule_slower_than_before(search, MEASURE_COMPUTE))
         rule_slower_than_before(search, MEASURE_HOST);
@@ -120,7 +134,7 @@ static bool rule_waits_for_device(const struct search *search, const struct exce
     double own_ns = mean_inside(table_row(search->table, rank->row, MEASURE_OWN), rank->columns);
 
     for (const struct excess *each = search->culprits; each < search->culprits + search->count; each++)
-        if (each->measure == MEASURE_COMPUTE && each->row != rank->row &&
+        if (each->measure != MEASURE_HOST && each->row != rank->row &&
             fabs(mean_inside(table_row(search->table, each->row, MEASURE_OWN), rank->columns) - own_ns) <
                 rank->ns / 4)
             return true;
@@ -181,8 +195,7 @@ static struct delay delay_of(const struct search *search, const struct excess *c
     double most = -INFINITY;
 
     delay.excess_ns = whole_ns(culprit->pauses > 0 ? culprit->pause_ns : culprit->ns);
-    for (enum part part = PART_COMPUTE + 1; part < PART_COUNT && culprit->measure != MEASURE_COMPUTE;
-         part++) {
+    for (enum part part = PART_COMPUTE + 1; part < PART_COUNT && culprit->measure == MEASURE_HOST; part++) {
         double ns = excess_in(search, culprit, part);
 
         delay.part = ns > most ? part : delay.part;

@@ -211,6 +211,8 @@
 #define WITNESS_GROWTH_MIN 0.04
 /* Peers spread their computing over a step alike, but for this share of it. */
 #define PROFILE_UNLIKE_MAX 0.06
+/* A host that runs ahead of its device keeps it idle for less than this share of a step. */
+#define AHEAD_HOST_SHARE_MAX 0.01
 /* Two moments are one event if the time between them varies by no more than this share of what leads up to
  * it. */
 #define TOGETHER_SHARE_MAX 0.4
