@@ -32,6 +32,21 @@ static bool rule_leads_its_host(struct erring *errings, size_t count) {
     return longest_ns > 0;
 }
 
+/* Once an error is known to have spread, its source is the one that has had it for the most executions. */
+static bool rule_has_most(struct erring *errings, size_t count) {
+    const struct erring *most = NULL;
+    bool has_spread = false;
+
+    for (const struct erring *each = errings; each < errings + count; each++) {
+        has_spread |= each->is_later;
+        most = !each->is_later && (!most || each->errors.count > most->errors.count) ? each : most;
+    }
+    for (struct erring *each = errings; has_spread && most && each < errings + count; each++)
+        each->is_later |=
+            each->errors.count < most->errors.count && !on_same_clock(each->member->core, most->member->core);
+    return has_spread;
+}
+
 static void compare(struct erring *errings, size_t count, uint64_t step_ns) {
     for (struct erring *a = errings; a < errings + count; a++)
         for (struct erring *b = errings; b < errings + count && !a->is_later; b++)
@@ -41,6 +56,7 @@ static void compare(struct erring *errings, size_t count, uint64_t step_ns) {
                     a->lead_ns = MAX(a->lead_ns, b->errors.first_ns - a->errors.first_ns);
             }
     rule_leads_its_host(errings, count);
+    rule_has_most(errings, count);
 }
 
 static void report(struct job *job, const struct erring *errings, size_t count) {

@@ -625,6 +625,14 @@ TEST(the_first_numerical_error) {
     EXPECT(0, "numerical_error 1");
 }
 
+TEST(without_a_common_clock_the_source_has_the_most_errors) {
+    usual_job(3);
+    EACH(r)
+    ranks[r].process.origin.host[0] = '\0';
+    errs(0, -700, 4), errs(1, -600, 5), errs(2, -500, 4);
+    EXPECT(0, "numerical_error 1");
+}
+
 TEST(memory_that_grows_steadily) {
     static const struct {
         int readings;
@@ -697,6 +705,7 @@ int main(void) {
         cmocka_unit_test(what_may_have_ended_unseen_is_not_named),
         cmocka_unit_test(one_process_alone_did_not_time_out),
         cmocka_unit_test(the_first_numerical_error),
+        cmocka_unit_test(without_a_common_clock_the_source_has_the_most_errors),
         cmocka_unit_test(memory_that_grows_steadily),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
