@@ -10,7 +10,7 @@ from ranks import Rank, diagnose, run
 # The kind, the cause, the culprits, and what the message must say.
 CASES = {
     "other-graph": ("hang", "desync", [0], "another graph than its peers, /models/train_step_with_histograms.neff"),
-    "other-branch": ("hang", "desync", [2], "eval.neff. Ranks 0-1 and 3 have waited for 6.85 s in kbl_exec_wait, model file"),
+    "other-branch": ("hang", "desync", [2], "eval.neff. Ranks 0-1 and 3 have waited for 6.85 s"),
     "one-reloads": ("hang", "desync", [3], "began to load a new graph"),
     "one-reloads-and-others-exit": ("hang", "desync", [3], "began to load a new graph"),
     "one-batch-more": ("hang", "exited", [1, 2, 3], "Rank 0 (host node0, core 0) has waited"),

@@ -146,7 +146,8 @@ TEST(a_long_last_wait_is_a_timeout_if_a_rank_never_began_it) {
 }
 
 TEST(a_rank_that_came_at_last_is_not_absent) {
-    usual_job(3);
+    new_job(3);
+    run_all(3, STEP_MS);
     times_out(0, 2000), times_out(1, 2000);
     execute(2, USUAL_MODEL, 2000, 1900);
     EXPECT(9000, "hang");
