@@ -111,15 +111,6 @@
 #define GRAPHS_UNLIKE_MIN 0.1
 #define GRAPHS_TIMES_ALIKE 3
 
-/* Device memory */
-
-/* Fewer rises in a row may be a few new shapes of input. */
-#define GROWTH_READINGS_MIN 5
-/* The pace of the later readings, against that of the earlier. */
-#define GROWTH_PACE_MIN 0.5
-/* Few jobs run for longer. */
-#define GROWTH_HORIZON_NS (30 * NS_PER_DAY)
-
 /* Slow jobs: who waits for whom, and who are peers */
 
 /* Ranks that wait for each other lose step no more often than this, as where only one of them evaluates. */
@@ -135,15 +126,6 @@
 #define WORK_TIMES_SPREAD 3
 /* The gaps between requests spread by about their own mean. Those of a stall are more alike. */
 #define ARRIVALS_SPREAD_MIN 0.7
-
-/* Device memory */
-
-/* Fewer rises in a row may be a few new shapes of input. */
-#define GROWTH_READINGS_MIN 5
-/* The pace of the later readings, against that of the earlier. */
-#define GROWTH_PACE_MIN 0.5
-/* Few jobs run for longer. */
-#define GROWTH_HORIZON_NS (30 * NS_PER_DAY)
 
 /* Slow jobs: what is more than noise */
 
@@ -165,15 +147,6 @@
 /* A stretch has a beginning or an end if the rest has no more than this share of its excess. */
 #define OUTSIDE_SHARE_MAX 0.33
 
-/* Device memory */
-
-/* Fewer rises in a row may be a few new shapes of input. */
-#define GROWTH_READINGS_MIN 5
-/* The pace of the later readings, against that of the earlier. */
-#define GROWTH_PACE_MIN 0.5
-/* Few jobs run for longer. */
-#define GROWTH_HORIZON_NS (30 * NS_PER_DAY)
-
 /* Slow jobs: what is worth a finding */
 
 /* The job is held back by 5%. The rest is room for the error of measuring that. */
@@ -189,15 +162,6 @@
 #define LOST_ENOUGH_NS (30 * NS_PER_SEC)
 /* The steps before a stretch give its cost, if their error is no more than this share of the excess. */
 #define LOSS_ERROR_SHARE_MAX 0.15
-
-/* Device memory */
-
-/* Fewer rises in a row may be a few new shapes of input. */
-#define GROWTH_READINGS_MIN 5
-/* The pace of the later readings, against that of the earlier. */
-#define GROWTH_PACE_MIN 0.5
-/* Few jobs run for longer. */
-#define GROWTH_HORIZON_NS (30 * NS_PER_DAY)
 
 /* Slow jobs: who is to blame */
 
@@ -219,15 +183,6 @@
 /* Some hosts are suspects if their collectives grew differently from the others' by this share of the loss.
  */
 #define HOSTS_APART_SHARE_MIN 0.33
-
-/* Device memory */
-
-/* Fewer rises in a row may be a few new shapes of input. */
-#define GROWTH_READINGS_MIN 5
-/* The pace of the later readings, against that of the earlier. */
-#define GROWTH_PACE_MIN 0.5
-/* Few jobs run for longer. */
-#define GROWTH_HORIZON_NS (30 * NS_PER_DAY)
 
 /* Slow jobs: pauses */
 
