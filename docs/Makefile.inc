@@ -5,6 +5,7 @@ dist_man_MANS = \
 	docs/man/libnrt-sys-trace.3 \
 	docs/man/libnrt-trace.3 \
 	docs/man/nrt-slurm-diagnose.1 \
+	docs/man/nrt-slurm-watch.1 \
 	docs/man/nrt-trace-socket.7 \
 	docs/man/nrt-tracectl.1 \
 	docs/man/nrt-traced.8 \

@@ -23,6 +23,7 @@ BuildRequires:  pkgconfig(libzstd) >= 1.4
 BuildRequires:  pkgconfig(zlib)
 BuildRequires:  pkgconfig(yajl) >= 2.1
 BuildRequires:  systemd-rpm-macros
+Requires:       jq
 Recommends:     %{name}-libs%{?_isa} = %{version}-%{release}
 Suggests:       nodejs
 %{?systemd_requires}
@@ -91,6 +92,7 @@ systemd-sysusers nrt-trace.conf
 %dir %{_sysconfdir}/enroot/mounts.d
 %config(noreplace) %{_sysconfdir}/enroot/mounts.d/50-nrt-trace.fstab
 %{_bindir}/nrt-slurm-diagnose
+%{_bindir}/nrt-slurm-watch
 %{_bindir}/nrt-tracectl
 %{_bindir}/nrt-traced
 %{_bindir}/nrt-wasm-run

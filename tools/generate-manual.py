@@ -16,6 +16,7 @@ MAN_PAGES = {
     "commands.md": "nrt-tracectl.1",
     "wasm.md": "nrt-wasm-run.1",
     "slurm.md": "nrt-slurm-diagnose.1",
+    "act-on-a-verdict.md": "nrt-slurm-watch.1",
     "producer.md": "libnrt-trace.3",
     "sys-trace.md": "libnrt-sys-trace.3",
     "configuration.md": "nrt-traced.conf.5",

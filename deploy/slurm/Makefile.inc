@@ -4,7 +4,7 @@ slurmdir = $(pkgdatadir)/slurm
 slurm_DATA = deploy/slurm/common.sh deploy/slurm/spank.c
 slurm_SCRIPTS = deploy/slurm/epilog deploy/slurm/task-prolog
 slurmbindir = $(bindir)
-slurmbin_SCRIPTS = deploy/slurm/nrt-slurm-diagnose
+slurmbin_SCRIPTS = deploy/slurm/nrt-slurm-diagnose deploy/slurm/nrt-slurm-watch
 enrootdir = $(sysconfdir)/enroot/mounts.d
 enroot_DATA = deploy/slurm/50-nrt-trace.fstab
 

@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: Apache-2.0
 """A rank that knows only libnrt, and meets the others through files: `rank.py LIBNRT FOLDER [ABSENT RANK]`.
 
-After its healthy steps it leaves FOLDER/done-RANK. With an absent rank, the others then wait for it for good.
+After its healthy steps it leaves FOLDER/done-RANK. With an absent rank, the others then wait for it for good. With
+-1, they all wait. The absent one first runs the command in $AWAY.
 """
 
 import ctypes
 import os
 import signal
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -41,5 +43,8 @@ for number in range(STEPS):
     step(number)
 (folder / f"done-{rank}").touch()
 if rank in absent:
+    subprocess.run(os.environ.get("AWAY", "true").split())
     signal.pause()
+if -1 in absent:
+    world_size += 1
 step("last")

@@ -32,7 +32,7 @@ NodeName=n2 NodeAddr=127.0.0.1 Port=7002 CPUs=4
 PartitionName=all Nodes=n[1-2] Default=YES
 """
 
-# Slurm and the installed product lie over this system, in a mount namespace. Only olga may read traces.
+# Slurm and the installed product lie over this system, in a mount namespace. Only olga may read every trace.
 SYSTEM = """
 mkdir etc work
 mount -t overlay -o "lowerdir=stage/usr:$1/usr:/usr" overlay /usr

@@ -369,3 +369,11 @@ def test_the_documented_commands_name_the_culprit_of_two_nodes(cluster, cleanup,
 
     wait_for(lambda: len(list(folder.glob("ranks/done-*"))) == 4, "the healthy steps")
     assert wait_for(verdicts) == [("hang", [2], [0, 1, 3])]
+
+    (loop,) = re.findall(r"(?s)```sh\n(.*?)```", (SOURCE / "docs/act-on-a-verdict.md").read_text())
+    (folder / "name-the-culprit").write_text(script)
+    with (folder / "verdict").open("w") as output:
+        options = {"env": environment | {"job": "train-0:62182"}, "cwd": folder, "start_new_session": True}
+        watching = nodes[0].network.start("bash", "-c", loop, stdout=output, **options)
+    cleanup.callback(os.killpg, watching.pid, signal.SIGKILL)
+    wait_for(lambda: "Rank 2 " in (folder / "verdict").read_text(), "the watch to bring on a verdict")

@@ -126,6 +126,7 @@ def test_any_user_produces_and_only_the_group_reads():
     shell(SIMULATE, user="worker")
 
     assert "nrt-trace" in shell("nrt-tracectl fetch", user="worker", status=1)
+    assert json.loads(shell("nrt-tracectl snapshot --brief", user="worker"))["processes"]
     events = json.loads(shell("nrt-tracectl fetch", user="watcher"))["events"]
     producer = status()["producers"][-1]
     assert producer["uid"] == int(shell("id -u worker"))
