@@ -224,7 +224,7 @@ static void explain_doubt(struct finding *finding) {
     else if (reason == SLOW_LATE_TOGETHER)
         buffer_printf(
             out,
-            "%s spends longer on the host than its peers, but goes on at the same moment as another rank. It may only be waiting there, as in gloo.",
+            "%s spends longer on the host than its peers, but in step with another rank. It may only be waiting there, as in gloo.",
             PLACE(finding->subject));
     else
         buffer_printf(out, "%s", doubts[reason]);

@@ -41,6 +41,13 @@ static bool rule_may_be_a_stage(const struct suspects *suspects) {
            suspects->count % stage == 0;
 }
 
+/* Roll-ups that were stored without details do not tell a stage from its neighbours. */
+static bool rule_nothing_shows_peers(const struct suspects *suspects, const struct excess *rank) {
+    return !rank->row->rank.has_details && !rank->row->rank.pattern->repeats &&
+           suspects->table->group->is_coarse && rank->measure != MEASURE_HOST &&
+           (suspects->count > 1 || suspects->comparison->count < TELLING_LENGTH_MIN);
+}
+
 /* The stages of a pipeline may also have one pattern, and then differ in which executions are the long ones.
  */
 static bool rule_work_differs(const struct suspects *suspects, const struct excess *rank) {
@@ -189,7 +196,8 @@ static bool excuse_by_past(const struct suspects *suspects, const struct excess 
 }
 
 static bool excuse_steady(const struct suspects *suspects, const struct excess *rank) {
-    if (rule_few_steps(suspects->table, rank) || rule_may_be_a_stage(suspects) || rule_are_the_norm(suspects))
+    if (rule_few_steps(suspects->table, rank) || rule_may_be_a_stage(suspects) ||
+        rule_are_the_norm(suspects) || rule_nothing_shows_peers(suspects, rank))
         return true;
     return rank->measure == MEASURE_HOST ? rule_has_time_to_spare(suspects, rank)
                                          : rule_work_differs(suspects, rank);
@@ -246,9 +254,8 @@ void comparison_excuse_pauses(struct comparison *comparison) {
 void comparison_excuse(struct comparison *comparison, size_t count) {
     struct suspects suspects = {comparison, comparison->table, .count = count};
 
-    if (comparison->measure == MEASURE_HOST && !comparison->table->group->is_coarse &&
-        !comparison->table->is_serving)
-        suspects.count -= excuse_host_waits(comparison);
+    if (comparison->measure == MEASURE_HOST && !comparison->table->is_serving)
+        suspects.count -= excuse_host_waits(comparison, count);
     RANKS_FOREACH(each, comparison) {
         if (!each->stands_out || each->is_excused)
             continue;

@@ -73,6 +73,7 @@ struct walk {
     const struct step **cells;
     double lag; /* of the second's steps, by its own clock */
     size_t paired;
+    size_t unlike; /* of those, in which one step is half as long again as the other */
     size_t slips;
     size_t slips_max;
 };
@@ -114,6 +115,9 @@ static void walk_on(struct walk *walk, struct pair at, size_t way) {
         }
         walk->cells[at.own] = &walk->second->steps[at.other];
         walk->paired++;
+
+        double own_ns = length_of(&walk->first->steps[at.own]), other_ns = length_of(walk->cells[at.own]);
+        walk->unlike += fmax(own_ns, other_ns) > 1.5 * fmin(own_ns, other_ns);
     }
 }
 
@@ -144,7 +148,7 @@ static bool align_at(const struct rank_steps *first, const struct rank_steps *se
     cells[at.own] = &second->steps[at.other];
     walk_on(&walk, at, 1);
     walk_on(&walk, at, SIZE_MAX);
-    return walk.slips <= walk.slips_max && 2 * walk.paired >= fewer;
+    return walk.slips <= walk.slips_max && 2 * walk.paired >= fewer && 2 * walk.unlike <= walk.paired;
 }
 
 /* How far the lag strays from its mean, over the steps around a pair. A pause counts for no more than a step.

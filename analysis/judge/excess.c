@@ -60,14 +60,20 @@ static struct series *list_differences(const struct comparison *comparison, cons
     return &scratch->series;
 }
 
+/* A rank that was slow in the rest of the time too has been slow throughout, and the stretch only makes that
+ * sure. */
 static bool rule_began_or_ended(const struct comparison *comparison, const struct series *series,
                                 struct excess *rank) {
     struct stretch stretch = series_find_stretch(series);
     double chance = stretch.chance * (double)comparison->table->group->count;
 
     if (chance > CHANCE_MAX || !table_stretch_matters(comparison->table, series, &stretch) ||
-        (comparison->by_past ? stretch.from == 0 : stretch.outside > OUTSIDE_SHARE_MAX * stretch.inside))
+        (comparison->by_past && stretch.from == 0))
         return false;
+    if (!comparison->by_past && stretch.outside > OUTSIDE_SHARE_MAX * stretch.inside) {
+        rank->chance = fmin(rank->chance, chance);
+        return false;
+    }
     rank->columns = series_columns(series, &stretch);
     rank->ns = stretch.inside - (comparison->by_past ? stretch.outside : 0);
     rank->chance = chance;
@@ -76,15 +82,12 @@ static bool rule_began_or_ended(const struct comparison *comparison, const struc
 
 static void measure(const struct comparison *comparison, struct excess *rank) {
     const struct series *series = list_differences(comparison, rank);
-
-    rank->is_dated = rule_began_or_ended(comparison, series, rank);
-    if (rank->is_dated)
-        return;
-
     struct estimate estimate = series_estimate(series);
+
     rank->columns = all_columns(comparison->table);
     rank->ns = comparison->by_past ? 0 : estimate.mean;
     rank->chance = chance_of_mean(estimate) * (double)comparison->table->group->count;
+    rank->is_dated = rule_began_or_ended(comparison, series, rank);
 }
 
 static bool is_sure(const struct excess *rank) {

@@ -162,14 +162,18 @@ int groups_from_executions(struct groups *groups, const struct job *job) {
     return gather(groups);
 }
 
-/* Whether the periods hold at least a tenth more executions than are kept. */
-static bool periods_know_more(const struct groups *fine) {
+/* Whether the periods hold at least a tenth more executions than are kept. Gives the most that a rank has. */
+static bool periods_know_more(const struct groups *fine, size_t *ret_most) {
     double summed = 0, kept = 0;
 
+    *ret_most = 0;
     for (const struct row *row = fine->rows; row < fine->rows + fine->row_count; row++) {
+        const struct core *core = row->rank.member->core;
+
         kept += (double)row->rank.pattern->count;
-        for (size_t i = 0; i < row->rank.member->core->period_count; i++)
-            summed += (double)row->rank.member->core->periods[i].count;
+        for (size_t i = 0; i < core->period_count; i++)
+            summed += (double)core->periods[i].count;
+        *ret_most = MAX(*ret_most, core->period_count);
     }
     return summed > 1.1 * kept;
 }
@@ -188,7 +192,10 @@ static uint64_t find_width(const struct groups *fine) {
 }
 
 int groups_from_periods(struct groups *groups, const struct groups *fine) {
-    if (!periods_know_more(fine))
+    size_t periods;
+
+    groups->knows_more = periods_know_more(fine, &periods);
+    if (!groups->knows_more && periods < 4 * COLUMNS_MIN)
         return 0;
     if (allocate(groups, fine->row_count) < 0)
         return -ENOMEM;

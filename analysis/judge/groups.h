@@ -12,6 +12,7 @@ struct row {
     struct rank_steps rank;
     const struct step **cells; /* for each column; NULL where it has no step */
     size_t group;
+    double trait; /* by which peers.c sorts */
     size_t peers; /* a number that peers.h gives to the ranks that do the same work */
 };
 
@@ -32,10 +33,10 @@ struct groups {
     size_t row_count;
     struct row **order;
     struct pattern *patterns;
+    bool knows_more; /* of periods: they reach further back than the executions */
 };
 
-/* Both fail only with -ENOMEM. The second leaves it empty unless the periods know more than the executions.
- */
+/* Both fail only with -ENOMEM. The second leaves it empty if the periods are few, and add nothing. */
 int groups_from_executions(struct groups *groups, const struct job *job);
 int groups_from_periods(struct groups *groups, const struct groups *fine);
 void groups_release(struct groups *groups);

@@ -117,23 +117,47 @@ static bool is_meeting(const struct comparison *comparison, const struct gap *ga
     return false;
 }
 
+static size_t excuse(const struct comparison *comparison, struct excess *rank) {
+    rank->is_excused = true;
+    table_doubt(comparison->table, SLOW_LATE_TOGETHER, rank->row);
+    return 1;
+}
+
 /* Where some ranks meet, all do. */
 static size_t excuse_all_at(struct comparison *comparison, const struct gap *meeting) {
     size_t count = 0;
 
     RANKS_FOREACH(each, comparison)
-        if (each->stands_out && !each->is_excused && excess_at(meeting, each->row) > each->ns / 3) {
-            each->is_excused = true;
-            table_doubt(comparison->table, SLOW_LATE_TOGETHER, each->row);
-            count++;
-        }
+        if (each->stands_out && !each->is_excused && excess_at(meeting, each->row) > each->ns / 3)
+            count += excuse(comparison, each);
     return count;
 }
 
-size_t excuse_host_waits(struct comparison *comparison) {
+/* Periods have no places. Ranks of several hosts that lose the same there may as well be waiting for each
+ * other. */
+static bool rule_lose_alike(const struct comparison *comparison, const struct excess *rank) {
+    RANKS_FOREACH(other, comparison)
+        if (other->stands_out && fabs(other->ns - rank->ns) < rank->ns / 4 &&
+            !on_same_clock(rank->row->rank.member->core, other->row->rank.member->core))
+            return true;
+    return false;
+}
+
+static size_t excuse_in_periods(struct comparison *comparison, size_t count) {
+    size_t excused = 0;
+
+    RANKS_FOREACH(each, comparison)
+        if (each->stands_out && (2 * count > comparison->count || rule_lose_alike(comparison, each)))
+            excused += excuse(comparison, each);
+    return excused;
+}
+
+size_t excuse_host_waits(struct comparison *comparison, size_t suspects) {
     const struct excess *usual = comparison->ranks;
     size_t count = 0;
 
+    if (comparison->table->group->is_coarse)
+        return excuse_in_periods(comparison, suspects);
     RANKS_FOREACH(each, comparison)
         usual = usual->stands_out || (!each->stands_out && each->ns < usual->ns) ? each : usual;
     RANKS_FOREACH(each, comparison) {

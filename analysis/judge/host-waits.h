@@ -7,4 +7,4 @@
 
 /* Excuses those of a comparison of MEASURE_HOST that stand out and may only be waiting. Returns how many they
  * are. */
-size_t excuse_host_waits(struct comparison *comparison);
+size_t excuse_host_waits(struct comparison *comparison, size_t suspects);

@@ -70,8 +70,9 @@ static bool rule_loss_is_seen(const struct step_table *table, const struct exces
         busy->values[i] -=
             busy->columns[i] >= worst->columns.from && busy->columns[i] < worst->columns.to ? rise_ns : 0;
 
+    struct estimate rest = series_estimate(busy);
     double error_ns =
-        sqrt(series_estimate(busy).variance / fmax(fmin(inside, (double)busy->count - inside), 1));
+        sqrt(rest.variance / fmax(rest.worth, 0.01) / fmax(fmin(inside, (double)busy->count - inside), 1));
     if (!worst->is_dated || table->is_serving || error_ns > LOSS_ERROR_SHARE_MAX * worst->ns)
         return false;
     *ret_ns = fmin(fmax(rise_ns, 0), 1.5 * worst->ns);
@@ -90,7 +91,8 @@ double table_find_loss(const struct step_table *table, const struct excess *culp
     *ret_is_bound = table->sets > 1 || job_has_unseen(table->job);
     loss_ns = model_loss(table, culprits, count);
     /* The luck of others hides less than it seems to where ranks meet several times in a step. */
-    if (table->sets == 1 && loss_ns < culprits->ns / 3) {
+    if (table->sets == 1 && 2 * count <= table->group->count && loss_ns < culprits->ns * 2 / 3 &&
+        loss_ns < SLOWDOWN_MIN * table->usual_ns) {
         *ret_is_bound = true;
         return culprits->ns;
     }

@@ -106,7 +106,7 @@ static struct run run_of(const struct execution *execution, const struct model_r
         .is_fresh = execution->details[DETAIL_LOAD] > 0 || model->count == 1,
     };
 
-    if (model->count >= HABIT_RUNS) {
+    if (model->count > 1) {
         run.model = run.kind = model->number;
         run.usual_device_ns = (float)model->device_ns[0];
         run.usual_host_ns = (float)model->host_ns[0];
@@ -236,6 +236,10 @@ size_t pattern_length_by_time(const struct pattern *pattern) {
             unlike = now;
         }
     }
+    /* Chance may have favoured a multiple of the step. */
+    for (size_t lag = 2 * pattern->length; 2 * lag <= length; lag += pattern->length)
+        if (length % lag == 0 && time_unlike(runs, count, lag, 1) < 1.5 * unlike)
+            return lag;
     return length;
 }
 

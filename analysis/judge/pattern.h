@@ -8,7 +8,7 @@
 /* An execution inside the window, as a pattern sees it. */
 struct run {
     const struct execution *execution;
-    uint32_t model; /* counted from 1 within the core; 0 for any that ran too seldom to be a habit */
+    uint32_t model; /* counted from 1 within the core; 0 for any that ran only once */
     uint32_t kind;  /* what the pattern goes by: its model, or only whether that is the commonest */
     uint32_t collectives;
     /* What the model's first executions took. For model 0, its own time on the device, and 0. */

@@ -165,10 +165,11 @@ static bool stand_out(const struct comparison *comparison, size_t set) {
         if (!comparison->ranks[i].is_excused)
             others += count_below(list_pauses(comparison->table, &comparison->ranks[i], least_ns, 0),
                                   4 * comparison->ranks->pause_ns);
-    for (const struct excess *rank = comparison->ranks; rank < comparison->ranks + set; rank++) {
+    for (struct excess *rank = comparison->ranks; rank < comparison->ranks + set; rank++) {
         double chance = (double)comparison->count * chance_of_hits(rank->pauses, rank->pauses + others,
                                                                    1 / (double)(comparison->count - set + 1));
 
+        rank->chance = others == 0 ? fmin(chance, DOUBT_CHANCE_MAX) : chance;
         if (chance > CHANCE_MAX && !rule_pauses_alone(rank, others, chance))
             return false;
     }

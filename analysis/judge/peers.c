@@ -47,14 +47,64 @@ static void set_peers(struct row **rows, size_t count, size_t peers) {
         rows[--count]->peers = peers;
 }
 
-static double lead_share(const struct row *row) {
-    double lead_ns = 0, compute_ns = 1;
+static double sum_of(const struct row *row, enum measure measure) {
+    double sum = 0;
 
-    for (size_t i = 0; i < row->rank.count; i++) {
-        lead_ns += row->rank.steps[i].ns[MEASURE_LEAD];
-        compute_ns += row->rank.steps[i].ns[MEASURE_COMPUTE];
+    for (size_t i = 0; i < row->rank.count; i++)
+        sum += (double)row->rank.steps[i].count * row->rank.steps[i].ns[measure];
+    return sum;
+}
+
+static double lead_share(const struct row *row) {
+    return sum_of(row, MEASURE_LEAD) / fmax(sum_of(row, MEASURE_COMPUTE), 1);
+}
+
+/* As a logarithm, so that a difference is a share. */
+static double collective_rate(const struct row *row) {
+    double steps = 0;
+
+    for (size_t i = 0; i < row->rank.count; i++)
+        steps += row->rank.steps[i].count;
+    return log((sum_of(row, MEASURE_COLLECTIVES) + 1) / steps);
+}
+
+static int by_trait(const void *left, const void *right) {
+    return COMPARE(ROW_AT(left)->trait, ROW_AT(right)->trait);
+}
+
+/* Where too few executions are kept to show a step, the stages of a pipeline still differ in their sums. */
+static bool rule_sums_differ(struct row **rows, size_t count, double (*trait)(const struct row *),
+                             size_t *next) {
+    const size_t first = *next;
+
+    for (size_t i = 0; i < count; i++)
+        rows[i]->trait = trait(rows[i]);
+    qsort(rows, count, sizeof(struct row *), by_trait);
+    for (size_t i = 1; i < count; i++)
+        rows[i]->peers =
+            rows[i]->trait - rows[i - 1]->trait > 2 * PROFILE_UNLIKE_MAX ? (*next)++ : rows[i - 1]->peers;
+    return *next > first;
+}
+
+/* A few executions may be a part of a step that happens to repeat. */
+static bool shows_its_step(const struct row *row) {
+    const struct pattern *pattern = row->rank.pattern;
+    const struct core *core = row->rank.member->core;
+    double summed = 0;
+
+    for (size_t i = 0; i < core->period_count; i++)
+        summed += (double)core->periods[i].count;
+    return pattern->repeats && (pattern->count >= TELLING_LENGTH_MIN * TELLING_LENGTH_MIN ||
+                                summed <= 2 * (double)pattern->count);
+}
+
+static size_t split_by_sums(struct group *group, double (*trait)(const struct row *), size_t sets) {
+    for (size_t first = 0, count; first < group->count; first += count) {
+        count = group_count_peers(group, first);
+        if (!shows_its_step(group->rows[first]))
+            rule_sums_differ(group->rows + first, count, trait, &sets);
     }
-    return lead_ns / compute_ns;
+    return renumber(group);
 }
 
 /* A rank that also logs the loss is still a peer of those that do not. A short pattern says too little for
@@ -161,5 +211,5 @@ size_t group_find_peers(struct group *group) {
         if (group->rows[first]->rank.pattern->repeats && !rule_folders_are_hosts(group->rows + first, count))
             rule_names_differ(group->rows + first, count, &sets);
     }
-    return renumber(group);
+    return split_by_sums(group, collective_rate, split_by_sums(group, lead_share, renumber(group)));
 }

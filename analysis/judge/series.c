@@ -61,14 +61,17 @@ double series_mean(const struct series *series, size_t from, size_t to) {
 
 /* Spikes */
 
-/* The second highest of the values around one, each multiplied by `sign`. */
+/* The second highest of the values around one, each multiplied by `sign`. The scratch has them as they were.
+ */
 static double neighbours_top(const struct series *series, size_t at, double sign) {
     double first = -INFINITY, second = -INFINITY;
 
     for (size_t i = saturating_sub(at, SPIKE_REACH); i < MIN(at + SPIKE_REACH + 1, series->count); i++)
         if (i != at) {
-            second = MAX(second, MIN(first, sign * series->values[i]));
-            first = MAX(first, sign * series->values[i]);
+            double value = sign * from_ordered(series->scratch[i]);
+
+            second = MAX(second, MIN(first, value));
+            first = MAX(first, value);
         }
     return sign * second;
 }
@@ -77,6 +80,8 @@ void series_clip_spikes(struct series *series) {
     double low = series_quantile(series, 0, series->count, 0.25),
            high = series_quantile(series, 0, series->count, 0.75);
 
+    for (size_t i = 0; i < series->count; i++)
+        series->scratch[i] = to_ordered(series->values[i]);
     for (size_t i = 0; i < series->count && series->count > 4; i++) {
         double *value = &series->values[i];
 

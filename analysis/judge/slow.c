@@ -55,7 +55,7 @@ static int make_tables(struct inquiry *inquiry, enum detail_level level) {
         struct step_table *table = &inquiry->tables[level][i];
 
         *table = (struct step_table){inquiry->job, &groups->items[i], &inquiry->scratch,
-                                     .is_serving = fine && fine->is_serving};
+                                     .is_mixed = fine && fine->is_mixed};
         if (step_table_init(table) < 0)
             return -ENOMEM;
     }
@@ -126,35 +126,74 @@ static bool rule_joins_earlier(struct job *job, size_t first) {
     return false;
 }
 
-static void apply(struct inquiry *inquiry, bool (*find)(struct step_table *, struct columns *)) {
-    struct job *job = inquiry->job;
-    const size_t first = job->verdict->count;
-    const bool blames = find == find_straggler;
+static void drop_findings(struct verdict *verdict, size_t first) {
+    while (verdict->count > first)
+        finding_release(&verdict->findings[--verdict->count]);
+}
+
+/* Load that stays on one rank for a while, and then on a second and a third, as that of experts does. Faults
+ * that have nothing to do with each other leave the job well for most of the time. */
+static bool rule_wanders(const struct step_table *table, size_t first) {
+    const struct verdict *verdict = table->job->verdict;
+    const struct core *last = NULL;
+    double steps = 0, all = 0;
+    size_t turns = 0;
+
+    for (const struct finding *each = verdict->findings + first; each < verdict->findings + verdict->count;
+         each++)
+        if (each->kind == FINDING_STRAGGLER) {
+            turns += each->subject != TAKE(last, each->subject);
+            steps += (double)each->slow.steps;
+        }
+    for (size_t column = 0; column < table->group->column_count; column++)
+        all += table->group->columns[column].count;
+    return turns >= 3 && 2 * steps > all;
+}
+
+static void find_stragglers(struct inquiry *inquiry, struct step_table *table) {
+    const size_t first = inquiry->job->verdict->count;
     struct columns columns;
 
-    for (enum detail_level level = 0; level < LEVEL_COUNT; level++)
-        TABLES_FOREACH(table, inquiry, level)
-            for (size_t i = 0; i < STRETCHES_MAX && !(blames && table->has_straggler); i++) {
-                size_t before = job->verdict->count;
+    for (size_t i = 0; i < STRETCHES_MAX && !table->has_straggler && find_straggler(table, &columns); i++)
+        account_for(inquiry, table, columns, true);
+    if (rule_wanders(table, first)) {
+        drop_findings(inquiry->job->verdict, first);
+        memset(table->explained, 0, table->group->column_count * sizeof(*table->explained));
+        table->has_straggler = table->wanders = true;
+    }
+}
 
-                if (!find(table, &columns))
-                    break;
-                account_for(inquiry, table, columns, blames);
-                if (!blames && job->verdict->count > before)
-                    rule_joins_earlier(job, first);
+static void find_slowdowns(struct inquiry *inquiry, bool (*find)(struct step_table *, struct columns *)) {
+    struct verdict *verdict = inquiry->job->verdict;
+    const size_t first = verdict->count;
+    struct columns columns;
+
+    /* Periods that reach no further back still show stalls that lie too far apart to be more than spikes. */
+    for (enum detail_level level = 0; level < LEVEL_COUNT; level++)
+        TABLES_FOREACH(table, inquiry, inquiry->groups[COARSE].knows_more ? level : FINE - level)
+            for (size_t i = 0, before = verdict->count;
+                 i < STRETCHES_MAX && !table->wanders && find(table, &columns);
+                 i++, before = verdict->count) {
+                account_for(inquiry, table, columns, false);
+                if (verdict->count > before)
+                    rule_joins_earlier(inquiry->job, first);
             }
 }
 
 /* Notes */
 
-/* Of all groups, that of the one which loses the most. */
+/* Of all groups, that of the one which loses the most. Periods blur what wanders and spread a checkpoint out,
+ * so they serve only where the executions are too few. */
 static void note_imbalance(struct inquiry *inquiry) {
     struct step_table *worst = NULL;
     double most = SLOWDOWN_MIN;
 
-    for (enum detail_level level = LEVEL_COUNT; level-- > 0 && !worst;)
+    for (enum detail_level level = 0; level < LEVEL_COUNT; level++)
         TABLES_FOREACH(table, inquiry, level) {
-            double share = table->has_straggler ? 0 : find_imbalance(table, false);
+            const struct step_table *fine = find_table(inquiry, FINE, table->group->rows[0]->rank.member);
+            bool is_needed = fine == table || !fine || fine->group->column_count < STEPS_MIN;
+            double share =
+                (table->has_straggler && !table->wanders) || !is_needed ? 0 : find_imbalance(table, false);
 
             worst = share >= most ? table : worst;
             most = fmax(most, share);
@@ -188,21 +227,16 @@ static enum slow_reason find_doubt(const struct step_table *table) {
 /* Either level can clear a rank, but a doubt about one rank or one stretch stands. */
 static enum slow_reason find_member_doubt(const struct inquiry *inquiry, const struct member *member,
                                           const struct step_table **ret) {
-    enum slow_reason reason = SLOW_FEW_STEPS;
+    const struct step_table *coarse = find_table(inquiry, COARSE, member),
+                            *fine = find_table(inquiry, FINE, member);
 
-    *ret = NULL;
-    for (enum detail_level level = 0; level < LEVEL_COUNT; level++) {
-        const struct step_table *table = find_table(inquiry, level, member);
-
-        if (table && table->has_straggler)
-            return SLOW_NONE;
-        if (table &&
-            (table->doubt > SLOW_NOISE || (reason <= SLOW_NOISE && (table->doubt < reason || !*ret)))) {
-            reason = table->doubt;
-            *ret = table;
-        }
-    }
-    return reason;
+    if (!fine || !coarse || (!inquiry->groups[COARSE].knows_more && coarse->doubt <= SLOW_NOISE))
+        *ret = fine ? fine : coarse;
+    else if (MAX(fine->doubt, coarse->doubt) > SLOW_NOISE)
+        *ret = fine->doubt > coarse->doubt ? fine : coarse;
+    else
+        *ret = coarse->doubt == SLOW_NONE || fine->doubt == SLOW_FEW_STEPS ? coarse : fine;
+    return !*ret ? SLOW_FEW_STEPS : (*ret)->has_straggler ? SLOW_NONE : (*ret)->doubt;
 }
 
 static void note_doubts(struct inquiry *inquiry) {
@@ -276,10 +310,13 @@ void judge_slow(struct job *job, bool has_stopped) {
         job->failed = true;
         return;
     }
-    apply(&inquiry, find_recompiling);
-    apply(&inquiry, find_stall);
-    apply(&inquiry, find_straggler);
-    apply(&inquiry, find_slowdown);
+    find_slowdowns(&inquiry, find_recompiling);
+    find_slowdowns(&inquiry, find_stall);
+    for (enum detail_level level = inquiry.groups[COARSE].knows_more ? COARSE : FINE; level < LEVEL_COUNT;
+         level++)
+        TABLES_FOREACH(table, &inquiry, level)
+            find_stragglers(&inquiry, table);
+    find_slowdowns(&inquiry, find_slowdown);
     note_imbalance(&inquiry);
     note_doubts(&inquiry);
     if (job->verdict->count > first)

@@ -125,10 +125,7 @@ static struct series *list_transfers(const struct step_table *table) {
 
 /* Periods add up all models, so where the mix of those varies their mean says nothing. */
 static bool rule_mix_is_unknown(const struct step_table *table) {
-    const struct rank_steps *first = &first_row(table)->rank;
-
-    return table->group->is_coarse &&
-           (table->is_serving || (first->pattern->count >= STEPS_MIN && !first->pattern->repeats));
+    return table->group->is_coarse && (table->is_serving || table->is_mixed);
 }
 
 static enum part find_host_part(const struct slowdown *slowdown) {
@@ -219,7 +216,15 @@ static bool rule_is_the_straggler(const struct slowdown *slowdown) {
                slowdown->loss_ns / 2;
 }
 
+/* A few new graphs are compiled late, as for the first evaluation. */
+static bool rule_compiles_a_few(const struct slowdown *slowdown) {
+    return !slowdown->table->is_serving && rise_inside(table_extreme(slowdown->table, MEASURE_FRESH, 1),
+                                                       slowdown->columns) > slowdown->loss_ns / 2;
+}
+
 static bool is_fault(const struct slowdown *slowdown) {
+    if (rule_compiles_a_few(slowdown))
+        return false;
     if (slowdown->cause == CAUSE_DEVICE && rule_work_varies(slowdown))
         table_doubt(slowdown->table, SLOW_WORK_VARIES, NULL);
     else if (rule_may_be_idle(slowdown))

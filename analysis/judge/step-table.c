@@ -144,7 +144,7 @@ static bool rule_is_serving(const struct step_table *table) {
     }
     return are_irregular(table, gaps, gaps->count / 4,
                          fmax((double)gaps->count / 4 / SPIKE_REACH, PAUSES_MIN)) ||
-           (are_irregular(table, gaps, gaps->count, 2) && does_uneven_work(table));
+           (are_irregular(table, gaps, gaps->count, 2) && table->is_mixed);
 }
 
 /* The rank whose steps are the columns may have gone on by itself, or have kept more than the others. */
@@ -164,7 +164,9 @@ int step_table_init(struct step_table *table) {
     if (!table->busy_ns || !table->explained)
         return -ENOMEM;
     table->sets = group_find_peers(table->group);
-    table->is_serving |= rule_is_serving(table);
+    table->is_mixed |=
+        !table->group->is_coarse && table->group->rows[0]->rank.length == 1 && does_uneven_work(table);
+    table->is_serving = rule_is_serving(table);
     for (size_t column = 0; column < count; column++) {
         const float *ns = table->group->columns[column].ns;
         double idle = table->is_serving ? extreme_of(table, column, MEASURE_HOST, -1) - ns[MEASURE_LOAD] : 0;

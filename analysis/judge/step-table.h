@@ -23,7 +23,8 @@ struct step_table {
     struct job *job;
     struct group *group;
     struct scratch *scratch;
-    size_t sets; /* of peers */
+    size_t sets;   /* of peers */
+    bool is_mixed; /* its steps are single executions, of many sizes */
     bool is_serving;
     double *busy_ns; /* each column's step, less the time in which all ranks had nothing to do */
     double usual_ns; /* the median of those */
@@ -31,6 +32,7 @@ struct step_table {
 
     /* What the rules leave for each other. */
     bool has_straggler; /* in all columns */
+    bool wanders;       /* from rank to rank */
     bool has_slow_link;
     enum slow_reason doubt;
     const struct row *doubted; /* may be NULL */
@@ -44,7 +46,7 @@ struct step_table {
 int scratch_init(struct scratch *scratch, size_t columns);
 void scratch_release(struct scratch *scratch);
 
-/* Set the job, the group and the scratch first, and `is_serving` if that is known. Fails only with -ENOMEM.
+/* Set the job, the group and the scratch first, and for periods `is_mixed`. Fails only with -ENOMEM.
  */
 int step_table_init(struct step_table *table);
 void step_table_release(struct step_table *table);

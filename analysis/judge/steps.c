@@ -26,6 +26,7 @@ static double add_parts(struct sums *sums, const uint64_t *parts_ns, const uint6
     sums->ns[MEASURE_WAIT] += wait;
     sums->ns[MEASURE_OWN] += all - wait;
     sums->ns[MEASURE_HOST] += host;
+    sums->ns[MEASURE_COLLECTIVES] += (double)details[DETAIL_COLLECTIVES];
     sums->ns[MEASURE_LEAD] += (double)details[DETAIL_LEAD];
     sums->ns[MEASURE_LOAD] += (double)details[DETAIL_LOAD];
     return host;

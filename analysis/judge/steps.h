@@ -16,8 +16,9 @@ enum measure {
     /* Computing, in which the longest of many executions counts as the second longest. It may hold a wait
      * that is not traced. */
     MEASURE_WORK,
-    MEASURE_CLOSING, /* the step's last collective */
-    MEASURE_QUEUED,  /* the least time that one of its executions lay submitted */
+    MEASURE_COLLECTIVES, /* how many */
+    MEASURE_CLOSING,     /* the step's last collective */
+    MEASURE_QUEUED,      /* the least time that one of its executions lay submitted */
     MEASURE_LOAD,
     MEASURE_FRESH,        /* on the host, before models that were new */
     MEASURE_USUAL_DEVICE, /* what its models took at first; 0 if that is not known */

@@ -114,21 +114,6 @@ static bool are_at_once(const struct excess *a, const struct excess *b) {
            MIN(a->columns.to - a->columns.from, b->columns.to - b->columns.from);
 }
 
-/* Load that stays on one rank for a while, then on a second and on a third, as that of experts does. */
-static bool rule_wanders(const struct search *search) {
-    const struct excess *first = search->culprits, *second = NULL;
-
-    for (const struct excess *each = first + 1; each < first + search->count; each++) {
-        if (each->row == first->row || are_at_once(first, each) ||
-            excess_total(each) < excess_total(first) / 4)
-            continue;
-        if (second && each->row != second->row && !are_at_once(second, each))
-            return true;
-        second = second ? second : each;
-    }
-    return false;
-}
-
 /* A rank that waits on the host for a slow device is then busy, so it seems, for just as long. */
 static bool rule_waits_for_device(const struct search *search, const struct excess *rank) {
     double own_ns = mean_inside(table_row(search->table, rank->row, MEASURE_OWN), rank->columns);
@@ -252,11 +237,10 @@ static void report(const struct search *search, enum finding_kind kind, enum slo
             job_list(table->job, &finding->waiting, row->rank.member->core);
 }
 
-/* Another stage keeps the job waiting about as long. */
+/* Another stage, or the rest of its own, keeps the job waiting about as long. */
 static bool rule_is_hidden(const struct search *search, double loss_ns) {
-    return search->table->sets > 1 &&
-           loss_ns < HIDDEN_LOSS_MAX *
-                         (mean_inside(table_busy(search->table), search->culprits->columns) - loss_ns);
+    return loss_ns <
+           HIDDEN_LOSS_MAX * (mean_inside(table_busy(search->table), search->culprits->columns) - loss_ns);
 }
 
 static bool convict(struct search *search) {
@@ -284,7 +268,7 @@ bool find_straggler(struct step_table *table, struct columns *ret) {
         report(&(struct search){table, .culprits = &search.saver, .count = 1}, FINDING_PAUSE,
                SLOW_CHECKPOINTS, search.saver.ns, false);
     qsort(search.culprits, search.count, sizeof(*search.culprits), by_total);
-    if (search.count == 0 || rule_wanders(&search))
+    if (search.count == 0)
         return false;
     keep_culprits_of_one_time(&search);
     *ret = search.culprits->columns;

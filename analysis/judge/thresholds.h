@@ -98,8 +98,6 @@
 
 /* Slow jobs: the job's own step */
 
-/* A model that has run less often is no part of a pattern. */
-#define HABIT_RUNS 3
 /* Executions repeat if no more than this share differs from those a step later. */
 #define PATTERN_UNLIKE_MAX 0.25
 /* What comes as seldom as this, as an evaluation does, interrupts the steps and does not end one. */

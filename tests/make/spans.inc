@@ -12,6 +12,11 @@ check_PROGRAMS += tests/unit/test-analysis
 TESTS += tests/unit/test-analysis
 tests_unit_test_analysis_LDADD = $(UNIT_LIBS)
 
+check_PROGRAMS += tests/unit/test-judge-slow
+TESTS += tests/unit/test-judge-slow
+tests_unit_test_judge_slow_SOURCES = tests/unit/slow-job.h tests/unit/test-judge-slow.c
+tests_unit_test_judge_slow_LDADD = $(UNIT_LIBS)
+
 check_PROGRAMS += tests/unit/test-judge-stops
 TESTS += tests/unit/test-judge-stops
 tests_unit_test_judge_stops_LDADD = $(UNIT_LIBS)
