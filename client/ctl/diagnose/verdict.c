@@ -125,7 +125,7 @@ void verdict_print(const struct verdict *verdict, const struct trace_source *sou
         print_all_clear(verdict);
     if (source_totals(source)->executions_forgotten > 0)
         printf(
-            "Only the latest executions were judged, and %s earlier ones were not. Choose a time with --since and --until.\n",
+            "The earliest %s executions were judged by their sums alone. To see each, choose a time with --since and --until.\n",
             SHOW_COUNT(source_totals(source)->executions_forgotten));
 }
 
