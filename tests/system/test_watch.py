@@ -3,12 +3,12 @@
 
 import json
 import os
+import socket
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
-from harness import CTL, START, ctl, record, wait_for
+from harness import CTL, PATIENCE, START, ctl, record, wait_for
 from ranks import job, snapshot
 from supervisor import Supervised
 
@@ -171,34 +171,22 @@ def test_a_restart_of_the_daemon_is_told_and_opens_nothing_twice(
     assert ran == told and printed == [told[0], ("lost", None, None), *told[1:]]
 
 
-def test_a_slow_watcher_holds_nothing_up_and_is_told_what_it_lost(start_daemon, hang):
-    daemon = start_daemon(ProgressTimeout="1h", **QUICK)
-    # JSON takes six bytes for each of these.
-    wordy = {"KUBERNETES_SERVICE_HOST": "x", "POD_NAME": "\1" * 250, "POD_NAMESPACE": "\1" * 60}
-    # More than the socket, the queue and a reply in the making can hold.
-    flood = 2 * min(int(Path("/proc/sys/net/core/wmem_max").read_text()), 2**19) + 2**19 + 2**17
-    with daemon.connect() as slow, daemon.connect() as quick:
-        assert slow.ask("watch") == quick.ask("watch") == {"event": "listed"}
-        heard = []
+def test_after_a_loss_what_is_not_listed_again_closes(folder, cleanup, watch):
+    """The test plays the daemon."""
+    listener = cleanup.enter_context(socket.socket(socket.AF_UNIX))
+    listener.bind(str(folder / "client.sock")), listener.listen(), listener.settimeout(PATIENCE)
+    watcher = watch("--format=json", "--grace=1h", "--exec", 'cat >>"$RAN"')
+    gone, same, other = ({"event": "open", "id": name, "job_id": name, "culprits": [1]} for name in "abc")
+    listed, lost = {"event": "listed"}, {"event": "lost", "count": 7}
+    sent = gone, same, other, listed, {"event": "later"}, lost, same, other | {"culprits": [2]}, listed
 
-        def hear(job_id, event):
-            while not any((each["job_id"], each["event"]) == (job_id, event) for each in heard):
-                heard.append(quick.receive())
+    cleanup.enter_context(listener.accept()[0]).sendall(
+        b"".join(json.dumps(each, separators=",:").encode() + b"\0" for each in sent)
+    )
 
-        while len(json.dumps(heard, separators=",:")) < flood:
-            names = [f"{len(heard)}-{number}" + "\1" * 110 for number in range(40)]
-            jobs = [hang(name, **wordy) for name in names]
-            for name, each in zip(names, jobs):
-                hear(name, "open"), each.end()
-            for name in names:
-                hear(name, "close")
-        hang("last"), hear("last", "open")
-
-        got = []
-        while (message := slow.receive())["event"] != "lost":
-            got.append(message)
-        assert got == heard[: len(got)] and len(got) + message["count"] == len(heard)
-        assert events([slow.receive(), slow.receive()]) == [("open", "last", None), ("listed", None, None)]
+    messages = watcher.messages(6)[3:]
+    assert events(messages) == [("lost", None, None), ("change", "c", None), ("close", "a", "unknown")]
+    assert messages[0]["count"] == 7 and watcher.ran.read_text() == ""
 
 
 def test_without_a_daemon_it_says_so():

@@ -141,11 +141,10 @@ static void reap(struct hook *hook, struct run *run) {
 }
 
 static bool is_its_turn(const struct hook *hook, const struct run *run) {
-    const struct run *first = hook->runs;
-
-    while (!streq(first->message.id, run->message.id))
-        first = first->next;
-    return first == run;
+    for (const struct run *earlier = hook->runs; earlier && earlier != run; earlier = earlier->next)
+        if (streq(earlier->message.id, run->message.id))
+            return false;
+    return true;
 }
 
 void hook_advance(struct hook *hook, uint64_t now_ns, bool (*is_sure)(void *context, const char *id),
