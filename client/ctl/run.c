@@ -2,6 +2,7 @@
 /* nrt-tracectl run: preloads the relay and becomes the command, whose signals, terminal and exit status
  * are therefore its own. */
 #include "client/ctl/verb.h"
+#include "client/producer/sandbox.h"
 #include "client/relay/settings.h"
 #include "common/base/io.h"
 
@@ -84,10 +85,22 @@ static int export_preload(struct error *error) {
     return r;
 }
 
+/* The stub cannot hide from AddressSanitizer in a program that gives it all its default options. */
+static int export_asan_options(void) {
+    const char *others = getenv("ASAN_OPTIONS");
+    CLEANUP(freep) char *options = NULL;
+
+    if (others && strstr(others, "verify_asan_link_order"))
+        return 0;
+    if (asprintf(&options, "verify_asan_link_order=0:%s", others ? others : "") < 0)
+        return -ENOMEM;
+    return setenv("ASAN_OPTIONS", options, 1) < 0 ? -errno : 0;
+}
+
 /* A job may be allowed to write events and not to read them, so only a missing daemon is news. */
 static void mention_missing_daemon(void) {
     struct sockaddr_un address;
-    int r = socket_address(runtime_dir(), CLIENT_SOCKET, &address);
+    int r = sandbox_would_kill() ? -EPERM : socket_address(runtime_dir(), CLIENT_SOCKET, &address);
     CLEANUP(closep) int fd = r < 0 ? r : socket_connect(&address, SOCK_NONBLOCK);
 
     if (fd == -ENOENT || fd == -ECONNREFUSED)
@@ -130,6 +143,8 @@ static int run_command(char **operands, struct error *error) {
         r = export_runtime_dir();
     if (r == 0)
         r = export_preload(error);
+    if (r == 0)
+        r = export_asan_options();
     if (r < 0)
         return r;
     mention_missing_daemon();

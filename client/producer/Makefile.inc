@@ -18,6 +18,8 @@ libproducer_la_SOURCES = \
 	client/producer/producer.h \
 	client/producer/wall-clock.c \
 	client/producer/wall-clock.h \
+	client/producer/sandbox.c \
+	client/producer/sandbox.h \
 	client/producer/sparse.c \
 	client/producer/thread.c \
 	client/producer/thread.h \

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/producer/producer.h"
+#include "client/producer/sandbox.h"
 #include "common/base/io.h"
 
 #include <errno.h>
@@ -214,7 +215,7 @@ static void *keep_descriptors(void *argument) {
     pthread_t thread;
 
     thread_begin(THREAD_NAME);
-    int r = thread_start(&thread, keep_attached, argument);
+    int r = sandbox_would_kill() ? -EPERM : thread_start(&thread, keep_attached, argument);
     if (r == 0)
         pthread_join(thread, NULL);
     else

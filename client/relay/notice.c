@@ -2,9 +2,11 @@
 #include "client/relay/notice.h"
 
 #include "client/producer/environment.h"
+#include "client/producer/sandbox.h"
 #include "client/producer/thread.h"
 #include "common/base/io.h"
 
+#include <errno.h>
 #include <sys/socket.h>
 
 static struct sockaddr_un address;
@@ -24,8 +26,8 @@ void notice_send(enum notice_kind kind, pid_t target, int value) {
         .lineage = environment_lineage(),
         .notice = {clock_ns(CLOCK_REALTIME), kind, target, (uint32_t)value, 0},
     };
-    CLEANUP(closep) int fd = socket_connect(&address, SOCK_NONBLOCK);
+    CLEANUP(closep) int fd = sandbox_would_kill() ? -EPERM : socket_connect(&address, SOCK_NONBLOCK);
 
     if (fd >= 0)
-        send(fd, &hello, sizeof(hello), MSG_NOSIGNAL);
+        socket_send_fd(fd, &hello, sizeof(hello), -1);
 }

@@ -57,6 +57,20 @@ def test_a_program_with_a_sanitizer_is_traced(folder, daemon, sanitizer, more, o
     assert executions(daemon) == 1
 
 
+@pytest.mark.parametrize("more", ["", OWN_OPTIONS])
+def test_the_preload_alone_lets_address_sanitizer_start(folder, daemon, more):
+    job = build_job(folder, "-fsanitize=address", more=more)
+
+    assert run("setarch", "-R", job, LD_PRELOAD=str(STUB), ASAN_OPTIONS="detect_leaks=0") == (0, "")
+
+
+def test_a_program_that_has_all_default_options_is_traced(folder, daemon):
+    job = build_job(folder, "-fsanitize=address", more=OWN_OPTIONS + OWN_OPTIONS.replace("asan", "lsan"))
+
+    assert run(CTL, "run", "--", "setarch", "-R", job, ASAN_OPTIONS="verbosity=0") == (0, "")
+    assert executions(daemon) == 1
+
+
 def test_the_sanitizer_still_finds_a_bug(folder, daemon):
     status, errors = run(CTL, "run", "--", build_job(folder, "-fsanitize=address"), "overflow")
 
