@@ -94,10 +94,23 @@ static bool is_execute_call(const struct open_span *span) {
            span->code == NRTT_KBL_EXEC_CORE;
 }
 
+/* All that we know of a type that no table has is its name. */
+static bool unknown_name_has(const struct open_span *span, const char *part) {
+    return span && span->code == EVENT_TYPE_FOREIGN && span->role == ROLE_OTHER && span->type.data &&
+           memmem(span->type.data, span->type.size, part, strlen(part));
+}
+
+/* Our names for collectives on the host are guesses. */
+static bool rule_unknown_collective(const struct open_span *span) {
+    return unknown_name_has(span, "cc_") || unknown_name_has(span, "collective") ||
+           unknown_name_has(span, "barrier");
+}
+
 static const struct open_span *find_wait(const struct core *core, const struct rank_state *state,
                                          uint64_t after_ns) {
     OPEN_FOREACH(span, core)
-    if (open_span_is_work(span) && span->start_ns >= after_ns && is_waiting_role(span->role))
+    if (open_span_is_work(span) && span->start_ns >= after_ns &&
+        (is_waiting_role(span->role) || rule_unknown_collective(span)))
         return span;
     return state->span && is_execute_call(state->span) ? state->span : NULL;
 }
@@ -180,7 +193,8 @@ static enum cause why_absent(const struct core *core, const struct rank_state *s
 static void take_absence(const struct core *core, struct rank_state *state, const struct execution *last) {
     state->since_ns = last ? last->finish_ns : core->seen.stop_ns;
     state->age_ns = sure_age(core->process, state->since_ns);
-    if (may_be_missing_events(core, last ? last->submit_ns : 0))
+    /* Any other unknown wait may be for a rank, or for work. */
+    if (may_be_missing_events(core, last ? last->submit_ns : 0) || unknown_name_has(state->span, "wait"))
         state->posture = POSTURE_UNKNOWN;
     else if (last && core->process->origin.state == PROCESS_LIVE && state->age_ns < LATELY_NS)
         state->posture = POSTURE_RUNNING;

@@ -375,3 +375,19 @@ def test_the_page_stands_alone_and_keeps_text_as_text():
     page = ctl("diagnose", "--format=html", "-", input=snapshot(ranks, host='"><img>')).stdout.decode()
     assert not re.search("<script|<img|\x1b|src=|href=", page) and "&#60;script&#62;" in page
     assert page.count("<svg") == 2 and re.search(r'class="culprit"><title>rank 2 ', page)
+
+
+@pytest.mark.parametrize("name", ["hostcc_wait_completion", "host_cc_wait_done", "wait_for_peers"])
+def test_a_rank_in_a_wait_of_any_name_is_not_blamed(name):
+    ranks = job()
+    ranks[0].wait(), ranks[1].wait(), ranks[2].call(name, ranks[2].now + 1)
+
+    assert [each[:2] for each in verdicts(diagnose("-", input=snapshot(ranks, 60000)))] == [("hang", [3])]
+
+
+def test_a_hang_in_a_host_collective_of_another_name_is_found():
+    ranks = job()
+    for rank in ranks[:3]:
+        rank.call("host_cc_wait_done", rank.now + 1)
+
+    assert verdicts(diagnose("-", input=snapshot(ranks, 60000)))[0][:3] == ("hang", [3], [0, 1, 2])
