@@ -5,8 +5,9 @@
 
 /* A slot that stays unfinished while this many follow it has been dropped by its writer. */
 #define UNFINISHED_MAX 1024U
-/* As many marks as this for each of libnrt's events may go on for ever. */
-#define MARKS_PER_EVENT 16U
+/* For each of libnrt's events, this many marks may go on for ever. A quarter of the ring then has 256 events.
+ */
+#define MARKS_PER_EVENT(slots) MAX((slots) / 1024U, 16U)
 
 __attribute__((constructor)) static void announce(void) {
     marks_expect_relay();
@@ -92,6 +93,7 @@ void weave_before_slowly(struct weave *weave, const struct event *event) {
         weave_until(weave, event->record.timestamp_ns);
     if (core == weave->core) {
         weave->has_events = true;
-        weave->surplus = saturating_sub(weave->surplus, MARKS_PER_EVENT);
+        weave->surplus =
+            saturating_sub(weave->surplus, MARKS_PER_EVENT(weave->producer->hello.geometry.core_slots));
     }
 }

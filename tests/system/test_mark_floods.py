@@ -59,6 +59,37 @@ def test_marks_that_keep_pace_with_libnrt_are_all_recorded(daemon, start):
     assert daemon.cursor()["written"] > 2400 and daemon.status()["dropped"]["upstream"] == 0
 
 
+def test_a_mark_for_each_request_of_a_large_batch_is_recorded(daemon, start):
+    script = "init()\nfor _ in range(150): execute(); [mark('token') for _ in range(400)]"
+    finish(start(script, relay=True, NRT_TRACE_RING_SIZE="65536"))
+
+    assert daemon.cursor()["written"] > 60000 and daemon.status()["dropped"]["upstream"] == 0
+
+
+@pytest.mark.parametrize("flooding", [0, 1])
+def test_the_verdict_on_a_hang_outlasts_a_flood(daemon, start, folder, flooding):
+    """Rank 0 waits for rank 1."""
+    jobs = []
+    for rank in 0, 1:
+        script = f"""
+            init()
+            pause(), train(10)
+            if {rank == 0}: libnrt.standin_execution_begin(), libnrt.standin_wait_begin(True)
+            [span("request").__enter__() for _ in range({20000 * (rank == flooding)})]
+            pause()
+        """
+        ranks = dict(RANK=str(rank), WORLD_SIZE="2", NRT_TRACE_JOB="17", NRT_TRACE_RING_SIZE="4096")
+        jobs.append(paused(start(script, relay=True, **ranks)))
+    for job in jobs:
+        print(file=job.stdin, flush=True)
+    wait_for(lambda: daemon.counter("hangs") == 1)
+    ctl("snapshot", "-o", folder / "whole.json"), ctl("snapshot", "--brief", "-o", folder / "brief.json")
+
+    for source in [], [folder / "whole.json"], [folder / "brief.json"]:
+        (finding,) = report("diagnose", *source)["findings"]
+        assert (finding["kind"], finding["culprits"], finding["waiting"]) == ("hang", [1], [0]), source
+
+
 def event(kind, phase, key, time_us, pid=1, **data):
     return {"event_type": kind, "phase": phase, "id": key, "nc_idx": 0, "tracking_id": key, "thread_id": 1} | {
         "worker_gid": pid,
