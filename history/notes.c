@@ -51,7 +51,7 @@ void note_put_finding(struct buffer *out, const struct finding *finding, uint64_
     end_line(&json);
 }
 
-void note_put_gap(struct buffer *out, struct interval gap, const char *message) {
+void note_put_gap(struct buffer *out, struct interval gap, const char *job_id, const char *message) {
     struct json json = {.out = out};
 
     json_object(&json, NULL);
@@ -59,6 +59,8 @@ void note_put_gap(struct buffer *out, struct interval gap, const char *message) 
     json_u64(&json, "since_ns", gap.start_ns);
     json_u64(&json, "noticed_ns", gap.stop_ns);
     json_u64(&json, "duration_ns", saturating_sub(gap.stop_ns, gap.start_ns));
+    if (job_id[0])
+        json_string(&json, "job_id", job_id);
     json_string(&json, "message", message);
     end_line(&json);
 }
@@ -92,11 +94,17 @@ int note_read_process(struct text line, struct origin *ret) {
 int note_read_incident(struct text line, struct incident_row *ret) {
 #define MEMBER(kind, member) JSON_MEMBER(kind, struct incident_row, member)
     static const struct json_member members[] = {
-        MEMBER(JSON_CHARS, kind),        MEMBER(JSON_CHARS, message),
-        MEMBER(JSON_U64, since_ns),      MEMBER(JSON_U64, noticed_ns),
-        MEMBER(JSON_RAW, subject_core),  MEMBER(JSON_RAW, culprit_cores),
-        MEMBER(JSON_RAW, waiting_cores), MEMBER(JSON_RAW, bottleneck_cores),
-        MEMBER(JSON_RAW, host_cores),    {0},
+        MEMBER(JSON_CHARS, kind),
+        MEMBER(JSON_CHARS, message),
+        MEMBER(JSON_U64, since_ns),
+        MEMBER(JSON_U64, noticed_ns),
+        MEMBER(JSON_RAW, subject_core),
+        MEMBER(JSON_RAW, culprit_cores),
+        MEMBER(JSON_RAW, waiting_cores),
+        MEMBER(JSON_RAW, bottleneck_cores),
+        MEMBER(JSON_RAW, host_cores),
+        MEMBER(JSON_CHARS, job_id),
+        {0},
     };
     struct error ignored;
 

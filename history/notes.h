@@ -12,6 +12,7 @@
 struct incident_row {
     char kind[32];
     char message[4096];
+    char job_id[sizeof(ORIGIN_UNKNOWN.job_id)];
     uint64_t since_ns;
     uint64_t noticed_ns;
     /* Lists inside the line, for note_next_core(). */
@@ -39,7 +40,7 @@ void note_end_snapshot(struct buffer *out, const struct snapshot_row *row);
 /* Each adds one line. */
 void note_put_process(struct buffer *out, const struct origin *origin);
 void note_put_finding(struct buffer *out, const struct finding *finding, uint64_t noticed_ns);
-void note_put_gap(struct buffer *out, struct interval gap, const char *message);
+void note_put_gap(struct buffer *out, struct interval gap, const char *job_id, const char *message);
 
 /* Each fails with -EBADMSG. */
 int note_read_process(struct text line, struct origin *ret);

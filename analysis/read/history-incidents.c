@@ -33,7 +33,8 @@ static int take_gap(struct incident_reader *reader, const struct incident_row *r
     const struct history_options *options = reader->reading->options;
     struct interval gap = {row->since_ns, row->noticed_ns};
 
-    if (interval_overlap(gap, reader->reading->window) == 0)
+    if (interval_overlap(gap, reader->reading->window) == 0 ||
+        (row->job_id[0] && !source_wants_job(reader->reading->source, row->job_id)))
         return 0;
     if (options->sink && options->sink->gap)
         return options->sink->gap(options->sink, reader->host, gap, row->message);

@@ -33,9 +33,12 @@ void source_recall_origin(struct trace_source *source, const struct origin *orig
         take_origin(process, origin);
 }
 
+bool source_wants_job(const struct trace_source *source, const char *job_id) {
+    return !source->options.job || job_id_matches(job_id, source->options.job);
+}
+
 static bool is_wanted(const struct trace_source *source, const struct origin *origin, uint32_t nc_idx) {
-    return source_wants(source, origin->pid, nc_idx) &&
-           (!source->options.job || job_id_matches(origin->job_id, source->options.job));
+    return source_wants(source, origin->pid, nc_idx) && source_wants_job(source, origin->job_id);
 }
 
 static int find_core(struct trace_source *source, const struct origin *origin, uint32_t nc_idx, int32_t rank,

@@ -15,6 +15,7 @@ typedef int judge_cores(const struct core *const *cores, size_t count, bool only
                         struct verdict *verdict);
 
 struct interval source_window(const struct trace_source *source);
+bool source_wants_job(const struct trace_source *source, const char *job_id);
 struct names *source_texts(struct trace_source *source);
 struct core_store *source_store(struct core *core);
 

@@ -11,6 +11,7 @@
 struct gap {
     char host[sizeof(ORIGIN_UNKNOWN.host)];
     struct owner owner;
+    char job_id[sizeof(ORIGIN_UNKNOWN.job_id)];
     struct interval time;
     char reason[256];
 };
@@ -22,12 +23,13 @@ static bool is_neighbour(const struct gap *a, const struct gap *b) {
 }
 
 /* A clock that was set back meanwhile gives the two ends the wrong way round. */
-void gap_list_add(struct gap_list *list, const char *host, struct owner owner, struct interval time,
-                  const char *reason) {
+void gap_list_add(struct gap_list *list, const char *host, struct owner owner, const char *job_id,
+                  struct interval time, const char *reason) {
     struct gap gap = {.owner = owner, .time = {MIN(time.start_ns, time.stop_ns - 1), time.stop_ns}};
     size_t left = list->count;
 
     snprintf(gap.host, sizeof(gap.host), "%s", host);
+    snprintf(gap.job_id, sizeof(gap.job_id), "%s", job_id);
     snprintf(gap.reason, sizeof(gap.reason), "%s", reason);
     while (left > 0 && list->count < GAPS_MAX && !is_neighbour(&list->items[left - 1], &gap))
         left--;
@@ -45,7 +47,7 @@ uint64_t gap_list_put(struct gap_list *list, struct batch *batch) {
         struct buffer *out = batch_lines(batch, gap->host, gap->owner, TABLE_INCIDENTS, gap->time.stop_ns);
 
         if (out)
-            note_put_gap(out, gap->time, gap->reason);
+            note_put_gap(out, gap->time, gap->job_id, gap->reason);
         earliest_ns = MIN(earliest_ns, gap->time.start_ns);
     }
     list->count = 0;

@@ -11,8 +11,8 @@ struct gap_list {
 };
 
 /* Neighbours with one reason become one gap, so that all the cores of a job give one row. */
-void gap_list_add(struct gap_list *list, const char *host, struct owner owner, struct interval time,
-                  const char *reason);
+void gap_list_add(struct gap_list *list, const char *host, struct owner owner, const char *job_id,
+                  struct interval time, const char *reason);
 
 /* Empties the list into the batch. Returns the earliest start, or UINT64_MAX. */
 uint64_t gap_list_put(struct gap_list *list, struct batch *batch);

@@ -51,7 +51,8 @@ static struct buffer *lines_for(struct recorder *recorder, const struct origin *
 /* Gaps */
 
 static void add_host_gap(struct recorder *recorder, struct interval time, const char *reason) {
-    gap_list_add(&recorder->gaps, store_host_name(recorder->monitor->timer->store), OWNER_NONE, time, reason);
+    gap_list_add(&recorder->gaps, store_host_name(recorder->monitor->timer->store), OWNER_NONE, "", time,
+                 reason);
     write_soon(recorder);
 }
 
@@ -61,7 +62,7 @@ static void add_job_gap(struct recorder *recorder, const struct origin *origin, 
 
     snprintf(reason, sizeof(reason), "%s job %.128s", what,
              origin->job_id[0] ? PRINTABLE(text_of(origin->job_id)) : "without an id");
-    gap_list_add(&recorder->gaps, origin->host, owner_of(origin), time, reason);
+    gap_list_add(&recorder->gaps, origin->host, owner_of(origin), origin->job_id, time, reason);
     write_soon(recorder);
 }
 

@@ -22,8 +22,8 @@ def executions():
     return json.loads(ctl("executions", "--format=json", "--since=@1").stdout)["executions"]
 
 
-def gaps():
-    return json.loads(ctl("history", "--format=json", "--since=@1").stdout)["gaps"]
+def gaps(*flags):
+    return json.loads(ctl("history", "--format=json", "--since=@1", *flags).stdout)["gaps"]
 
 
 @pytest.mark.parametrize("cut", range(0, 12, 3))
@@ -46,6 +46,19 @@ def test_overwritten_events(daemon, start_producer, where, cut):
     assert 134 <= len(rows) <= 137 and max(max(row["step_ns"], row["total_ns"]) for row in rows) <= 10 * MS
     assert abs(gap["start_ns"] - rank.ns(500)) <= 11 * MS and abs(gap["stop_ns"] - rank.ns(3150)) <= 11 * MS
     assert "events were lost in job 17" in gap["message"]
+
+
+def test_a_jobs_gap_is_not_listed_for_another(daemon, start_producer):
+    for name, steps in ("17", 400), ("18", 20):
+        (rank,) = job(1, steps, time.time_ns() - 10**10)
+        daemon.process.send_signal(signal.SIGCONT)
+        producer = start_producer(events=1024, env=os.environ | {"NRT_TRACE_JOB": name})
+        daemon.process.send_signal(signal.SIGSTOP)
+        rank.write(producer).exit()
+    daemon.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: daemon.states() == ["exited"] * 2)
+
+    assert (len(gaps()), len(gaps("--job=17")), gaps("--job=18")) == (1, 1, [])
 
 
 def test_idleness_is_no_gap(daemon, start_producer):
