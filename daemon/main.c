@@ -200,7 +200,7 @@ static int run(struct daemon *daemon, const struct socket_folders *folders, stru
         service_stop(&service);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon->loop);
-    recorder_release(&daemon->monitor.recorder);
+    monitor_release(&daemon->monitor);
     evidence_release(&daemon->evidence);
     spool_release(&daemon->spool);
     store_release(&daemon->store);

@@ -406,10 +406,14 @@ void monitor_open(struct monitor *monitor, struct timer *timer, struct evidence 
 
 void monitor_close(struct monitor *monitor) {
     recorder_close(&monitor->recorder);
-    HASH_RELEASE(monitor->processes, process_free);
     driver_close(monitor);
     incidents_release(&monitor->incidents);
     open_findings_release(&monitor->open_findings);
     scan_release(&monitor->scan);
+}
+
+void monitor_release(struct monitor *monitor) {
+    HASH_RELEASE(monitor->processes, process_free);
     cursor_remove(TAKE_PTR(monitor->cursor));
+    recorder_release(&monitor->recorder);
 }

@@ -68,7 +68,9 @@ struct monitor {
         if (((meter) = (process)->meters[core_]))
 
 void monitor_open(struct monitor *monitor, struct timer *timer, struct evidence *evidence);
+/* It reads no more, but can give snapshots until it is released. */
 void monitor_close(struct monitor *monitor);
+void monitor_release(struct monitor *monitor);
 
 /* Asks for a pass. The figures hold every event so far once monitor_advance() has reached the result. */
 uint64_t monitor_ask(struct monitor *monitor);

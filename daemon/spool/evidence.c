@@ -84,9 +84,9 @@ static void begin_file(struct evidence *evidence, struct evidence_slot *slot) {
     timer_resume(evidence->spool->timer, &evidence->drain);
 }
 
-/* The gravest goes first. Once the timer has closed, there is no monitor to ask. */
+/* The gravest goes first. */
 static void begin_next(struct evidence *evidence) {
-    while (!evidence->current && evidence->spool->folder && evidence->spool->timer->is_open) {
+    while (!evidence->current && evidence->spool->folder) {
         struct evidence_slot *slot, *next = NULL;
 
         DL_FOREACH(evidence->slots, slot)

@@ -18,7 +18,7 @@ struct evidence {
 
 void evidence_open(struct evidence *evidence, struct spool *spool);
 
-/* As for the spool: a file that has been begun is finished first. */
+/* The files that have been begun, or wait their turn, are finished first. */
 void evidence_close(struct evidence *evidence);
 void evidence_release(struct evidence *evidence);
 

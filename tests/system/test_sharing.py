@@ -65,6 +65,21 @@ def test_one_owner_s_ctrl_c_leaves_the_evidence_to_others(folder, start_daemon, 
     assert ("hang", [1], [0], "host") in verdicts(diagnose(max(spool.glob("*-hang.*"))))
 
 
+def test_evidence_that_waits_its_turn_is_saved_at_shutdown(folder, start_daemon, start_producer):
+    daemon = start_daemon(SpoolDirectory=(spool := folder / "spool"), SpoolEvents="no")
+    producers = [start_producer(events=2**16, env=os.environ | {"NRT_TRACE_JOB": str(n)}) for n in range(4)]
+    calls = [record("nrt_execute", START, id=n, time_ns=time.time_ns()) for n in range(1, 30000)]
+    for producer in producers:
+        producer.write(*calls)
+    for producer in producers:
+        producer.kill()
+    wait_for(lambda: daemon.counter("crashes") == 4)
+
+    daemon.stop()
+
+    assert len(messages(spool, "crash")) == 4
+
+
 def test_one_owner_s_evidence_does_not_push_out_another_s(folder, start_daemon):
     (spool := folder / "spool").mkdir()
     names = [f"evidence-20260101T000000.000000000Z{owner}-hang.json.zst" for owner in ("", ".u7")]
