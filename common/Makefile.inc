@@ -52,7 +52,7 @@ libjson_la_SOURCES = \
 noinst_LTLIBRARIES += libfact.la
 libfact_la_SOURCES = \
 	analysis/model/fact.c \
-	analysis/model/fact.h \
+	analysis/model/fact.h analysis/model/usage.c analysis/model/usage.h \
 	common/json/members.c \
 	common/json/members.h
 

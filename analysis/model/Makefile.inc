@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 
 libcommon_la_SOURCES += \
+	analysis/model/call.c \
+	analysis/model/call.h \
 	analysis/model/catalog.c \
 	analysis/model/catalog.h \
 	analysis/model/cause.h \
@@ -35,7 +37,11 @@ libcommon_la_SOURCES += \
 	analysis/model/places.h \
 	analysis/model/rollup.c \
 	analysis/model/rollup.h \
+	analysis/model/samples.c \
+	analysis/model/samples.h \
 	analysis/model/slowness.h \
 	analysis/model/stop.h \
 	analysis/model/store.c \
-	analysis/model/store.h
+	analysis/model/store.h \
+	analysis/model/usage-log.c \
+	analysis/model/usage-log.h

@@ -22,6 +22,7 @@ void fact_list_release(struct fact_list *list) {
     for (size_t i = 0; i < list->count; i++)
         free((char *)list->items[i].stack.data);
     free(list->items);
+    usage_log_release(&list->usage);
     *list = (struct fact_list){0};
 }
 
@@ -130,10 +131,12 @@ static void keep_within_limits(struct fact_list *list, enum fact_kind kind, stru
 
 /* The limits rest on this. */
 static bool is_well_formed(const struct fact *fact) {
-    bool may_have_core = fact->kind == FACT_DRIVER || fact->kind == FACT_FAILURE || fact->kind == FACT_MEMORY;
+    bool may_have_core = fact->kind == FACT_DRIVER || fact->kind == FACT_FAILURE ||
+                         fact->kind == FACT_MEMORY || fact->kind == FACT_USAGE;
 
     return (fact->nc_idx == FACT_NO_CORE || (may_have_core && (uint32_t)fact->nc_idx < CORES_MAX)) &&
-           (fact->stack.size == 0 || fact->kind == FACT_THREAD || fact->kind == FACT_STACK);
+           (fact->stack.size == 0 || fact->kind == FACT_THREAD || fact->kind == FACT_STACK ||
+            fact->kind == FACT_SAMPLES);
 }
 
 static int insert(struct fact_list *list, const struct fact *fact, struct run run) {
@@ -151,6 +154,13 @@ static int insert(struct fact_list *list, const struct fact *fact, struct run ru
     return 0;
 }
 
+static int fold(struct fact_list *list, const struct fact *fact) {
+    int r = usage_log_add_fact(&list->usage, fact);
+
+    list->lost += r == -EBADMSG;
+    return r == -EBADMSG ? 0 : r;
+}
+
 int fact_list_add(struct fact_list *list, const struct fact *fact) {
     struct run run = run_of(list, fact->kind, fact->nc_idx);
 
@@ -162,6 +172,8 @@ int fact_list_add(struct fact_list *list, const struct fact *fact) {
         list->lost++;
         return 0;
     }
+    if (fact->kind == FACT_USAGE || fact->kind == FACT_SAMPLES)
+        return fold(list, fact);
     for (size_t i = run.begin; i < run.end; i++)
         if (is_same(&list->items[i], fact)) {
             if (list->items[i].time.stop_ns > fact->time.stop_ns)

@@ -5,7 +5,7 @@
  * The one that reaches further is kept, so a fact may be reported again and again, and in any order. */
 #pragma once
 
-#include "analysis/model/fact.h"
+#include "analysis/model/usage-log.h"
 
 /* By kind, then by core, then by the end of their intervals. It owns their stacks. Zeroed, it is empty. */
 struct fact_list {
@@ -13,6 +13,7 @@ struct fact_list {
     size_t count;
     size_t capacity;
     uint64_t lost; /* facts that the process reported, and that are not here */
+    struct usage_log usage;
 };
 
 void fact_list_release(struct fact_list *list);

@@ -8,6 +8,9 @@
 
 #define MEMBER(type, kind, member) JSON_MEMBER_AS(#member, type, struct fact, kind.member)
 #define WORD(kind, member, ...) JSON_WORD_AS(#member, struct fact, kind.member, __VA_ARGS__)
+#define STATE_WORDS "", "running", "sleeping", "uninterruptible", "stopped", "zombie"
+#define WAIT_WORDS \
+    "", "open", "read", "write", "page", "file_lock", "lock", "gil", "sleep", "pipe", "child", "device"
 
 static const struct json_member driver_members[] = {
     WORD(driver, gap, "", "unmapped", "unreadable"),
@@ -69,9 +72,8 @@ static const struct json_member thread_members[] = {
     MEMBER(JSON_CHARS, thread, name),
     MEMBER(JSON_BOOL, thread, executes),
     MEMBER(JSON_BOOL, thread, holds_gil),
-    WORD(thread, state, "", "running", "sleeping", "uninterruptible", "stopped", "zombie"),
-    WORD(thread, wait, "", "open", "read", "write", "page", "file_lock", "lock", "gil", "sleep", "pipe",
-         "child", "device"),
+    WORD(thread, state, STATE_WORDS),
+    WORD(thread, wait, WAIT_WORDS),
     MEMBER(JSON_CHARS, thread, wchan),
     MEMBER(JSON_U64, thread, measured_ns),
     MEMBER(JSON_U64, thread, cpu_ns),
@@ -90,6 +92,18 @@ static const struct json_member stack_members[] = {
 
 static const struct json_member loss_members[] = {MEMBER(JSON_U64, loss, count), {0}};
 
+static const struct json_member usage_members[] = {MEMBER(JSON_CHARS, usage, figures), {0}};
+
+static const struct json_member samples_members[] = {
+    WORD(samples.activity, role, "", "worker"),
+    WORD(samples.activity, state, STATE_WORDS),
+    WORD(samples.activity, wait, WAIT_WORDS),
+    MEMBER(JSON_BOOL, samples.activity, collecting),
+    MEMBER(JSON_U32, samples, count),
+    MEMBER(JSON_U64, samples, sampled_ns),
+    {0},
+};
+
 static const struct {
     const char *name;
     const struct json_member *members;
@@ -99,6 +113,7 @@ static const struct {
     [FACT_TIMEOUT] = {"timeout", timeout_members}, [FACT_MEMORY] = {"memory", memory_members},
     [FACT_PAUSE] = {"pause", pause_members},       [FACT_THREAD] = {"thread", thread_members},
     [FACT_STACK] = {"stack", stack_members},       [FACT_LOSS] = {"loss", loss_members},
+    [FACT_USAGE] = {"usage", usage_members},       [FACT_SAMPLES] = {"samples", samples_members},
 };
 
 struct fact fact_at(enum fact_kind kind, uint64_t time_ns) {

@@ -6,7 +6,7 @@
  * This file needs libc alone, so the relay links it too. */
 #pragma once
 
-#include "analysis/model/measure.h"
+#include "analysis/model/usage.h"
 #include "common/base/error.h"
 #include "common/json/members.h"
 
@@ -26,6 +26,8 @@ enum fact_kind {
     FACT_THREAD, /* from the first to the last look that found the thread in this place */
     FACT_STACK,  /* the moment at which it was taken; only the last is kept */
     FACT_LOSS,   /* none; it only carries the `lost` of a list through a snapshot */
+    FACT_USAGE,  /* over which it was measured; a list folds this kind and the next into its `usage` */
+    FACT_SAMPLES, /* that of the FACT_USAGE which it follows */
     FACT_KIND_COUNT,
 };
 
@@ -149,6 +151,30 @@ struct loss_fact {
     uint64_t count;
 };
 
+struct usage_fact {
+    char figures[USAGE_TEXT_SIZE]; /* see usage_format() */
+};
+
+/* Whose a sample is, and what that thread was doing. */
+struct thread_activity {
+    enum thread_role role;
+    enum thread_state state; /* one that waits for a CPU is THREAD_RUNNING too */
+    enum thread_wait wait;
+    bool collecting; /* Python's collector ran in its process */
+};
+
+/* As files hold it. */
+static inline uint32_t activity_number(struct thread_activity activity) {
+    return activity.role + 2U * activity.collecting + 4U * activity.state + 32U * activity.wait;
+}
+
+/* All the samples of an interval that found the same stack and activity. */
+struct samples_fact {
+    struct thread_activity activity;
+    uint32_t count;
+    uint64_t sampled_ns; /* of the threads' time that they stand for */
+};
+
 /* A plain value, but for its stack, which is borrowed. Strings are empty where unknown. */
 struct fact {
     enum fact_kind kind;
@@ -166,6 +192,8 @@ struct fact {
         struct thread_fact thread;
         struct stack_fact last_stack;
         struct loss_fact loss;
+        struct usage_fact usage;
+        struct samples_fact samples;
     };
 };
 

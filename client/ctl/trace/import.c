@@ -30,13 +30,13 @@ static int find_daemon(struct error *error) {
     return connection_open(&connection, error);
 }
 
-struct usage {
+struct demand {
     uint64_t producers;
     uint64_t bytes;
 };
 
-static struct usage usage_of(const struct stage *stage) {
-    struct usage usage = {.producers = stage->process_count};
+static struct demand usage_of(const struct stage *stage) {
+    struct demand usage = {.producers = stage->process_count};
 
     for (size_t i = 0; i < stage->process_count; i++) {
         const struct geometry geometry = stage_geometry(&stage->processes[i]);
@@ -47,8 +47,8 @@ static struct usage usage_of(const struct stage *stage) {
 }
 
 /* What cannot be evicted, of this user or of all. */
-static struct usage usage_of_running(yajl_val status, bool own) {
-    struct usage usage = {0};
+static struct demand usage_of_running(yajl_val status, bool own) {
+    struct demand usage = {0};
     yajl_val producer;
 
     REPLY_FOREACH(producer, status, "producers")
@@ -60,11 +60,11 @@ static struct usage usage_of_running(yajl_val status, bool own) {
     return usage;
 }
 
-static int check_limits(struct usage needed, yajl_val status, bool own, struct error *error) {
+static int check_limits(struct demand needed, yajl_val status, bool own, struct error *error) {
     const char *count_name = own ? "ProducersMaxPerUser" : "ProducersMax";
     const char *bytes_name = own ? "MemoryMaxPerUser" : "MemoryMax";
     yajl_val settings = reply_member(status, "settings");
-    struct usage used = usage_of_running(status, own);
+    struct demand used = usage_of_running(status, own);
 
     if (used.producers + needed.producers > reply_u64(settings, count_name))
         return error_set(
@@ -84,7 +84,7 @@ static int check_limits(struct usage needed, yajl_val status, bool own, struct e
 /* Each ring that is granted may evict an exited producer, so an import that cannot fit asks for none. */
 static int check_room(const struct stage *stage, struct error *error) {
     CLEANUP(reply_release) struct reply status = {0};
-    const struct usage needed = usage_of(stage);
+    const struct demand needed = usage_of(stage);
     int r = reply_ask_command("status", &status, error);
 
     if (r == 0)
