@@ -24,7 +24,7 @@ HERE = Path(__file__).resolve().parent
 ROWS = {}
 # A median needs this many, however late it is.
 ROUNDS_MIN = 3
-RELEASE, RELEASE_COMMIT = "1.0.0", "a77dd5c"
+RELEASE, RELEASE_COMMIT = "1.1.0", "47d5ffd"
 
 
 def row(function):
@@ -172,7 +172,7 @@ class Bench:
 
     @contextmanager
     def recorder(self, build=OURS):
-        """A daemon with all that a fleet leaves on: metrics, and history where the version has it."""
+        """A daemon with all that a fleet leaves on: metrics and history."""
         with tempfile.TemporaryDirectory(dir=self.folder) as history:
-            with self.daemon(build, **({"HistoryDirectory": history} if build == OURS else {})) as daemon:
+            with self.daemon(build, HistoryDirectory=history) as daemon:
                 yield daemon

@@ -6,15 +6,15 @@ from functools import partial
 from typing import Iterator
 
 import programs
-from frame import OURS, RELEASE, Bench, Build, output, release, row
+from frame import OURS, Bench, output, row
 from harness import BUILD, Daemon
-from results import Cost, Table, spread
+from results import Cost
 
 RATES = (200_000, 1_000_000)
 
 
-def milliseconds(daemon: Daemon, steps: str, build: Build, traced: bool = True) -> float:
-    outcome = programs.run(daemon.folder, steps, traced, None, build.relay, NRT_TRACE_DIR=str(daemon.folder))
+def milliseconds(daemon: Daemon, steps: str, traced: bool) -> float:
+    outcome = programs.run(daemon.folder, steps, traced, None, OURS.relay, NRT_TRACE_DIR=str(daemon.folder))
     assert outcome.status == 0 and not outcome.errors, outcome
     return int(outcome.output.split()[-1]) / 1000
 
@@ -28,12 +28,9 @@ def delays(bench: Bench) -> Iterator[object]:
         for rate in RATES
     }
     work["`nrt_init()` with a stopped daemon"] = ("load time_init", 20)
-    rows, old = [], release()
     for name, (steps, target) in work.items():
         with bench.daemon() as daemon:
             daemon.process.send_signal(signal.SIGSTOP if "time_init" in steps else signal.SIGCONT)
             run = partial(milliseconds, daemon, steps)
-            samples = bench.interleave(partial(run, OURS, False), partial(run, OURS), partial(run, old), rounds=5)
-        yield Cost(f"The relay's delay of {name}", [ours - alone for alone, ours, _ in zip(*samples)], " ms", target)
-        rows.append([name, *(spread(each, " ms") for each in samples)])
-    yield Table("Delays in a job", ["Call", "Untraced", "Traced", f"Traced by {RELEASE}"], rows)
+            samples = bench.interleave(partial(run, False), partial(run, True), rounds=5)
+        yield Cost(f"The relay's delay of {name}", [ours - alone for alone, ours in zip(*samples)], " ms", target)

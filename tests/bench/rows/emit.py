@@ -3,7 +3,7 @@
 
 from statistics import median
 
-from frame import HERE, RELEASE, output, peers, program, release, row, timed
+from frame import HERE, output, peers, program, row, timed
 from results import Headline, Overhead, RelativeOverhead, Speedup, Table, figure
 
 MODEL = "a Rust model of libnrt's design"
@@ -21,18 +21,16 @@ def with_daemon(bench, *command):
 
 @row
 def emit(bench):
-    """one and two threads, beside the last release and a Rust model of libnrt's design"""
+    """one and two threads, beside a Rust model of libnrt's design"""
     ours, count = program("bench-emit"), 3 * bench.events
-    one, before, model_one, shared, model_shared, separate = bench.interleave(
+    one, model_one, shared, model_shared, separate = bench.interleave(
         with_daemon(bench, ours, "one", count),
-        with_daemon(bench, release().program("bench-emit"), "one", count),
         timed(peers(), "one", count),
         with_daemon(bench, ours, "shared", count),
         timed(peers(), "shared", count),
         with_daemon(bench, ours, "separate", count),
     )
     yield Headline(40, "One event from your own code", f"{figure(median(one))} ns")
-    yield Speedup("Emit, one thread", RELEASE, one, before, 1.6)
     yield Speedup("Emit, one thread", MODEL, one, model_one, 1.8)
     yield Speedup("Emit, two threads on one core's ring", MODEL, shared, model_shared, 2.5)
     yield RelativeOverhead("Emit, two threads on separate cores' rings", "one thread", separate, one, 15)

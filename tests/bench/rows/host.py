@@ -62,7 +62,7 @@ def host(bench):
     yield from (cost, cost.headline(30, work))
     yield Cost("Events that it lost meanwhile", [lost], "", 0)
     yield Cost("That share on the rings' first lap", [ns / 10 for ns in costs(first, 0)], "%")
-    yield Speedup("The daemon, on 128 busy cores", f"{RELEASE}, which has no history", costs(later, 0), costs(later, 1))
+    yield Speedup("The daemon, on 128 busy cores", RELEASE, costs(later, 0), costs(later, 1))
 
 
 @row

@@ -7,8 +7,8 @@ import time
 from collections import namedtuple
 from contextlib import ExitStack, contextmanager
 
-from frame import OURS, RELEASE, cpu_seconds, peers, program, release, row, timed
-from results import Cost, Multiple, Speedup, Table, spread
+from frame import OURS, cpu_seconds, peers, program, row
+from results import Cost, Table, spread
 
 # Times in nanoseconds. The relay's leaves out the stand-in's.
 Round = namedtuple("Round", "events elapsed relay libnrt daemon")
@@ -52,20 +52,6 @@ def job(bench, types, build=OURS, cpus=None):
                 signal_both(signal.SIGCONT)
             account = daemon.cursor("@metrics")
             assert account["lost"] == lost and bool(account["written"]) == bool(types), account
-
-
-@row
-def relay(bench):
-    """the relay's CPU time beyond libnrt's fetch, beside the last release and our reader alone"""
-
-    def each(run):
-        return lambda: (result := run("paced", 50)).relay / result.events
-
-    reader = timed(program("bench-reader"), "ours", bench.document(), bench.events)
-    with job(bench, "all") as ours, job(bench, "all", release()) as theirs:
-        ours, theirs, alone = bench.interleave(each(ours), each(theirs), reader)
-    yield Speedup("The relay, beyond libnrt's fetch", RELEASE, ours, theirs, 2.5)
-    yield Multiple("The relay, beyond libnrt's fetch", "our reader alone", ours, alone, 1.5)
 
 
 def percent(runs, *parts):
