@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A case on each side of every rule and threshold for slow jobs. Each function changes one execution of a healthy job. */
+/* A case on each side of every rule and threshold for slow jobs. Each function changes one execution of a
+ * healthy job. */
 #include "tests/unit/slow-job.h"
 
 #define LATER (w->step >= made.shape.steps / 2)
@@ -18,7 +19,6 @@ static void has_its_own_names(struct work *w) {
     is_slow(w);
     w->model += 100 * (uint64_t)w->rank;
 }
-
 
 static void marks_steps(struct work *w) {
     is_slow(w);
@@ -53,10 +53,11 @@ static void two_graphs_of_one_name(struct work *w) {
 static void some_steps_have_x_more(struct work *w) {
     if (w->place >= 1 && w->place <= 10) {
         w->model = 1;
-        w->compute = w->place > w->x || uniform(&(uint64_t){(uint64_t)w->step}) > 0.15 ? 0 : w->rank == 2 ? 400 / w->x : 1;
+        w->compute = w->place > w->x || uniform(&(uint64_t){(uint64_t)w->step}) > 0.15 ? 0
+                     : w->rank == 2                                                    ? 400 / w->x
+                                                                                       : 1;
     }
 }
-
 
 static void last_replica_is_alone(struct work *w) {
     w->team = w->rank == 2;
@@ -176,7 +177,6 @@ static void waits_inside_an_execution(struct work *w) {
     w->transfer = w->team ? 0.01 : 50;
     w->lead = 0;
     w->compute += w->rank == 2 && !w->team ? 30 : 0;
-    
 }
 
 static void nobody_meets(struct work *w) {
@@ -304,7 +304,7 @@ static void warms_up(struct work *w) {
 }
 
 static void one_link_hides_x(struct work *w) {
-    
+
     w->transfer += LATER ? 30 : 0;
     w->hidden = LATER && w->rank / 2 == 1 ? 30 * w->x : 0;
 }
@@ -358,7 +358,6 @@ static void replicas_stall_together(struct work *w) {
     w->host += made.now[w->rank] > 4000 ? 50 : 0;
 }
 
-
 /* Servers */
 
 static void serves_with_gaps_of_x(struct work *w) {
@@ -404,7 +403,6 @@ static void last_stage_of_x_ranks_is_longer(struct work *w) {
     w->lead = is_last ? 0.6 : 0.3;
 }
 
-
 #define CASE(function) #function, function
 
 static const struct {
@@ -431,12 +429,18 @@ static const struct {
     {CASE(last_replica_is_alone), 0.018, {.ranks = 3, .steps = 400}, ""},
     {CASE(last_replica_is_alone), 0.03, {.ranks = 3, .steps = 400}, "undecided no waits"},
     {CASE(one_goes_on_alone), 0, {0}, ""},
-    {CASE(slow_device), 0.5, {.per_host = 1, .skew = 3600e3, .jitter = 0.02}, "straggler 2 device +38% step 140"},
+    {CASE(slow_device),
+     0.5,
+     {.per_host = 1, .skew = 3600e3, .jitter = 0.02},
+     "straggler 2 device +38% step 140"},
     {CASE(slow_device), 0, {.ranks = 1}, ""},
 
     /* Peers */
     {CASE(logs_too), 0, {.places = 3}, "straggler 2 device +39% step 140"},
-    {CASE(logs_too_in_a_step_of_x), 6, {.places = 12, .ranks = 2}, "imbalance 1 device +11% step 75; undecided no peers"},
+    {CASE(logs_too_in_a_step_of_x),
+     6,
+     {.places = 12, .ranks = 2},
+     "imbalance 1 device +11% step 75; undecided no peers"},
     {CASE(logs_too_in_a_step_of_x), 10, {.places = 12, .ranks = 2}, "straggler 1 device +39% step 118"},
     {CASE(stages_by_name), 0, {.per_host = 2}, "imbalance 2,3 device +14% step 140"},
     {CASE(stages_by_name), 1, {.per_host = 2}, "straggler 2,3 device +40% step 140"},
@@ -451,12 +455,21 @@ static const struct {
     {CASE(x_ranks_are_slow), 2, {.is_old = true}, "imbalance 0,1 device +17% step 140"},
     {CASE(most_are_slow_and_none_leads), 0.035, {0}, "imbalance 0,1,2 device +8% step 140"},
     {CASE(most_are_slow_and_none_leads), 0.07, {0}, "straggler 0,1,2 device +40% step 140"},
-    {CASE(most_are_slow_in_noise), 0.08, {.ranks = 16, .jitter = 0.06}, "straggler 0,1,2,3,4,5,6,7,8,9,10,11 device +5% step 114"},
+    {CASE(most_are_slow_in_noise),
+     0.08,
+     {.ranks = 16, .jitter = 0.06},
+     "straggler 0,1,2,3,4,5,6,7,8,9,10,11 device +5% step 114"},
     {CASE(next_slowest_has_x_of_it), 0.5, {.ranks = 16}, "straggler 2 device up to +5% step 105"},
     {CASE(next_slowest_has_x_of_it), 0.7, {.ranks = 16}, "imbalance 1,2 device +5% step 105"},
     {CASE(is_quick_now_and_then), 0, {0}, ""},
-    {CASE(last_stage_of_x_ranks_is_longer), 1, {.steps = 200, .places = 20, .kept = 10}, "imbalance 3 device +5% step 17"},
-    {CASE(last_stage_of_x_ranks_is_longer), 1, {.steps = 2000, .kept = 1, .is_old = true}, "imbalance 3 device +27% step 140"},
+    {CASE(last_stage_of_x_ranks_is_longer),
+     1,
+     {.steps = 200, .places = 20, .kept = 10},
+     "imbalance 3 device +5% step 17"},
+    {CASE(last_stage_of_x_ranks_is_longer),
+     1,
+     {.steps = 2000, .kept = 1, .is_old = true},
+     "imbalance 3 device +27% step 140"},
 
     /* How much, and how sure */
     {CASE(slow_device), 0.04, {0}, ""},
@@ -466,8 +479,14 @@ static const struct {
     {CASE(slow_device), 1, {.steps = 4}, "undecided few steps"},
     {CASE(slow_device), 2, {.steps = 4}, "straggler 2 device +160% step 260"},
     {CASE(slow_device), 0.1, {.steps = 12, .jitter = 0.08}, "imbalance device +9% step 113"},
-    {CASE(slow_device), 0.11, {.steps = 12, .jitter = 0.08}, "imbalance device +9% step 113; undecided noise"},
-    {CASE(slow_device), 0.27, {.steps = 12, .jitter = 0.08}, "imbalance 2 device +15% step 123; undecided noise"},
+    {CASE(slow_device),
+     0.11,
+     {.steps = 12, .jitter = 0.08},
+     "imbalance device +9% step 113; undecided noise"},
+    {CASE(slow_device),
+     0.27,
+     {.steps = 12, .jitter = 0.08},
+     "imbalance 2 device +15% step 123; undecided noise"},
     {CASE(slow_device), 0.275, {.steps = 12, .jitter = 0.08}, "straggler 2 device +13% step 124"},
     {CASE(one_step_takes_x_more), 15, {.steps = 12}, "straggler 2 device +37% step 147"},
     {CASE(one_step_takes_x_more), 35, {.steps = 12}, "straggler 2 device +38% step 146"},
@@ -482,8 +501,14 @@ static const struct {
     {CASE(slow_for_x_long_steps), 10, {.steps = 4000}, "straggler 2 device from 20 to 30 +50% step 12031"},
     {CASE(slow_already_by_x_of_it), 0.2, {0}, "straggler 2 device from 30 +8% step 110"},
     {CASE(slow_already_by_x_of_it), 0.45, {0}, "straggler 2 device +6% step 107"},
-    {CASE(slow_for_a_minute_long_ago), 0, {.steps = 4000, .kept = 100}, "straggler 2 host from 998 to 1399 +50% step 150"},
-    {CASE(slow_in_turn), 2, {.steps = 100}, "straggler 1 device from 40 to 60 +40% step 140; straggler 0 device from 20 to 39 +40% step 140"},
+    {CASE(slow_for_a_minute_long_ago),
+     0,
+     {.steps = 4000, .kept = 100},
+     "straggler 2 host from 998 to 1399 +50% step 150"},
+    {CASE(slow_in_turn),
+     2,
+     {.steps = 100},
+     "straggler 1 device from 40 to 60 +40% step 140; straggler 0 device from 20 to 39 +40% step 140"},
     {CASE(slow_in_turn), 3, {.steps = 100}, "imbalance device +17% step 124"},
     {CASE(others_turn_quick), 0, {0}, "imbalance 2 device +14% step 100"},
     {CASE(stage_turns_slow), 0, {0}, "straggler 2,3 device from 30 +48% step 148"},
@@ -500,8 +525,14 @@ static const struct {
     {CASE(waits_inside_an_execution), 0, {.places = 8}, "imbalance 2 device +15% step 170"},
     {CASE(nobody_meets), 0, {0}, "undecided no waits"},
     {CASE(nobody_meets), 1, {0}, "straggler 2 device +33% step 120"},
-    {CASE(nobody_meets), 1, {.has_replicas = true, .per_host = 2}, "imbalance 2 device +19% step 120; undecided no waits"},
-    {CASE(behind_a_stage_of_x), 98, {0}, "uneven 2 device up to +2% step 110; imbalance 0,1,2 device +11% step 110"},
+    {CASE(nobody_meets),
+     1,
+     {.has_replicas = true, .per_host = 2},
+     "imbalance 2 device +19% step 120; undecided no waits"},
+    {CASE(behind_a_stage_of_x),
+     98,
+     {0},
+     "uneven 2 device up to +2% step 110; imbalance 0,1,2 device +11% step 110"},
     {CASE(behind_a_stage_of_x), 95.5, {0}, "straggler 2 device up to +4% step 110"},
     {CASE(in_a_pipeline_with_bubbles), 100, {0}, "straggler 2 device up to +7% step 310"},
 
@@ -510,8 +541,14 @@ static const struct {
     {CASE(late_in_a_short_stage), 60, {0}, "straggler 2 host up to +12% step 290"},
     {CASE(late_in_a_short_stage), 120, {0}, "imbalance 0,1 device +6% step 330"},
     {CASE(two_are_late_with_x_in_common), 0.75, {.per_host = 1}, "straggler 0,1 host +40% step 141"},
-    {CASE(two_are_late_with_x_in_common), 0.8, {.per_host = 1}, "imbalance 0,1 host +24% step 141; undecided together"},
-    {CASE(meets_a_rank_that_has_more_to_do), 0, {.places = 2}, "imbalance 2 host +30% step 130; undecided together"},
+    {CASE(two_are_late_with_x_in_common),
+     0.8,
+     {.per_host = 1},
+     "imbalance 0,1 host +24% step 141; undecided together"},
+    {CASE(meets_a_rank_that_has_more_to_do),
+     0,
+     {.places = 2},
+     "imbalance 2 host +30% step 130; undecided together"},
     {CASE(meets_a_slow_device), 0, {.places = 2, .per_host = 1}, "straggler 3 device +40% step 140"},
     {CASE(queues_keep_x_of_their_depth), 0, {0}, "slowdown host from 30 +100% step 200"},
     {CASE(queues_keep_x_of_their_depth), 1, {0}, "straggler 2 host from 30 +100% step 200"},
@@ -519,10 +556,22 @@ static const struct {
     {CASE(takes_its_turn), 100, {0}, "slowdown network a from 20 +107% step 208"},
     {CASE(late_x_steps_after_a_checkpoint), 24, {.steps = 120}, "slowdown host from 80 +55% step 140"},
     {CASE(late_x_steps_after_a_checkpoint), 48, {.steps = 120}, "straggler 2 host from 80 +55% step 140"},
-    {CASE(late_after_a_checkpoint_with_hosts_of_x), 0.7, {.steps = 120}, "slowdown host from 80 +53% step 140"},
-    {CASE(late_after_a_checkpoint_with_hosts_of_x), 1.3, {.steps = 120}, "straggler 2 host from 80 +52% step 140"},
-    {CASE(late_on_x_hosts_long_ago), 1, {.steps = 4000, .kept = 100, .per_host = 2}, "straggler 0,1 host from 998 to 1398 +50% step 150"},
-    {CASE(late_on_x_hosts_long_ago), 2, {.steps = 4000, .kept = 100, .per_host = 2}, "slowdown host from 998 to 1398 +50% step 150; undecided together"},
+    {CASE(late_after_a_checkpoint_with_hosts_of_x),
+     0.7,
+     {.steps = 120},
+     "slowdown host from 80 +53% step 140"},
+    {CASE(late_after_a_checkpoint_with_hosts_of_x),
+     1.3,
+     {.steps = 120},
+     "straggler 2 host from 80 +52% step 140"},
+    {CASE(late_on_x_hosts_long_ago),
+     1,
+     {.steps = 4000, .kept = 100, .per_host = 2},
+     "straggler 0,1 host from 998 to 1398 +50% step 150"},
+    {CASE(late_on_x_hosts_long_ago),
+     2,
+     {.steps = 4000, .kept = 100, .per_host = 2},
+     "slowdown host from 998 to 1398 +50% step 150; undecided together"},
 
     /* Pauses */
     {CASE(pauses_x_times), 2, {.ranks = 8}, ""},
@@ -550,10 +599,16 @@ static const struct {
     {CASE(network_noisy_and_slower_by_x), 14.2, {0}, ""},
     {CASE(network_noisy_and_slower_by_x), 14.4, {0}, "slowdown network a from 30 +10% step 133"},
     {CASE(warms_up), 0, {0}, ""},
-    {CASE(one_link_hides_x), 0.22, {.ranks = 6, .per_host = 2}, "slowdown network a,b,c from 30 +30% step 130"},
+    {CASE(one_link_hides_x),
+     0.22,
+     {.ranks = 6, .per_host = 2},
+     "slowdown network a,b,c from 30 +30% step 130"},
     {CASE(one_link_hides_x), 0.45, {.ranks = 6, .per_host = 2}, "slowdown network b from 30 +30% step 130"},
     {CASE(one_host_comes_last), 0, {.ranks = 6, .per_host = 2}, "slowdown network b from 30 +29% step 132"},
-    {CASE(one_host_comes_last), 1, {.ranks = 6, .per_host = 2}, "slowdown network a,b,c from 30 +28% step 134"},
+    {CASE(one_host_comes_last),
+     1,
+     {.ranks = 6, .per_host = 2},
+     "slowdown network a,b,c from 30 +28% step 134"},
     {CASE(all_stall_every_x_steps), 6, {.steps = 1200}, "slowdown host from 606 to 1189 +50% step 151"},
     {CASE(all_stall_every_x_steps), 12, {.steps = 1200}, "slowdown host from 599 +25% step 125"},
     {CASE(all_stall_every_x_steps), 6, {.steps = 600}, "slowdown host from 306 to 589 +51% step 151"},
@@ -588,7 +643,8 @@ TEST(each_job_gets_its_verdict) {
 
         CLEANUP(freep) char *verdict = take_verdict();
         if (!streq(verdict, cases[i].verdict) && ++wrong)
-            print_error("%s, x = %g: \"%s\", not \"%s\"\n", cases[i].name, cases[i].x, verdict, cases[i].verdict);
+            print_error("%s, x = %g: \"%s\", not \"%s\"\n", cases[i].name, cases[i].x, verdict,
+                        cases[i].verdict);
     }
     assert_int_equal(wrong, 0);
 }
