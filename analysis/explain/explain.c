@@ -10,16 +10,17 @@
 #include <inttypes.h>
 
 static void explain_numerical_errors(struct finding *finding) {
-    const struct core_list *first = &finding->culprits;
+    const struct core_list *first = finding->culprits.count > 0 ? &finding->culprits : &finding->waiting;
+    bool has_spread = finding->culprits.count > 0 && finding->waiting.count > 0;
     uint64_t count = 0;
 
     for (size_t i = 0; i < first->count; i++)
         count += core_errors(first->items[i]).count;
     put_places(&finding->message, first);
-    if (finding->waiting.count > 0)
+    if (has_spread)
         buffer_printf(&finding->message, " had the first numerical error, and");
     buffer_printf(&finding->message, " reported %s numerical error%s.", SHOW_COUNT(count), PLURAL(count));
-    if (finding->waiting.count > 0)
+    if (has_spread)
         buffer_printf(&finding->message, " Errors came later on %s.", RANKS_LABEL(&finding->waiting));
     else if (first->count > 1)
         buffer_printf(&finding->message, " None is known to have been first.");

@@ -59,6 +59,14 @@ static void compare(struct erring *errings, size_t count, uint64_t step_ns) {
     rule_has_most(errings, count);
 }
 
+/* Those that are left may only seem to be level, because their clocks differ. */
+static bool rule_cannot_be_compared(const struct erring *first, const struct erring *end) {
+    for (const struct erring *each = first; each < end; each++)
+        if (!each->is_later && !on_same_clock(each->member->core, first->member->core))
+            return true;
+    return false;
+}
+
 static void report(struct job *job, const struct erring *errings, size_t count) {
     const struct erring *first = errings;
 
@@ -68,10 +76,12 @@ static void report(struct job *job, const struct erring *errings, size_t count) 
     struct finding *finding = job_add_finding(job, FINDING_NUMERICAL_ERROR, first->member->core);
     if (!finding)
         return;
+
+    bool is_open = rule_cannot_be_compared(first, errings + count);
     finding->side = SIDE_DEVICE;
     finding->since_ns = first->errors.first_ns;
     for (const struct erring *each = errings; each < errings + count; each++)
-        job_list(job, each->is_later ? &finding->waiting : &finding->culprits, each->member->core);
+        job_list(job, each->is_later || is_open ? &finding->waiting : &finding->culprits, each->member->core);
 }
 
 void judge_numerical_errors(struct job *job) {

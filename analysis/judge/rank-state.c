@@ -234,3 +234,12 @@ struct rank_state rank_state_presuming(const struct core *core, const struct exe
 struct rank_state judge_rank_state(const struct core *core) {
     return rank_state_presuming(core, NULL);
 }
+
+struct rank_state rank_state_finished(const struct core *core) {
+    const struct execution *last = &core->executions[core->execution_count - 1];
+    struct rank_state state = {
+        .ending = judge_ending(core->process), .is_sure = true, .progress_ns = last->stop_ns};
+
+    take_absence(core, &state, last);
+    return state;
+}

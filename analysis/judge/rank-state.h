@@ -13,5 +13,8 @@ struct rank_state judge_rank_state(const struct core *core);
 /* As judge_rank_state(), if that execution has timed out. It may be NULL. */
 struct rank_state rank_state_presuming(const struct core *core, const struct execution *timeout);
 
+/* As judge_rank_state(), if its last execution has finished after all. It must have one. */
+struct rank_state rank_state_finished(const struct core *core);
+
 /* NEURON_RT_EXEC_TIMEOUT, or 0 if it is not known. */
 uint64_t known_timeout(const struct core *core);

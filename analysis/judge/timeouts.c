@@ -50,7 +50,25 @@ static bool rule_ended_on_time(const struct member *member, uint64_t ns) {
            (ns + TIMEOUT_EARLY_NS) % ROUND_TIMEOUT_NS <= TIMEOUT_EARLY_NS + TIMEOUT_LATE_NS;
 }
 
-void job_presume_timeouts(struct job *job) {
+/* One rank computed for long, the device reported every wait for it, and all exited with no sign of an error.
+ */
+static bool rule_only_long(const struct job *job) {
+    const struct member *member;
+    bool any_computed = false;
+
+    JOB_FOREACH(member, job) {
+        const struct rank_state *state = &member->rank_state;
+        const struct execution *last = find_overlong(member);
+
+        if (!member->bystander && ((state->ending != ENDING_CLOSED && state->ending != ENDING_SUCCESS) ||
+                                   (state->timeout && state->is_sure)))
+            return false;
+        any_computed |= last && last->on_device && execution_wait(last) < last->device_ns / 2;
+    }
+    return any_computed;
+}
+
+static void presume(struct job *job) {
     uint64_t shortest_ns = UINT64_MAX, latest_ns = 0;
     bool any_clear = false, any_gave_up = false, any_absent = false;
     struct member *member;
@@ -73,4 +91,16 @@ void job_presume_timeouts(struct job *job) {
     if ((any_clear || (any_gave_up && any_absent)) && latest_ns < shortest_ns / 2)
         JOB_FOREACH(member, job)
             member->rank_state = rank_state_presuming(member->core, find_overlong(member));
+}
+
+void job_presume_timeouts(struct job *job) {
+    struct member *member;
+
+    if (!rule_only_long(job)) {
+        presume(job);
+        return;
+    }
+    JOB_FOREACH(member, job)
+        if (member->rank_state.timeout)
+            member->rank_state = rank_state_finished(member->core);
 }

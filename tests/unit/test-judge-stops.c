@@ -145,6 +145,17 @@ TEST(a_long_last_wait_is_a_timeout_if_a_rank_never_began_it) {
     }
 }
 
+TEST(ranks_that_exit_after_one_computed_for_long_did_not_time_out) {
+    BOTH(exited) {
+        usual_job(3);
+        execute(0, USUAL_MODEL, 30100, 20);
+        execute(1, USUAL_MODEL, 30100, 30000)->timed_out = true;
+        for (int r = 0; r < 3 && exited; r++)
+            ends(r, PROCESS_CLOSED, 30500);
+        EXPECT(33000, exited ? "nothing" : "hang absent 2");
+    }
+}
+
 TEST(a_rank_that_came_at_last_is_not_absent) {
     new_job(3);
     run_all(3, STEP_MS);
@@ -630,7 +641,10 @@ TEST(without_a_common_clock_the_source_has_the_most_errors) {
     usual_job(3);
     EACH(r)
     ranks[r].process.origin.host[0] = '\0';
-    errs(0, -700, 4), errs(1, -600, 5), errs(2, -500, 4);
+    errs(0, -700, 4), errs(1, -600, 5), errs(2, -500, 5);
+    errs(0, -700, 5);
+    EXPECT(0, "numerical_error");
+    errs(0, -700, 4), errs(2, -500, 4);
     EXPECT(0, "numerical_error 1");
 }
 
@@ -667,6 +681,7 @@ int main(void) {
         cmocka_unit_test(but_not_if_it_computed_or_exited_or_has_no_past),
         cmocka_unit_test(the_setting_and_the_status_come_before_any_guess),
         cmocka_unit_test(a_long_last_wait_is_a_timeout_if_a_rank_never_began_it),
+        cmocka_unit_test(ranks_that_exit_after_one_computed_for_long_did_not_time_out),
         cmocka_unit_test(a_rank_that_came_at_last_is_not_absent),
         cmocka_unit_test(it_stopped_when_the_others_did),
         cmocka_unit_test(the_clocks_of_hosts_may_differ),
