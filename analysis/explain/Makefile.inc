@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 
 libcommon_la_SOURCES += \
+	analysis/explain/cause.c \
+	analysis/explain/cause.h \
 	analysis/explain/explain.c \
 	analysis/explain/explain.h \
 	analysis/explain/rank.c \

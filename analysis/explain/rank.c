@@ -29,7 +29,7 @@ static struct text base_name(struct text path) {
 }
 
 /* The job's own line says more than that of the library that it has called. */
-static void put_frame(struct buffer *out, struct text stack) {
+void put_frame(struct buffer *out, struct text stack) {
     struct stack_frame frame;
 
     if (!stack_find_own(stack, &frame) && !stack_next(&stack, &frame))

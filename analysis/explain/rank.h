@@ -14,3 +14,6 @@ void put_thread_place(struct buffer *out, const struct fact *thread);
 
 /* "status 1202 (an error in on-chip memory)" */
 void put_status(struct buffer *out, const struct fact *failure);
+
+/* " in read_shard (data.py:88)": the innermost frame of the job's own, or else of any. */
+void put_frame(struct buffer *out, struct text stack);

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/explain/slow.h"
 
+#include "analysis/explain/cause.h"
 #include "analysis/explain/wording.h"
 #include "common/base/show.h"
 
 #define HOSTS_NAMED_MAX 4U
-
-static const char *a_step(const struct finding *finding) {
-    return finding->slow.is_serving ? "an execution" : "a step";
-}
 
 /* " since 03:10:00", or " from 03:10:00 to 03:40:00". The heading has the date. */
 static void put_when(struct buffer *out, const struct finding *finding) {
@@ -57,11 +54,14 @@ static void put_delay(struct buffer *out, const struct finding *finding, const s
                       SHOW_DURATION(delay->excess_ns), a_step(finding));
     if (delay == finding->slow.delays)
         put_when(out, finding);
-    if (delay->part != PART_COMPUTE) {
+    if (!put_code(out, finding, delay) && delay->part != PART_COMPUTE &&
+        (delay->part != PART_CODE || delay->why.cause == CAUSE_UNKNOWN)) {
         buffer_printf(out, ", ");
         put_part(out, delay);
     }
-    buffer_printf(out, ". ");
+    buffer_printf(out, ".");
+    put_cause(out, finding, delay);
+    buffer_printf(out, " ");
 }
 
 static void put_delays(struct finding *finding, size_t ranks) {
@@ -84,7 +84,8 @@ static void explain_straggler(struct finding *finding) {
         buffer_printf(&finding->message, " Merely waiting: %s.", RANKS_LABEL(&finding->waiting));
     buffer_printf(
         &finding->advice, "%s",
-        finding->cause == CAUSE_RECOMPILE ? recompile_advice
+        advise_on_cause(finding)            ? advise_on_cause(finding)
+        : finding->cause == CAUSE_RECOMPILE ? recompile_advice
         : finding->side == SIDE_DEVICE
             ? "Compare that core with its peers in neuron-monitor, and see whether the fault moves with the rank or stays with the core."
             : "Look at that host's CPUs, memory and storage, and at the rank's input. 'nrt-tracectl summary' there shows its calls.");
@@ -131,6 +132,8 @@ static const char *const network_advice =
     "Look at those hosts' EFA counters and links, and at what else uses the network.";
 
 static const char *advise_slowdown(const struct finding *finding) {
+    if (advise_on_cause(finding))
+        return advise_on_cause(finding);
     switch (finding->cause) {
     case CAUSE_NETWORK:
         return network_advice;
@@ -161,8 +164,10 @@ static void explain_slowdown(struct finding *finding) {
     else {
         buffer_printf(out, " No rank is to blame. The time is lost ");
         put_part(out, finding->slow.delays);
+        put_code(out, finding, finding->slow.delays);
         buffer_printf(
             out, finding->cause == CAUSE_NETWORK ? ", where even the last rank to come waits longer." : ".");
+        put_cause(out, finding, finding->slow.delays);
     }
     put_hosts(out, finding);
     buffer_printf(&finding->advice, "%s", advise_slowdown(finding));

@@ -9,6 +9,10 @@ libcommon_la_SOURCES += \
 	analysis/judge/align.h \
 	analysis/judge/attempts.c \
 	analysis/judge/attempts.h \
+	analysis/judge/call-paths.c \
+	analysis/judge/call-paths.h \
+	analysis/judge/causes.c \
+	analysis/judge/causes.h \
 	analysis/judge/crash.c \
 	analysis/judge/crash.h \
 	analysis/judge/deaths.c \
@@ -58,6 +62,8 @@ libcommon_la_SOURCES += \
 	analysis/judge/slow.c \
 	analysis/judge/slow.h \
 	analysis/judge/slowdown.c \
+	analysis/judge/spending.c \
+	analysis/judge/spending.h \
 	analysis/judge/step-table.c \
 	analysis/judge/step-table.h \
 	analysis/judge/steps.c \

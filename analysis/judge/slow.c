@@ -3,6 +3,7 @@
  * What one has accounted for, the others pass over. */
 #include "analysis/judge/slow.h"
 
+#include "analysis/judge/causes.h"
 #include "analysis/judge/slow-rules.h"
 
 #include <math.h>
@@ -113,7 +114,8 @@ static bool rule_joins_earlier(struct job *job, size_t first) {
     struct interval time = {last->since_ns, last->until_ns ? last->until_ns : UINT64_MAX};
 
     for (struct finding *each = verdict->findings + first; each < last; each++)
-        if (each->kind == FINDING_SLOWDOWN && each->cause == last->cause &&
+        if (each->kind == FINDING_SLOWDOWN && each->side == last->side &&
+            (each->cause == CAUSE_RECOMPILE) == (last->cause == CAUSE_RECOMPILE) &&
             interval_overlap(
                 time, (struct interval){each->since_ns, each->until_ns ? each->until_ns : UINT64_MAX}) > 0) {
             for (size_t i = 0; i < last->waiting.count; i++)
@@ -150,11 +152,22 @@ static bool rule_wanders(const struct step_table *table, size_t first) {
     return turns >= 3 && 2 * steps > all;
 }
 
+/* The cause is sought once the finding is made, so it has no say in who the culprit is. */
+static bool find_with_cause(bool (*find)(struct step_table *, struct columns *), struct step_table *table, struct columns *ret) {
+    struct verdict *verdict = table->job->verdict;
+    const size_t before = verdict->count;
+    bool is_found = find(table, ret);
+
+    if (is_found && verdict->count > before)
+        find_causes(table, *ret, &verdict->findings[verdict->count - 1]);
+    return is_found;
+}
+
 static void find_stragglers(struct inquiry *inquiry, struct step_table *table) {
     const size_t first = inquiry->job->verdict->count;
     struct columns columns;
 
-    for (size_t i = 0; i < STRETCHES_MAX && !table->has_straggler && find_straggler(table, &columns); i++)
+    for (size_t i = 0; i < STRETCHES_MAX && !table->has_straggler && find_with_cause(find_straggler, table, &columns); i++)
         account_for(inquiry, table, columns, true);
     if (rule_wanders(table, first)) {
         drop_findings(inquiry->job->verdict, first);
@@ -172,7 +185,7 @@ static void find_slowdowns(struct inquiry *inquiry, bool (*find)(struct step_tab
     for (enum detail_level level = 0; level < LEVEL_COUNT; level++)
         TABLES_FOREACH(table, inquiry, inquiry->groups[COARSE].knows_more ? level : FINE - level)
             for (size_t i = 0, before = verdict->count;
-                 i < STRETCHES_MAX && !table->wanders && find(table, &columns);
+                 i < STRETCHES_MAX && !table->wanders && find_with_cause(find, table, &columns);
                  i++, before = verdict->count) {
                 account_for(inquiry, table, columns, false);
                 if (verdict->count > before)

@@ -195,3 +195,27 @@
  * this. */
 #define CHECKPOINT_STEPS_MIN 10
 #define CHECKPOINT_NS_MIN (1 * NS_PER_SEC)
+
+/* Slow jobs: why */
+
+/* A cause accounts for this share of the lost time. Any less, and the greater part lies elsewhere. */
+#define CAUSE_SHARE_MIN 0.5
+/* How seldom sampling may make as much of nothing, for a cause to be certain, and for it to seem so. */
+#define CAUSE_CHANCE_MAX 0.001
+#define CAUSE_SEEMS_CHANCE_MAX 0.05
+/* Fewer samples than this say nothing of what is usual. */
+#define USUAL_SAMPLES_MIN 10
+/* Facts are sums over a while. Of that, this share must lie in the stretch to be of use, and to be certain.
+ */
+#define FOCUS_MIN 0.2
+#define FOCUS_CERTAIN_MIN 0.5
+/* A cause is not certain if another accounts for this share of as much, as when both befall the same work. */
+#define RIVAL_SHARE_MAX 0.67
+/* Code is certainly to blame only if all other causes together stay under this share of the lost time. */
+#define OTHER_CAUSES_SHARE_MAX 0.4
+/* A thread has more to do if its CPU time grew by this share of its wait. Cold caches add less. */
+#define WORK_GROWTH_SHARE_MIN 0.25
+/* A minor fault takes a microsecond or two, and several times that in a virtual machine. */
+#define FAULT_NS_MAX (10 * NS_PER_US)
+/* A call sets a rank apart if it usually takes no more than this share of what it takes there. */
+#define DEPARTURE_USUAL_SHARE_MAX 0.25

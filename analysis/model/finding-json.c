@@ -22,9 +22,18 @@ static void put_hosts(struct json *json, const struct core_list *list) {
     json_end_array(json);
 }
 
+static void put_attribution(struct json *json, const struct attribution *why) {
+    if (why->ns == 0)
+        return;
+    json_u64(json, "cause_ns", why->ns);
+    json_u64(json, "cause_usual_ns", why->usual_ns);
+    json_bool(json, "cause_is_certain", why->is_certain);
+}
+
 void finding_put(struct json *json, const struct finding *finding) {
     json_string(json, "kind", finding_kind_names[finding->kind]);
     json_string(json, "cause", cause_names[finding->cause]);
+    put_attribution(json, &finding->slow.delays->why);
     json_string(json, "message", finding->message.data);
     json_string(json, "advice", finding->advice.size > 0 ? finding->advice.data : NULL);
     json_string(json, "side", side_names[finding->side]);
@@ -50,7 +59,8 @@ void finding_put(struct json *json, const struct finding *finding) {
     if (finding->places.size > 0)
         json_raw(json, "places", buffer_text(&finding->places));
     else
-        put_culprit_places(json, "places", finding->culprits.items, finding->culprits.count, &finding->stop);
+        put_culprit_places(json, "places", finding->culprits.items, finding->culprits.count, &finding->stop,
+                           &finding->slow);
 }
 
 /* Reading */
@@ -101,6 +111,9 @@ int finding_read(struct text object, struct finding *finding) {
         JSON_MEMBER(JSON_U64, struct finding, duration_ns),
         JSON_MEMBER_AS("step_ns", JSON_U64, struct finding, slow.step_ns),
         JSON_MEMBER_AS("slowdown_is_bound", JSON_BOOL, struct finding, slow.is_bound),
+        JSON_MEMBER_AS("cause_ns", JSON_U64, struct finding, slow.delays[0].why.ns),
+        JSON_MEMBER_AS("cause_usual_ns", JSON_U64, struct finding, slow.delays[0].why.usual_ns),
+        JSON_MEMBER_AS("cause_is_certain", JSON_BOOL, struct finding, slow.delays[0].why.is_certain),
         {0},
     };
     struct words words = {0};

@@ -36,6 +36,13 @@ const char *const cause_names[CAUSE_COUNT] = {
     [CAUSE_DEVICE] = "device",
     [CAUSE_NETWORK] = "network",
     [CAUSE_RECOMPILE] = "recompile",
+    [CAUSE_THROTTLED] = "throttled",
+    [CAUSE_CPU_WAIT] = "cpu_wait",
+    [CAUSE_CPU_QUOTA] = "cpu_quota",
+    [CAUSE_IO] = "io",
+    [CAUSE_PAGE_FAULTS] = "page_faults",
+    [CAUSE_GC] = "gc",
+    [CAUSE_CODE] = "code",
 };
 
 const char *const side_names[] = {[SIDE_UNKNOWN] = NULL, [SIDE_HOST] = "host", [SIDE_DEVICE] = "device"};
@@ -90,6 +97,8 @@ static bool copy_text(struct buffer *to, const struct buffer *from) {
 }
 
 int finding_copy(struct finding *to, const struct finding *from, core_map *map, void *context) {
+    const struct attribution *why = &from->slow.delays->why;
+
     finding_release(to);
     *to = (struct finding){
         .kind = from->kind,
@@ -102,6 +111,8 @@ int finding_copy(struct finding *to, const struct finding *from, core_map *map, 
         .slowdown = from->slowdown,
         .slow = {.is_bound = from->slow.is_bound, .step_ns = from->slow.step_ns},
     };
+    to->slow.delays->why =
+        (struct attribution){.is_certain = why->is_certain, .ns = why->ns, .usual_ns = why->usual_ns};
 
     bool copied = copy_list(&to->culprits, &from->culprits, map, context) &&
                   copy_list(&to->waiting, &from->waiting, map, context) &&
@@ -112,8 +123,8 @@ int finding_copy(struct finding *to, const struct finding *from, core_map *map, 
         copied = finding_add_unseen(to, from->unseen[i]) == 0;
     if (from->places.size > 0)
         buffer_append(&to->places, buffer_text(&from->places));
-    else if (map)
+    else if (map || why->call)
         put_culprit_places(&(struct json){.out = &to->places}, NULL, from->culprits.items,
-                           from->culprits.count, &from->stop);
+                           from->culprits.count, &from->stop, &from->slow);
     return copied && !to->places.failed ? 0 : -ENOMEM;
 }

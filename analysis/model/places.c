@@ -68,7 +68,7 @@ static void put_exit(struct json *json, const struct process *process) {
 }
 
 /* That of the thread that holds the rank up, which need not be the one that executes. */
-static const struct fact *find_stack(const struct stop *stop, const struct core *core) {
+static const struct fact *find_thread(const struct stop *stop, const struct core *core) {
     for (const struct stop_row *row = stop->rows; row && row < stop->rows + stop->row_count; row++)
         if (row->core == core && row->state.thread && !thread_is_of_child(row->state.thread) &&
             row->state.thread->stack.size > 0 && row->state.ending <= ENDING_KILLED)
@@ -76,18 +76,32 @@ static const struct fact *find_stack(const struct stop *stop, const struct core 
     return process_last_stack(core->process);
 }
 
+/* A slow rank's is the one in which it loses the time. Where it happens to be says nothing. */
+static void put_own_stack(struct json *json, const struct stop *stop, const struct slowness *slow,
+                          const struct core *core) {
+    const struct fact *fact = slow->delay_count == 0 ? find_thread(stop, core) : NULL;
+    CLEANUP(buffer_release) struct buffer sampled = {0};
+
+    for (const struct delay *delay = slow->delays; delay < slow->delays + slow->delay_count; delay++)
+        if (delay->core == core)
+            call_to_stack(delay->why.call, &sampled);
+    json->out->failed |= sampled.failed;
+    put_stack(json, fact ? fact->stack : buffer_text(&sampled));
+}
+
 void put_culprit_places(struct json *json, const char *key, const struct core *const *cores, size_t count,
-                        const struct stop *stop) {
+                        const struct stop *stop, const struct slowness *slow) {
     size_t room_for_children = STACKS_MAX;
 
     json_array(json, key);
     for (size_t i = 0; i < count; i++) {
-        const struct fact *stack = i < STACKS_MAX ? find_stack(stop, cores[i]) : NULL;
-
         json_object(json, NULL);
         put_place(json, cores[i]);
         put_exit(json, cores[i]->process);
-        put_stack(json, stack ? stack->stack : (struct text){0});
+        if (i < STACKS_MAX)
+            put_own_stack(json, stop, slow, cores[i]);
+        else
+            put_stack(json, (struct text){0});
         put_children(json, cores[i]->process, &room_for_children);
         json_end_object(json);
     }

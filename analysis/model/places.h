@@ -2,6 +2,7 @@
 /* Where a core is, and where its process was, as JSON. */
 #pragma once
 
+#include "analysis/model/slowness.h"
 #include "analysis/model/stop.h"
 
 /* Adds members to an open object. */
@@ -9,7 +10,7 @@ void put_place(struct json *json, const struct core *core);
 
 /* An array of places, each with how its process ended, its stack and its children. */
 void put_culprit_places(struct json *json, const char *key, const struct core *const *cores, size_t count,
-                        const struct stop *stop);
+                        const struct stop *stop, const struct slowness *slow);
 
 /* null for a number that is not known. */
 void put_optional(struct json *json, const char *key, bool known, uint64_t value);

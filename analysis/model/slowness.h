@@ -2,10 +2,12 @@
 /* What a finding says of a slow job, beyond what every finding has. */
 #pragma once
 
+#include "analysis/model/cause.h"
 #include "analysis/model/execution.h"
 
 #define DELAYS_MAX 4U
 
+struct call;
 struct core;
 
 enum slow_reason {
@@ -28,6 +30,21 @@ enum slow_reason {
     SLOW_LATE_TOGETHER,
 };
 
+/* What accounts for a delay. Figures are for each step, and the usual one is its peers' or its own past's. */
+struct attribution {
+    enum cause cause; /* CAUSE_UNKNOWN if nothing accounts for half of it */
+    bool is_measured; /* the input has something to look for a cause in */
+    bool is_certain;
+    bool is_in_workers; /* the rank waits for them, and the rest is of them all together */
+    bool by_past;
+    uint64_t ns;
+    uint64_t usual_ns;
+    uint64_t amount; /* page faults, bytes of I/O, or percent of a core's full speed; 0 if unknown */
+    /* Both are borrowed from the facts, and may be NULL. */
+    const struct call *call;      /* where most of that time is spent */
+    const struct call *departure; /* that or one of its callers: the outermost that sets it apart */
+};
+
 /* Where the time went, on one rank or on the whole job. */
 struct delay {
     const struct core *core; /* NULL for the job */
@@ -35,6 +52,7 @@ struct delay {
     struct text call;   /* may be empty */
     uint64_t excess_ns; /* for each step, or for each pause */
     uint64_t pauses;    /* 0 if it is steady */
+    struct attribution why;
 };
 
 struct slowness {

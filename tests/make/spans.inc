@@ -12,6 +12,10 @@ check_PROGRAMS += tests/unit/test-analysis
 TESTS += tests/unit/test-analysis
 tests_unit_test_analysis_LDADD = $(UNIT_LIBS)
 
+check_PROGRAMS += tests/unit/test-judge-causes
+TESTS += tests/unit/test-judge-causes
+tests_unit_test_judge_causes_LDADD = $(UNIT_LIBS)
+
 check_PROGRAMS += tests/unit/test-judge-slow
 TESTS += tests/unit/test-judge-slow
 tests_unit_test_judge_slow_SOURCES = tests/unit/slow-job.h tests/unit/test-judge-slow.c

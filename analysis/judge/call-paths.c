@@ -1,0 +1,142 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+/* Sorted from their outermost frames in, the paths are a call tree: a node is a run of them. Functions
+ * and their lines take turns as its levels, since time may be spread over one function's lines, or lie in one
+ * line of a function that all ranks spend their whole step in. */
+#include "analysis/judge/call-paths.h"
+
+#include "analysis/judge/thresholds.h"
+
+#include <math.h>
+
+struct node {
+    struct path *first, *end;
+    uint32_t depth;
+    bool is_function; /* or else one line of it */
+    double counts[VIEW_COUNT];
+};
+
+static uint32_t depth_of(const struct call *call) {
+    return call ? call->depth : 0;
+}
+
+static const struct call *caller_at(const struct call *call, uint32_t depth) {
+    while (depth_of(call) > depth)
+        call = call->caller;
+    return call;
+}
+
+static int compare_texts(struct text a, struct text b) {
+    return a.size != b.size || a.size == 0 ? COMPARE(a.size, b.size) : memcmp(a.data, b.data, a.size);
+}
+
+static int compare_functions(const struct call *a, const struct call *b) {
+    int order = compare_texts(a->frame.function, b->frame.function);
+
+    return order != 0 ? order : compare_texts(a->frame.file, b->frame.file);
+}
+
+static int by_callers(const void *left, const void *right) {
+    const struct path *a = left, *b = right;
+    const struct call *x = caller_at(a->call, depth_of(b->call)), *y = caller_at(b->call, depth_of(a->call));
+
+    if (a->occupation != b->occupation)
+        return COMPARE(a->occupation, b->occupation);
+    if (x == y || !x || !y)
+        return COMPARE(depth_of(a->call), depth_of(b->call));
+    while (x->caller != y->caller) {
+        x = x->caller;
+        y = y->caller;
+    }
+
+    int order = compare_functions(x, y);
+    return order != 0 ? order : COMPARE(x->frame.line, y->frame.line);
+}
+
+static const struct call *node_call(const struct node *node) {
+    return caller_at(node->first->call, node->depth);
+}
+
+/* Begin with a zeroed child. */
+static bool next_child(const struct node *parent, struct node *child) {
+    const uint32_t depth = parent->depth + !parent->is_function;
+    struct path *path = child->end ? child->end : parent->first;
+
+    while (path < parent->end && depth_of(path->call) < depth)
+        path++;
+    if (path == parent->end)
+        return false;
+    *child = (struct node){path, path, depth, .is_function = !parent->is_function};
+    for (const struct call *own = node_call(child); child->end < parent->end; child->end++) {
+        const struct call *call = caller_at(child->end->call, depth);
+
+        if (call != own && (!child->is_function || compare_functions(call, own) != 0))
+            break;
+        child->counts[child->end->view] += child->end->count;
+    }
+    return true;
+}
+
+struct search {
+    const struct spending *spending;
+    double least_ns;
+    struct node best;
+    struct evidence evidence;
+    bool departs; /* the best does */
+};
+
+/* Callers that all ranks share have the excess too, but it is only a part of their time. */
+static bool rule_departs(struct evidence evidence) {
+    return evidence.usual_ns <= DEPARTURE_USUAL_SHARE_MAX * evidence.ns;
+}
+
+/* If nothing departs, the innermost call that has the excess will do: one that has become a little slower. */
+static void search_below(struct search *search, const struct node *parent) {
+    for (struct node child = {0}; next_child(parent, &child);) {
+        struct evidence evidence = weigh_samples(search->spending, child.counts);
+        bool is_enough = evidence_excess(evidence) >= search->least_ns;
+        bool departs = is_enough && rule_departs(evidence);
+
+        if (departs ? !search->departs || evidence_excess(evidence) > evidence_excess(search->evidence)
+                    : is_enough && !search->departs &&
+                          (!search->best.first || evidence.ns <= search->evidence.ns))
+            *search = (struct search){search->spending, search->least_ns, child, evidence, departs};
+        if (!departs && evidence.ns >= search->least_ns)
+            search_below(search, &child);
+    }
+}
+
+/* Down by the greatest excess, for as long as that is more than stays behind. */
+static const struct call *follow(const struct spending *spending, struct node node) {
+    for (;;) {
+        struct node best = {0};
+        double most = 0, rest = node.counts[VIEW_OWN];
+
+        for (struct node child = {0}; next_child(&node, &child);) {
+            double ns = evidence_excess(weigh_samples(spending, child.counts));
+
+            best = ns > most ? child : best;
+            most = fmax(most, ns);
+            rest -= child.counts[VIEW_OWN];
+        }
+        if (!best.first || (!node.is_function && best.counts[VIEW_OWN] < rest))
+            return node_call(&node);
+        node = best;
+    }
+}
+
+struct departure find_departure(struct spending *spending, enum occupation occupation, double least_ns) {
+    struct search search = {spending, .least_ns = fmax(least_ns, 1)};
+    struct path *first = spending->paths, *end;
+
+    if (spending->path_count == 0)
+        return (struct departure){0};
+    qsort(first, spending->path_count, sizeof(*first), by_callers);
+    for (end = first; end < spending->paths + spending->path_count && end->occupation <= occupation; end++)
+        first += end->occupation < occupation;
+    search_below(&search, &(struct node){.first = first, .end = end});
+    if (!search.best.first)
+        return (struct departure){0};
+
+    const struct call *call = follow(spending, search.best);
+    return (struct departure){search.evidence, call, caller_at(call, search.best.depth)};
+}
