@@ -15,11 +15,11 @@ struct node {
     double counts[VIEW_COUNT];
 };
 
-static uint32_t depth_of(const struct call *call) {
+static uint32_t depth_of(const struct call_path *call) {
     return call ? call->depth : 0;
 }
 
-static const struct call *caller_at(const struct call *call, uint32_t depth) {
+static const struct call_path *caller_at(const struct call_path *call, uint32_t depth) {
     while (depth_of(call) > depth)
         call = call->caller;
     return call;
@@ -29,7 +29,7 @@ static int compare_texts(struct text a, struct text b) {
     return a.size != b.size || a.size == 0 ? COMPARE(a.size, b.size) : memcmp(a.data, b.data, a.size);
 }
 
-static int compare_functions(const struct call *a, const struct call *b) {
+static int compare_functions(const struct call_path *a, const struct call_path *b) {
     int order = compare_texts(a->frame.function, b->frame.function);
 
     return order != 0 ? order : compare_texts(a->frame.file, b->frame.file);
@@ -37,7 +37,7 @@ static int compare_functions(const struct call *a, const struct call *b) {
 
 static int by_callers(const void *left, const void *right) {
     const struct path *a = left, *b = right;
-    const struct call *x = caller_at(a->call, depth_of(b->call)), *y = caller_at(b->call, depth_of(a->call));
+    const struct call_path *x = caller_at(a->call, depth_of(b->call)), *y = caller_at(b->call, depth_of(a->call));
 
     if (a->occupation != b->occupation)
         return COMPARE(a->occupation, b->occupation);
@@ -52,7 +52,7 @@ static int by_callers(const void *left, const void *right) {
     return order != 0 ? order : COMPARE(x->frame.line, y->frame.line);
 }
 
-static const struct call *node_call(const struct node *node) {
+static const struct call_path *node_call(const struct node *node) {
     return caller_at(node->first->call, node->depth);
 }
 
@@ -66,8 +66,8 @@ static bool next_child(const struct node *parent, struct node *child) {
     if (path == parent->end)
         return false;
     *child = (struct node){path, path, depth, .is_function = !parent->is_function};
-    for (const struct call *own = node_call(child); child->end < parent->end; child->end++) {
-        const struct call *call = caller_at(child->end->call, depth);
+    for (const struct call_path *own = node_call(child); child->end < parent->end; child->end++) {
+        const struct call_path *call = caller_at(child->end->call, depth);
 
         if (call != own && (!child->is_function || compare_functions(call, own) != 0))
             break;
@@ -106,7 +106,7 @@ static void search_below(struct search *search, const struct node *parent) {
 }
 
 /* Down by the greatest excess, for as long as that is more than stays behind. */
-static const struct call *follow(const struct spending *spending, struct node node) {
+static const struct call_path *follow(const struct spending *spending, struct node node) {
     for (;;) {
         struct node best = {0};
         double most = 0, rest = node.counts[VIEW_OWN];
@@ -137,6 +137,6 @@ struct departure find_departure(struct spending *spending, enum occupation occup
     if (!search.best.first)
         return (struct departure){0};
 
-    const struct call *call = follow(spending, search.best);
+    const struct call_path *call = follow(spending, search.best);
     return (struct departure){search.evidence, call, caller_at(call, search.best.depth)};
 }

@@ -150,13 +150,13 @@ static struct attribution attribute_on_host(struct spending *spending, double lo
 
 /* Workers */
 
-static bool is_in(const struct call *call, const char *folder) {
+static bool is_in(const struct call_path *call, const char *folder) {
     return call->frame.file.size > 0 &&
            memmem(call->frame.file.data, call->frame.file.size, folder, strlen(folder));
 }
 
 /* In a queue or a pipe between processes, or in a DataLoader's own thread for those. */
-static bool rule_waits_for_process(const struct call *call) {
+static bool rule_waits_for_process(const struct call_path *call) {
     while (call && (is_in(call, "/threading.py") || is_in(call, "/selectors.py") || is_in(call, "/queue.py")))
         call = call->caller;
     return call && (is_in(call, "/multiprocessing/") || is_in(call, "/concurrent/futures/") ||

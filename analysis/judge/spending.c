@@ -31,7 +31,7 @@ static void take_meters(double *meters, const struct usage *usage, enum thread_r
 }
 
 /* The collector holds up only the threads that run Python. */
-static enum occupation occupation_of(const struct sample *sample) {
+static enum occupation occupation_of(const struct stack_sample *sample) {
     enum thread_wait wait = sample->activity.wait;
 
     if (wait == THREAD_WAIT_PAGE)
@@ -50,7 +50,7 @@ static int take_paths(struct spending *spending, enum view view, const struct sa
     if (ARRAY_RESERVE(spending->paths, spending->path_capacity, first + set->count + 1) < 0)
         return -ENOMEM;
     for (size_t i = 0; i < set->count; i++) {
-        const struct sample *sample = &set->items[i];
+        const struct stack_sample *sample = &set->items[i];
 
         if (sample->activity.role != role || !(sample->seconds > 0 && sample->count > 0 && steps > 0))
             continue;

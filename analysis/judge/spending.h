@@ -40,7 +40,7 @@ enum occupation {
 };
 
 struct path {
-    const struct call *call; /* borrowed from the facts; may be NULL */
+    const struct call_path *call; /* borrowed from the facts; may be NULL */
     enum view view;
     enum occupation occupation;
     double count; /* of samples */

@@ -7,7 +7,7 @@
 
 #define DELAYS_MAX 4U
 
-struct call;
+struct call_path;
 struct core;
 
 enum slow_reason {
@@ -41,8 +41,8 @@ struct attribution {
     uint64_t usual_ns;
     uint64_t amount; /* page faults, bytes of I/O, or percent of a core's full speed; 0 if unknown */
     /* Both are borrowed from the facts, and may be NULL. */
-    const struct call *call;      /* where most of that time is spent */
-    const struct call *departure; /* that or one of its callers: the outermost that sets it apart */
+    const struct call_path *call;      /* where most of that time is spent */
+    const struct call_path *departure; /* that or one of its callers: the outermost that sets it apart */
 };
 
 /* Where the time went, on one rank or on the whole job. */
