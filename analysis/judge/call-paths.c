@@ -37,7 +37,8 @@ static int compare_functions(const struct call_path *a, const struct call_path *
 
 static int by_callers(const void *left, const void *right) {
     const struct path *a = left, *b = right;
-    const struct call_path *x = caller_at(a->call, depth_of(b->call)), *y = caller_at(b->call, depth_of(a->call));
+    const struct call_path *x = caller_at(a->call, depth_of(b->call)),
+                           *y = caller_at(b->call, depth_of(a->call));
 
     if (a->occupation != b->occupation)
         return COMPARE(a->occupation, b->occupation);

@@ -5,9 +5,9 @@
 #include "analysis/judge/spending.h"
 
 struct departure {
-    struct evidence evidence; /* zeros if there is none */
-    const struct call_path *call;  /* the commonest way on from there */
-    const struct call_path *from;  /* that or one of its callers */
+    struct evidence evidence;     /* zeros if there is none */
+    const struct call_path *call; /* the commonest way on from there */
+    const struct call_path *from; /* that or one of its callers */
 };
 
 /* Of the samples with that occupation, the outermost call that has `least_ns` too much, and is mostly that.

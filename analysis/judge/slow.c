@@ -153,7 +153,8 @@ static bool rule_wanders(const struct step_table *table, size_t first) {
 }
 
 /* The cause is sought once the finding is made, so it has no say in who the culprit is. */
-static bool find_with_cause(bool (*find)(struct step_table *, struct columns *), struct step_table *table, struct columns *ret) {
+static bool find_with_cause(bool (*find)(struct step_table *, struct columns *), struct step_table *table,
+                            struct columns *ret) {
     struct verdict *verdict = table->job->verdict;
     const size_t before = verdict->count;
     bool is_found = find(table, ret);
@@ -167,7 +168,8 @@ static void find_stragglers(struct inquiry *inquiry, struct step_table *table) {
     const size_t first = inquiry->job->verdict->count;
     struct columns columns;
 
-    for (size_t i = 0; i < STRETCHES_MAX && !table->has_straggler && find_with_cause(find_straggler, table, &columns); i++)
+    for (size_t i = 0;
+         i < STRETCHES_MAX && !table->has_straggler && find_with_cause(find_straggler, table, &columns); i++)
         account_for(inquiry, table, columns, true);
     if (rule_wanders(table, first)) {
         drop_findings(inquiry->job->verdict, first);

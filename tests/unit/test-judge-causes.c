@@ -40,8 +40,10 @@ static void lose_time(struct work *w) {
         *(set.is_on_device ? &w->compute : &w->host) += !set.pauses ? 20 : w->step % 10 == 5 ? 200 : 0;
 }
 
-static void add_sample(struct usage_slice *slice, const char *stack, struct thread_activity activity, double seconds) {
-    struct stack_sample sample = {.activity = activity, .count = (float)(seconds * set.hz), .seconds = (float)seconds};
+static void add_sample(struct usage_slice *slice, const char *stack, struct thread_activity activity,
+                       double seconds) {
+    struct stack_sample sample = {
+        .activity = activity, .count = (float)(seconds * set.hz), .seconds = (float)seconds};
 
     assert_int_equal(call_from_stack(text_of(stack), &sample.call), 0);
     if (seconds > 0)
@@ -53,14 +55,17 @@ static void add_samples(struct usage_slice *slice, const struct use *use, double
     const struct thread_activity worker = {.role = ROLE_WORKER}, feeder = {.role = ROLE_FEEDER};
 
     add_sample(slice, TRAIN(10), (struct thread_activity){.collecting = true}, use->gc / 1e3);
-    add_sample(slice, "read\t/job/data.py\t8\n" TRAIN(11), (struct thread_activity){.wait = THREAD_WAIT_READ}, use->file / 1e3);
+    add_sample(slice, "read\t/job/data.py\t8\n" TRAIN(11), (struct thread_activity){.wait = THREAD_WAIT_READ},
+               use->file / 1e3);
     add_sample(slice, TRAIN(12), (struct thread_activity){.wait = THREAD_WAIT_PAGE}, use->page / 1e3);
     add_sample(slice, use->stack ? use->stack : AUGMENT TRAIN(13), feeder, use->code / 1e3);
     add_sample(slice, use->more_stack ? use->more_stack : "", feeder, use->more_code / 1e3);
     add_sample(slice, QUEUE TRAIN(14), feeder, use->queue / 1e3);
-    add_sample(slice, TRAIN(20), feeder, (step - use->gc - use->file - use->page - use->code - use->more_code - use->queue) / 1e3);
+    add_sample(slice, TRAIN(20), feeder,
+               (step - use->gc - use->file - use->page - use->code - use->more_code - use->queue) / 1e3);
     add_sample(slice, AUGMENT WORKER, worker, use->worker_code / 1e3);
-    add_sample(slice, WORKER, (struct thread_activity){ROLE_WORKER, .wait = THREAD_WAIT_READ}, use->worker_file / 1e3);
+    add_sample(slice, WORKER, (struct thread_activity){ROLE_WORKER, .wait = THREAD_WAIT_READ},
+               use->worker_file / 1e3);
     add_sample(slice, QUEUE WORKER, worker, (step - use->worker_code - use->worker_file) / 1e3);
 }
 
@@ -69,7 +74,8 @@ static void note(struct usage_slice *slice, enum usage_figure figure, double amo
         usage_note(&slice->usage, figure, amount / step, step / 1e3);
 }
 
-static void add_step(struct usage_slice *slice, struct usage_slice *of_core, const struct use *use, double step) {
+static void add_step(struct usage_slice *slice, struct usage_slice *of_core, const struct use *use,
+                     double step) {
     note(slice, USAGE_FEEDERS + THREADS_CPU, 5 + use->cpu, step);
     note(slice, USAGE_FEEDERS + THREADS_CPU_WAIT, use->cpu_wait, step);
     note(slice, USAGE_FEEDERS + THREADS_SYSTEM, use->system, step);
@@ -84,12 +90,17 @@ static void add_step(struct usage_slice *slice, struct usage_slice *of_core, con
 
 static void add_slice(int rank, int from, int to) {
     struct usage_log *log = &made.processes[rank].facts.usage;
-    struct usage_slice slice = {.time = {time_of(rank, from ? made.step_ends[from - 1] : 0), time_of(rank, made.step_ends[to - 1])}};
+    struct usage_slice slice = {
+        .time = {time_of(rank, from ? made.step_ends[from - 1] : 0), time_of(rank, made.step_ends[to - 1])}};
     struct usage_slice of_core = slice;
 
     for (int step = from; step < to; step++)
-        add_step(&slice, &of_core, is_slow(rank, step) ? &set.slow : is_slow(rank, INT_MAX) ? &set.past : &set.peers,
-                 (made.step_ends[step] - (step ? made.step_ends[step - 1] : 0)) * !set.pauses + 120 * set.pauses);
+        add_step(&slice, &of_core,
+                 is_slow(rank, step)      ? &set.slow
+                 : is_slow(rank, INT_MAX) ? &set.past
+                                          : &set.peers,
+                 (made.step_ends[step] - (step ? made.step_ends[step - 1] : 0)) * !set.pauses +
+                     120 * set.pauses);
     sample_set_fold(&slice.samples, SLICE_SAMPLES_MAX);
     assert_int_equal(usage_log_add(log, FACT_NO_CORE, &slice), 0);
     assert_int_equal(usage_log_add(log, 0, &of_core), 0);
@@ -127,7 +138,8 @@ static const char *cause_of(struct setting setting) {
     const struct finding *finding = verdict.findings;
     assert_int_equal(finding->culprits.count, !set.are_all_slow);
     assert_true(set.are_all_slow || finding->culprits.items[0] == cores[2]);
-    sprintf(words, "%s%s", finding->slow.delays->why.cause && !finding->slow.delays->why.is_certain ? "seems " : "",
+    sprintf(words, "%s%s",
+            finding->slow.delays->why.cause && !finding->slow.delays->why.is_certain ? "seems " : "",
             finding->cause ? cause_names[finding->cause] : "unknown");
     return words;
 }
@@ -237,7 +249,10 @@ TEST(code_is_named_where_it_departs) {
 
     EXPECT("code", .slow = {.code = 20, .stack = TRAIN(15)});
     EXPECT_SAID(", in train (train.py:15), where");
-    EXPECT("code", .slow = {.code = 9, .stack = "f\t/job/a.py\t1\n" TRAIN(15), .more_code = 8, .more_stack = "f\t/job/a.py\t2\n" TRAIN(15)});
+    EXPECT("code", .slow = {.code = 9,
+                            .stack = "f\t/job/a.py\t1\n" TRAIN(15),
+                            .more_code = 8,
+                            .more_stack = "f\t/job/a.py\t2\n" TRAIN(15)});
     EXPECT_SAID(", in f (a.py:1) under train, where");
 }
 
