@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Where a history keeps each row: host=NAME/date=YYYY-MM-DD/TABLE-v1-HHMM.OWNER.FORMAT.zst, in UTC.
- * docs/history.md has the format, which later releases must go on reading. Files with other names are never
- * touched. */
+ * docs/reference/history.md has the format, which later releases must go on reading. Files with other names
+ * are never touched. */
 #pragma once
 
 #include "analysis/model/measure.h"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-# For Amazon Linux 2023. docs/install.md says how far it has been tested.
+# For Amazon Linux 2023. docs/getting-started/install.md says how far it has been tested.
 
 Name:           nrt-trace
 Version:        1.1.0

@@ -226,7 +226,7 @@ def main() -> None:
         "include/nrt-trace/events.h": public_header(types),
         "common/event/keys.h": keys_header(types),
         "common/event/table.c": c_table(types, newer, values),
-        "docs/event-types.md": reference_page(types, newer, values),
+        "docs/reference/event-types.md": reference_page(types, newer, values),
     }
     for name, lines in outputs.items():
         text = "\n".join(lines) + "\n"

@@ -13,15 +13,15 @@ ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
 CTL = Path(os.environ.get("NRT_TRACE_BUILD", ROOT / "build")) / "nrt-tracectl"
 MAN_PAGES = {
-    "commands.md": "nrt-tracectl.1",
-    "wasm.md": "nrt-wasm-run.1",
-    "slurm.md": "nrt-slurm-diagnose.1",
-    "act-on-a-verdict.md": "nrt-slurm-watch.1",
-    "producer.md": "libnrt-trace.3",
-    "sys-trace.md": "libnrt-sys-trace.3",
-    "configuration.md": "nrt-traced.conf.5",
-    "socket.md": "nrt-trace-socket.7",
-    "daemon.md": "nrt-traced.8",
+    "reference/commands.md": "nrt-tracectl.1",
+    "reference/wasm.md": "nrt-wasm-run.1",
+    "how-to/slurm.md": "nrt-slurm-diagnose.1",
+    "how-to/act-on-a-verdict.md": "nrt-slurm-watch.1",
+    "reference/producer.md": "libnrt-trace.3",
+    "reference/sys-trace.md": "libnrt-sys-trace.3",
+    "reference/configuration.md": "nrt-traced.conf.5",
+    "reference/socket.md": "nrt-trace-socket.7",
+    "reference/daemon.md": "nrt-traced.8",
 }
 # The pages' date. A clock would make each run differ.
 RELEASED = "2026-12-25"
@@ -53,8 +53,9 @@ def reference(man_page: str) -> str:
     return f"{name}({section})"
 
 
-def link(match: re.Match[str]) -> str:
-    return f"{match[1]} (see {reference(MAN_PAGES[match[2]]) if match[2] in MAN_PAGES else match[2]})"
+def link(source: str, text: str, target: str) -> str:
+    page = os.path.normpath(Path(source).parent / target)
+    return f"{text} (see {reference(MAN_PAGES[page]) if page in MAN_PAGES else page})"
 
 
 def definitions(table: re.Match[str]) -> str:
@@ -67,11 +68,12 @@ def definitions(table: re.Match[str]) -> str:
     return "\n".join(entries)
 
 
-def roff(page: str, man_page: str) -> str:
+def roff(page: str, source: str) -> str:
+    man_page = MAN_PAGES[source]
     name, section = man_page.rsplit(".", 1)
     _title, purpose, body = page.split("\n\n", 2)
     body = re.sub(r"(?m)^<!--.*\n", "", body)
-    body = re.sub(r"\[([^]]+)\]\(([a-z-]+\.md)[^)]*\)", link, body)
+    body = re.sub(r"\[([^]]+)\]\(([a-z./-]+\.md)[^)]*\)", lambda found: link(source, *found.groups()), body)
     body = re.sub(r"(?m)(^\|.*\n)+", definitions, body)
     body = re.sub(r"(?m)^## (.*)", lambda heading: f"# {heading[1].upper()}", body)
     others = ", ".join(reference(other) for other in MAN_PAGES.values() if other != man_page)
@@ -87,7 +89,7 @@ def roff(page: str, man_page: str) -> str:
 def main() -> None:
     for source, man_page in MAN_PAGES.items():
         page = fill((DOCS / source).read_text(encoding="utf-8"))
-        for path, text in (DOCS / source, page), (DOCS / "man" / man_page, roff(page, man_page)):
+        for path, text in (DOCS / source, page), (DOCS / "man" / man_page, roff(page, source)):
             if sys.argv[1:] != ["--check"]:
                 path.write_text(text, encoding="utf-8")
             elif path.read_text(encoding="utf-8") != text:

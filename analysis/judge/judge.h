@@ -3,7 +3,7 @@
  * process brings its own `now_ns`, since no two hosts need agree on the time.
  *
  * Ranks wait for each other, so the culprit is the rank that is absent or waits least. Where the evidence
- * cannot tell a culprit from a victim, a finding names none, and says why. docs/diagnose.md has the rules. */
+ * cannot tell a culprit from a victim, a finding names none, and says why. See docs/reference/diagnose.md. */
 #pragma once
 
 #include "analysis/judge/rank-state.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A core's executions and periods as JSON: a list of rows of numbers, oldest first. docs/snapshots.md has the
- * columns. A later release may add some at the end, and changes none. */
+/* A core's executions and periods as JSON: a list of rows of numbers, oldest first.
+ * docs/reference/snapshots.md has the columns. A later release only adds some at the end. */
 #pragma once
 
 #include "analysis/model/catalog.h"

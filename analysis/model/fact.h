@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A fact is something that was seen of a process or of one of its cores, and that is no event.
  *
- * It is the same JSON object in shared memory, in a snapshot and in history. docs/snapshots.md has its keys,
- * which later releases must go on reading. To add a kind, give it a member of the union and a row in fact.c.
- * This file needs libc alone, so the relay links it too. */
+ * It is the same JSON object in shared memory, in a snapshot and in history. Later releases must go on
+ * reading its keys, which are in docs/reference/snapshots.md. To add a kind, give it a member of the union
+ * and a row in fact.c. This file needs libc alone, so the relay links it too. */
 #pragma once
 
 #include "analysis/model/usage.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A finding as JSON, for reports and for history alike. docs/diagnose.md has the keys. */
+/* A finding as JSON, for reports and for history alike. docs/reference/diagnose.md has the keys. */
 #pragma once
 
 #include "analysis/model/finding.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The members that make a trace document a snapshot, written and read. docs/snapshots.md has the format,
- * which later releases must go on reading: add keys and columns, and change none. */
+/* The members that make a trace document a snapshot, written and read. Later releases must go on reading
+ * the format of docs/reference/snapshots.md: add keys and columns, and change none. */
 #pragma once
 
 #include "analysis/model/core-rows.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* Makes a copy of a module that reports its cost events, as docs/wasm.md describes. */
+/* Makes a copy of a module that reports its cost events, as docs/reference/wasm.md describes. */
 #pragma once
 
 #include "client/wasm/host-costs.h"

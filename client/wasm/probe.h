@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* What an instrumented module says through its one import, the probe: event(type, pc, cpu, mem).
- * docs/wasm.md is the contract, and node/fold.wat reads the same bits.
+ * docs/reference/wasm.md is the contract, and node/fold.wat reads the same bits.
  *
  * A module has at most 1 GiB, so a pc has two bits to spare, which say what the rest of it is. */
 #pragma once

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Follows each finding from one verdict to the next, and tells watchers when it opens, changes and closes.
- * docs/socket.md has the messages. */
+ * docs/reference/socket.md has the messages. */
 #pragma once
 
 #include "analysis/judge/judge.h"

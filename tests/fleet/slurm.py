@@ -110,12 +110,12 @@ class Cluster:
 
     @staticmethod
     def documented_lines():
-        lines = re.findall(r"(?m)^    (\w+=)/usr(/share/nrt-trace/.*)", (SOURCE / "docs/slurm.md").read_text())
+        lines = re.findall(r"(?m)^    (\w+=)/usr(/share/nrt-trace/.*)", (SOURCE / "docs/how-to/slurm.md").read_text())
         return "".join(f"{key}/usr/local{path}\n" for key, path in lines)
 
     def build_plugins(self):
         """Ours by the documented commands, after the stand-in for pyxis."""
-        page = (SOURCE / "docs/slurm.md").read_text()
+        page = (SOURCE / "docs/how-to/slurm.md").read_text()
         commands = "\n".join(re.findall(r"(?m)^    (.*(?:spank\.c|plugstack\.conf).*)", page))
         commands = commands.replace("sudo ", "").replace("/usr/share", "/usr/local/share")
         headers = debian("spank", "libslurm-dev") / "usr/include"

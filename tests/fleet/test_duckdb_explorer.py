@@ -19,7 +19,7 @@ def test_the_advised_command_gives_rows_that_diagnose_reads(folder):
 
     message = ctl("diagnose", folder / "SystemProfileEvents.parquet", status=1).stderr.decode()
     (command,) = re.findall("duckdb .*", message)
-    assert command in (SOURCE / "docs/saved-traces.md").read_text()
+    assert command in (SOURCE / "docs/how-to/saved-traces.md").read_text()
     subprocess.run([duckdb, *shlex.split(command)[1:]], cwd=folder, check=True)
 
     verdict = ctl("diagnose", "--format=json", folder / "events.jsonl").stdout

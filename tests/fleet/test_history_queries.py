@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The queries of docs/history.md, as they stand, on DuckDB and ClickHouse over three simulated hosts."""
+"""The queries of docs/reference/history.md, as they stand, on DuckDB and ClickHouse over three simulated hosts."""
 
 import json
 import re
@@ -25,7 +25,7 @@ def clickhouse(query, folder):
 
 
 def queries(heading):
-    section = (SOURCE / "docs/history.md").read_text().split(f"### {heading}\n")[1].split("\n### ")[0]
+    section = (SOURCE / "docs/reference/history.md").read_text().split(f"### {heading}\n")[1].split("\n### ")[0]
     return re.findall(r"(?s)```sql\n(.*?)```", section)
 
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The chart, as docs/kubernetes.md installs it, and the image."""
+"""The chart, as docs/how-to/kubernetes.md installs it, and the image."""
 
 import json
 import os
@@ -107,7 +107,7 @@ def test_the_rules_are_the_shipped_ones(cluster, folder):
 
 def test_baseline_refuses_a_host_path_and_admits_the_documented_pod(cluster):
     refusal = cluster.admit("red", job(volumes=[{"name": "a", "hostPath": {"path": "/run/nrt-trace"}}]), status=1)
-    (documented,) = re.findall(r"(?s)```yaml\n(.*?)```", (SOURCE / "docs/kubernetes.md").read_text())
+    (documented,) = re.findall(r"(?s)```yaml\n(.*?)```", (SOURCE / "docs/how-to/kubernetes.md").read_text())
 
     by_hand = cluster.admit("red", documented)["spec"]["containers"][0]
     injected = cluster.admit("red", job())["spec"]["containers"][1]
@@ -357,7 +357,7 @@ def test_the_documented_commands_name_the_culprit_of_two_nodes(cluster, cleanup,
         env = [{"name": name, "value": str(value)} for name, value in variables.items()]
         command, node = ("python3", "/rank.py", "libnrt.so.1", "/ranks", 2), nodes[rank // 2]
         node.network.start(*node.job("red", f"train-{rank}", *command, image=image, env=env))
-    (script,) = re.findall(r"(?s)```sh\n(.*?)```", (SOURCE / "docs/kubernetes.md").read_text())
+    (script,) = re.findall(r"(?s)```sh\n(.*?)```", (SOURCE / "docs/how-to/kubernetes.md").read_text())
     write_kubectl(folder / "kubectl", nodes)
     environment = {"PATH": f"{folder}:{os.environ['PATH']}", "TMPDIR": folder}
 
@@ -370,7 +370,7 @@ def test_the_documented_commands_name_the_culprit_of_two_nodes(cluster, cleanup,
     wait_for(lambda: len(list(folder.glob("ranks/done-*"))) == 4, "the healthy steps")
     assert wait_for(verdicts) == [("hang", [2], [0, 1, 3])]
 
-    (loop,) = re.findall(r"(?s)```sh\n(.*?)```", (SOURCE / "docs/act-on-a-verdict.md").read_text())
+    (loop,) = re.findall(r"(?s)```sh\n(.*?)```", (SOURCE / "docs/how-to/act-on-a-verdict.md").read_text())
     (folder / "name-the-culprit").write_text(script)
     with (folder / "verdict").open("w") as output:
         options = {"env": environment | {"job": "train-0:62182"}, "cwd": folder, "start_new_session": True}

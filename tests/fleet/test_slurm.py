@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The plugin, the epilog and nrt-slurm-diagnose on a real Slurm, set up as docs/slurm.md says."""
+"""The plugin, the epilog and nrt-slurm-diagnose on a real Slurm, set up as docs/how-to/slurm.md says."""
 
 import json
 import os
@@ -276,7 +276,7 @@ def test_old_runs_are_removed_and_nothing_else(slurm):
 
 def test_the_documented_forms_for_clush_and_ssh(slurm):
     job = start_hang(slurm)
-    section = (SOURCE / "docs/slurm.md").read_text().split("## Without Slurm's commands")[1]
+    section = (SOURCE / "docs/how-to/slurm.md").read_text().split("## Without Slurm's commands")[1]
     clush, ssh = re.findall(r"(?m)(?:^    .*\n)+", section)
 
     for form, nodes in (clush, "n[1-2]"), (ssh, "n1 n2"):

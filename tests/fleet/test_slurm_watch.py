@@ -180,7 +180,7 @@ def driver(slurm, folder):  # noqa: F811
     """Made-up counters for n2, and an operator who has asked for drains."""
     settings = slurm.folder / "stage/usr/local/etc/nrt-trace/slurm.conf"
     before, tree = settings.read_text(), Tree(folder / "sysfs")
-    (line,) = re.findall(r"echo (drain=\w+)", (SOURCE / "docs/act-on-a-verdict.md").read_text())
+    (line,) = re.findall(r"echo (drain=\w+)", (SOURCE / "docs/how-to/act-on-a-verdict.md").read_text())
     settings.write_text(f"{before}{line}\n")
     slurm.daemons["n2"].terminate(), slurm.daemons["n2"].wait()
     slurm.daemons["n2"] = slurm.nodes["n2"].start("nrt-traced", f"--set=DriverDirectory={tree.root}")

@@ -56,7 +56,7 @@ def test_a_relay_that_some_image_could_not_load_is_refused(folder, body, flags, 
         ("debian/changelog", r"\Anrt-trace \((.*?)\)"),
         ("rpm/nrt-trace.spec", r"Version: +(.*)"),
         ("deploy/helm/nrt-trace/Chart.yaml", r"\n(?:appV|v)ersion: (.*)"),
-        ("docs/kubernetes.md", r"/nrt-trace:([\d.]+)"),
+        ("docs/how-to/kubernetes.md", r"/nrt-trace:([\d.]+)"),
     ],
 )
 def test_each_file_has_this_version(path, pattern):

@@ -12,7 +12,7 @@ import pytest
 from harness import BUILD, DATA, PATIENCE, SOURCE, wait_for
 
 DOCS = SOURCE / "docs"
-PAGES = [SOURCE / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [SOURCE / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 def build(folder, example, library, compiler="CC", *flags):
@@ -60,7 +60,7 @@ def test_the_reader_example(folder, daemon, start_producer):
 
 
 def test_the_scraper(daemon, start_producer):
-    (script,) = re.findall(r"(?s)```python\n(.*?)```", (DOCS / "socket.md").read_text())
+    (script,) = re.findall(r"(?s)```python\n(.*?)```", (DOCS / "reference/socket.md").read_text())
     start_producer().emit(2)
     expected = [f"{event['timestamp_ns']} {event['event_type']} {event['phase']}" for event in daemon.fetch()]
 
@@ -69,14 +69,28 @@ def test_the_scraper(daemon, start_producer):
     assert len(expected) == 2 and len(script.splitlines()) <= 10
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, SOURCE / "NEWS.md"], ids=lambda page: str(page.relative_to(SOURCE)))
 def test_links(page):
     for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / name if name else page
         assert target.exists()
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_index_lists_every_page():
+    listed = re.findall(r"\]\(([^)#]+\.md)", (DOCS / "README.md").read_text())
+
+    assert {DOCS / name for name in listed} >= set(DOCS.glob("*/*.md"))
+
+
+def test_every_page_that_the_source_names_exists():
+    folders = "analysis client common daemon debian deploy history include rpm systemd tools".split()
+    files = [path for name in folders for path in (SOURCE / name).rglob("*") if path.is_file()]
+    named = {name.decode() for path in files for name in re.findall(rb"\bdocs/[a-z/-]+\.md", path.read_bytes())}
+
+    assert named and not [name for name in named if not (SOURCE / name).exists()]
 
 
 def test_every_public_name_is_documented():
@@ -87,11 +101,11 @@ def test_every_public_name_is_documented():
         names.add(re.sub("^nrt_trace_|_(bucket|sum|count)$", "", name) if kind == "metric" else name.split(".")[-1])
         names.update(rest)
 
-    assert not names - words
+    assert sorted(names - words) == []
 
 
 def test_the_documented_defaults(folder, start_daemon):
-    documented = re.findall(r"(?m)^\| `([A-Z]\w+)` \| (\S+) \|", (DOCS / "configuration.md").read_text())
+    documented = re.findall(r"(?m)^\| `([A-Z]\w+)` \| (\S+) \|", (DOCS / "reference/configuration.md").read_text())
     shipped = re.findall(r"(?m)^#(\w+)=(.*)", (SOURCE / "systemd/nrt-traced.conf").read_text())
     (folder / "other").mkdir()
     spelled_out = start_daemon(folder / "other", **dict(shipped))

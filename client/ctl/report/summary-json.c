@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The summary for scripts. docs/summary.md describes the keys. */
+/* The summary for scripts. docs/reference/summary.md describes the keys. */
 #include "client/ctl/report/summary.h"
 
 #define OPEN_SPANS_LISTED 16U

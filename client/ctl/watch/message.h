@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* One message of the daemon's command `watch`. docs/socket.md has the keys. */
+/* One message of the daemon's command `watch`. docs/reference/socket.md has the keys. */
 #pragma once
 
 #include "common/base/buffer.h"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-# docs/kubernetes.md explains the whole.
+# docs/how-to/kubernetes.md explains the whole.
 
 image:
   # Required: where you pushed the image of deploy/image/Dockerfile.
