@@ -5,3 +5,4 @@ include analysis/trace/Makefile.inc
 include analysis/read/Makefile.inc
 include analysis/judge/Makefile.inc
 include analysis/explain/Makefile.inc
+include analysis/account/Makefile.inc

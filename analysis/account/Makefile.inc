@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: Apache-2.0
+
+libcommon_la_SOURCES += \
+	analysis/account/account.c \
+	analysis/account/account.h \
+	analysis/account/books.c \
+	analysis/account/books.h \
+	analysis/account/closing.c \
+	analysis/account/core-time.c \
+	analysis/account/core-time.h \
+	analysis/account/job-book.h \
+	analysis/account/timeline.c \
+	analysis/account/timeline.h
