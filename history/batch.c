@@ -149,7 +149,8 @@ int batch_add_execution(struct batch *batch, uint64_t process, const struct core
         begin_run(batch, key, core, execution->model) < 0)
         return -ENOMEM;
     buffer_append(run->rows, buffer_text(&batch->label));
-    row_put_execution(run->rows, execution);
+    row_put_execution(run->rows, execution, core->process->origin.restart);
+    run->rollup->restart = core->process->origin.restart;
     batch->size += batch->label.size + ROW_SIZE;
 
     int r = rollup_add(run->rollup, execution);

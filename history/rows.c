@@ -18,16 +18,17 @@
 #define EXECUTION_HEADING(p)                                                                          \
     p "call," p "timed_out," p "start_ns," p "exec_id," p "device_ns," p "total_ns," p "queued_us," p \
       "idle_us," p "gap_us," PARTS_HEADING(p)
-#define DETAILS_HEADING ",collective_count,lead_us,last_collective_us,load_us,step_marks\n"
+#define DETAILS_HEADING ",collective_count,lead_us,last_collective_us,load_us,step_marks"
 _Static_assert(DETAIL_COUNT == 5, "each detail needs a heading");
 
 struct text rows_heading(enum history_table table) {
     if (table == TABLE_EXECUTIONS)
-        return TEXT(LABEL_HEADING EXECUTION_HEADING("") DETAILS_HEADING);
+        return TEXT(LABEL_HEADING EXECUTION_HEADING("") DETAILS_HEADING ",restart,memory_bytes,step\n");
     if (table == TABLE_ROLLUPS)
         return TEXT(LABEL_HEADING
                     "start_s,seconds,executions,timeouts,device_us,total_us,latency_us," PARTS_HEADING(
-                        "") ",buckets," EXECUTION_HEADING("slowest_") DETAILS_HEADING);
+                        "") ",buckets," EXECUTION_HEADING("slowest_") DETAILS_HEADING
+                    ",restart,memory_bytes,first_step,last_step\n");
     return TEXT("");
 }
 
@@ -107,13 +108,15 @@ static void put_execution(struct buffer *out, const struct execution *execution)
 /* NULL leaves the cells empty. */
 static void put_details(struct buffer *out, const uint64_t *details) {
     for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
-        (details && detail_is_time(detail) ? put_us : put_number)(out, details ? details[detail] : NONE,
-                                                                  detail + 1 < DETAIL_COUNT ? ',' : '\n');
+        (details && detail_is_time(detail) ? put_us : put_number)(out, details ? details[detail] : NONE, ',');
 }
 
-void row_put_execution(struct buffer *out, const struct execution *execution) {
+void row_put_execution(struct buffer *out, const struct execution *execution, uint32_t restart) {
     put_execution(out, execution);
     put_details(out, execution->has_details ? execution->details : NULL);
+    put_number(out, restart, ',');
+    put_number(out, execution->memory_bytes > 0 ? execution->memory_bytes : NONE, ',');
+    put_number(out, execution->step - 1, '\n');
 }
 
 void row_put_rollup(struct buffer *out, const struct rollup *rollup) {
@@ -132,6 +135,10 @@ void row_put_rollup(struct buffer *out, const struct rollup *rollup) {
     }
     put_execution(out, &rollup->slowest);
     put_details(out, rollup->has_details ? rollup->details : NULL);
+    put_number(out, rollup->restart, ',');
+    put_number(out, rollup->memory_bytes > 0 ? rollup->memory_bytes : NONE, ',');
+    put_number(out, rollup->first_step - 1, ',');
+    put_number(out, rollup->last_step - 1, '\n');
 }
 
 /* Reading. A mistake sets `bad`, so that a row is checked once. */
@@ -274,23 +281,36 @@ static int take_execution(struct cells *cells, struct interval window, struct na
     ret->unsynced = false;
     ret->source = FROM_HISTORY;
     ret->has_details = false;
+    ret->step = ret->memory_bytes = 0;
     memset(ret->details, 0, sizeof(ret->details));
     return 1;
 }
 
-/* A row of 1.1.0 ends before them. Returns 1, as for the rest of the row. */
-static int take_details(struct cells *cells, uint64_t details[DETAIL_COUNT], bool *ret_known) {
+/* A row of 1.1.0 ends before these columns. */
+static uint64_t take_added(struct cells *cells, uint64_t otherwise) {
+    uint64_t value = cells->separator == ',' ? take_optional(cells) : NONE;
+
+    return value == NONE ? otherwise : value;
+}
+
+static void take_details(struct cells *cells, uint64_t details[DETAIL_COUNT], bool *ret_known) {
     *ret_known = cells->at < cells->end && *cells->at != ',';
     for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
-        details[detail] = !*ret_known ? 0 : detail_is_time(detail) ? take_us(cells) : take_number(cells);
-    return cells->bad ? -EBADMSG : 1;
+        details[detail] = scale(*ret_known ? take_number(cells) : take_added(cells, 0),
+                                detail_is_time(detail) ? NS_PER_US : 1);
 }
 
 int row_read_execution(struct text rest, struct interval window, struct names *texts, struct execution *ret) {
     struct cells cells = cells_of(rest);
     int r = take_execution(&cells, window, texts, ret);
 
-    return r <= 0 ? r : take_details(&cells, ret->details, &ret->has_details);
+    if (r <= 0)
+        return r;
+    take_details(&cells, ret->details, &ret->has_details);
+    take_added(&cells, 0); /* the restart, which its process has too */
+    ret->memory_bytes = take_added(&cells, 0);
+    ret->step = take_added(&cells, NONE) + 1;
+    return cells.bad ? -EBADMSG : 1;
 }
 
 static int take_buckets(struct cells *cells, struct rollup *rollup) {
@@ -328,5 +348,12 @@ int row_read_rollup(struct text rest, struct interval window, struct names *text
     int r = take_buckets(&cells, rollup);
     if (r == 0)
         r = take_execution(&cells, (struct interval){0, UINT64_MAX}, texts, &rollup->slowest);
-    return r <= 0 ? r : take_details(&cells, rollup->details, &rollup->has_details);
+    if (r <= 0)
+        return r;
+    take_details(&cells, rollup->details, &rollup->has_details);
+    rollup->restart = (uint32_t)take_added(&cells, 0);
+    rollup->memory_bytes = take_added(&cells, 0);
+    rollup->first_step = take_added(&cells, NONE) + 1;
+    rollup->last_step = take_added(&cells, NONE) + 1;
+    return cells.bad ? -EBADMSG : 1;
 }

@@ -25,7 +25,7 @@ struct text rows_heading(enum history_table table);
 
 /* A row is a label, and then one of the others, which ends the line. */
 void row_put_label(struct buffer *out, uint64_t process, const struct core *core, struct model model);
-void row_put_execution(struct buffer *out, const struct execution *execution);
+void row_put_execution(struct buffer *out, const struct execution *execution, uint32_t restart);
 void row_put_rollup(struct buffer *out, const struct rollup *rollup);
 
 /* Takes the label off the front of a line. Returns false for the heading. */

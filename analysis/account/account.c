@@ -11,6 +11,14 @@ const char *const use_phrases[USE_COUNT] = {
     "productive", "start-up", "compiling", "checkpoints", "hangs", "restarts", "slow", "idle", "unknown",
 };
 
+enum use use_of_stop(const struct finding *finding) {
+    if (finding->kind != FINDING_PAUSE || finding->cause == CAUSE_UNKNOWN)
+        return USE_HANG;
+    if (finding->cause == CAUSE_COMPILE || finding->cause == CAUSE_LOAD)
+        return USE_COMPILE;
+    return finding->cause == CAUSE_CHECKPOINT ? USE_CHECKPOINT : USE_IDLE;
+}
+
 static void put_interval(struct json *json, struct interval time) {
     json_u64(json, "start_ns", time.start_ns);
     json_u64(json, "stop_ns", time.stop_ns);

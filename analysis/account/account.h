@@ -90,6 +90,9 @@ static inline bool finding_is_slowness(const struct finding *finding) {
     return finding->kind == FINDING_STRAGGLER || finding->kind == FINDING_SLOWDOWN;
 }
 
+/* Of a hang or a pause. A hang that the job came back from is stored as a pause without a cause. */
+enum use use_of_stop(const struct finding *finding);
+
 /* Each adds members to an open object. */
 void job_account_put(struct json *json, const struct job_account *account);
 void host_account_put(struct json *json, const struct host_account *account);

@@ -111,8 +111,8 @@ static void join_end(struct book_end *end, const struct book_end *other, bool is
 static bool extend(struct book_end *end, const struct book_end *other, bool is_first) {
     if (end->time.stop_ns != 0 && end->time.start_ns == other->time.start_ns && other->sum_ns > 0)
         join_end(end, other, is_first);
-    else if (end->time.stop_ns == 0 ||
-             (is_first ? other->time.start_ns < end->time.start_ns : other->time.stop_ns > end->time.stop_ns)) {
+    else if (end->time.stop_ns == 0 || (is_first ? other->time.start_ns < end->time.start_ns
+                                                 : other->time.stop_ns > end->time.stop_ns)) {
         *end = *other;
         return true;
     }
@@ -146,8 +146,8 @@ int books_add_rollup(struct books *books, const struct core *core, const struct 
 
     if (rollup->count > rollup->timeouts) {
         count_work(book, &time, rollup->count - rollup->timeouts);
-        if (extend(&book->first, &(struct book_end){rollup->time, slowest->submit_ns, sum_ns, rollup->first_step},
-                   true))
+        if (extend(&book->first,
+                   &(struct book_end){rollup->time, slowest->submit_ns, sum_ns, rollup->first_step}, true))
             book->is_whole = false;
         extend(&book->last,
                &(struct book_end){rollup->time, slowest->timed_out ? slowest->submit_ns : slowest->finish_ns,
@@ -172,12 +172,15 @@ static struct interval work_of(const struct core *core) {
     struct interval work = {first->seen_ns, last->seen_ns};
 
     if (first->sum_ns > 0)
-        work.start_ns = MIN(work.start_ns, MAX(saturating_sub(first->time.stop_ns, first->sum_ns), first->time.start_ns));
+        work.start_ns =
+            MIN(work.start_ns, MAX(saturating_sub(first->time.stop_ns, first->sum_ns), first->time.start_ns));
     if (first->sum_ns > 0 && origin->ready_ns >= first->time.start_ns)
         work.start_ns = MIN(origin->ready_ns, first->seen_ns);
     if (last->sum_ns > 0)
-        work.stop_ns = MAX(work.stop_ns, MIN(saturating_add(MAX(last->time.start_ns, work.start_ns), last->sum_ns),
-                                             origin->ended_ns - 1 < last->time.stop_ns ? origin->ended_ns : last->time.stop_ns));
+        work.stop_ns =
+            MAX(work.stop_ns,
+                MIN(saturating_add(MAX(last->time.start_ns, work.start_ns), last->sum_ns),
+                    origin->ended_ns - 1 < last->time.stop_ns ? origin->ended_ns : last->time.stop_ns));
     return work;
 }
 

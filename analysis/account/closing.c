@@ -5,11 +5,12 @@
 
 #include <math.h>
 
-#define ATTEMPTS_FOREACH(attempt, job) \
-    for (struct attempt *attempt = (job)->attempts; attempt < (job)->attempts + (job)->attempt_count; attempt++)
-#define COSTS_FOREACH(cost, job)                                                                          \
-    for (struct cost *cost = (job)->account.costs; cost && cost < (job)->account.costs + (job)->account.cost_count; \
-         cost++)
+#define ATTEMPTS_FOREACH(attempt, job)                                                                \
+    for (struct attempt *attempt = (job)->attempts; attempt < (job)->attempts + (job)->attempt_count; \
+         attempt++)
+#define COSTS_FOREACH(cost, job)                   \
+    for (struct cost *cost = (job)->account.costs; \
+         cost && cost < (job)->account.costs + (job)->account.cost_count; cost++)
 
 static struct attempt *next_of(const struct job_book *job, struct attempt *attempt) {
     return attempt + 1 < job->attempts + job->attempt_count ? attempt + 1 : NULL;
@@ -17,15 +18,15 @@ static struct attempt *next_of(const struct job_book *job, struct attempt *attem
 
 /* Findings */
 
-/* A hang that the job came back from is stored as a pause without a cause. CLAIM_COUNT for none. */
+/* CLAIM_COUNT for none. The mark of a declared pause says more than its finding does. */
 static enum claim claim_of_pause(const struct finding *finding) {
-    if (finding->kind != FINDING_PAUSE || finding->cause == CAUSE_DECLARED)
+    const enum use use = use_of_stop(finding);
+
+    if (finding->kind != FINDING_PAUSE || use == USE_IDLE)
         return CLAIM_COUNT;
-    if (finding->cause == CAUSE_CHECKPOINT)
-        return CLAIM_CHECKPOINT;
-    return finding->cause == CAUSE_COMPILE ? CLAIM_COMPILER
-           : finding->cause == CAUSE_LOAD  ? CLAIM_LOAD
-                                           : CLAIM_HANG;
+    if (use == USE_COMPILE)
+        return finding->cause == CAUSE_LOAD ? CLAIM_LOAD : CLAIM_COMPILER;
+    return use == USE_CHECKPOINT ? CLAIM_CHECKPOINT : CLAIM_HANG;
 }
 
 static int add_cost(struct books *books, const struct finding *finding) {
@@ -36,7 +37,8 @@ static int add_cost(struct books *books, const struct finding *finding) {
     struct job_book *job = books_find_job(books, finding->subject);
     if (!job || ARRAY_RESERVE(job->account.costs, job->cost_capacity, job->account.cost_count + 1) < 0)
         return -ENOMEM;
-    job->account.costs[job->account.cost_count++] = (struct cost){finding, {finding->since_ns, finding->until_ns}, 0};
+    job->account.costs[job->account.cost_count++] =
+        (struct cost){finding, {finding->since_ns, finding->until_ns}, 0};
     return 0;
 }
 
@@ -44,9 +46,9 @@ static struct attempt *attempt_of(const struct job_book *job, const struct findi
     struct attempt *found = NULL;
 
     ATTEMPTS_FOREACH(attempt, job)
-        if (attempt->restart == finding->subject->process->origin.restart &&
-            (!found || attempt->time.start_ns <= finding->since_ns))
-            found = attempt;
+    if (attempt->restart == finding->subject->process->origin.restart &&
+        (!found || attempt->time.start_ns <= finding->since_ns))
+        found = attempt;
     return found ? found : job->attempts;
 }
 
@@ -67,10 +69,12 @@ static void date_cost(struct job_book *job, struct cost *cost) {
         return;
     }
     if (cost->time.start_ns != 0)
-        interval_widen(&attempt->time, (struct interval){cost->time.start_ns,
-                                                         finding->kind == FINDING_HANG ? seen_ns : cost->time.start_ns});
+        interval_widen(&attempt->time,
+                       (struct interval){cost->time.start_ns,
+                                         finding->kind == FINDING_HANG ? seen_ns : cost->time.start_ns});
     cost->time.stop_ns = has_worked_since(finding->subject, seen_ns) ? seen_ns : attempt->time.stop_ns;
-    if (finding_kind_is_stoppage(finding->kind) && !attempt->stop && !has_worked_since(finding->subject, seen_ns) &&
+    if (finding_kind_is_stoppage(finding->kind) && !attempt->stop &&
+        !has_worked_since(finding->subject, seen_ns) &&
         attempt->work.stop_ns <= saturating_add(seen_ns, CLOCK_SKEW_NS))
         attempt->stop = cost;
 }
@@ -92,7 +96,8 @@ static int claim_cost(struct job_book *job, struct cost *cost) {
     if (finding->kind != FINDING_HANG || (attempt->stop && attempt->stop != cost))
         return 0;
     cost->lost_ns = attempt->stop ? length_ns : share_of(length_ns, ranks, attempt->cores);
-    return claims_add(&job->timeline.claims[CLAIM_HANG], (struct claimed){cost->time, .job_ns = cost->lost_ns});
+    return claims_add(&job->timeline.claims[CLAIM_HANG],
+                      (struct claimed){cost->time, .job_ns = cost->lost_ns});
 }
 
 /* Attempts */
@@ -114,7 +119,8 @@ static enum claim claim_of_end(const struct books *books, struct job_book *job, 
         return CLAIM_RESTART;
     if (stop && stop->waiting.count > 0)
         return CLAIM_HANG;
-    return attempt->is_in_doubt || lies_in_gap(books, (struct interval){attempt->work.stop_ns, attempt->time.stop_ns})
+    return attempt->is_in_doubt ||
+                   lies_in_gap(books, (struct interval){attempt->work.stop_ns, attempt->time.stop_ns})
                ? CLAIM_UNKNOWN
                : CLAIM_IDLE;
 }
@@ -126,9 +132,10 @@ static int claim_attempt(const struct books *books, struct job_book *job, struct
     uint64_t stop_ns = next ? MIN(attempt->time.stop_ns, next->time.start_ns) : attempt->time.stop_ns;
     uint64_t done_ns = MAX(attempt->work.stop_ns, attempt->ready_ns);
 
-    if (timeline_claim(timeline, CLAIM_STARTUP, (struct interval){attempt->time.start_ns, attempt->ready_ns}) < 0 ||
-        (done_ns != 0 &&
-         timeline_claim(timeline, claim_of_end(books, job, attempt), (struct interval){done_ns, stop_ns}) < 0))
+    if (timeline_claim(timeline, CLAIM_STARTUP,
+                       (struct interval){attempt->time.start_ns, attempt->ready_ns}) < 0 ||
+        (done_ns != 0 && timeline_claim(timeline, claim_of_end(books, job, attempt),
+                                        (struct interval){done_ns, stop_ns}) < 0))
         return -ENOMEM;
     return next ? timeline_claim(timeline, job->key.id[0] ? CLAIM_RESTART : CLAIM_UNKNOWN,
                                  (struct interval){stop_ns, next->time.start_ns})
@@ -146,10 +153,12 @@ static int claim_repeats(struct job_book *job) {
 
         uint64_t from = MAX(resumed_at, each->first_step), to = MIN(reached, each->last_step);
         if (from <= to) {
-            each->repeated_ns = share_of(each->work_ns, to - from + 1, each->last_step - each->first_step + 1);
+            each->repeated_ns =
+                share_of(each->work_ns, to - from + 1, each->last_step - each->first_step + 1);
             job->account.repeated_steps += to - from + 1;
-            r = timeline_claim(&job->timeline, CLAIM_REPEATED,
-                               (struct interval){saturating_sub(each->work.stop_ns, each->repeated_ns), each->work.stop_ns});
+            r = timeline_claim(
+                &job->timeline, CLAIM_REPEATED,
+                (struct interval){saturating_sub(each->work.stop_ns, each->repeated_ns), each->work.stop_ns});
         }
         resumed_at = MIN(resumed_at, each->first_step);
         reached = MAX(reached, each->last_step);
@@ -187,21 +196,22 @@ static void charge_stop(struct job_book *job, struct attempt *attempt, const str
 
     if (next && job->key.id[0])
         time.stop_ns = MAX(next->time.start_ns, next->ready_ns);
-    *lost_ns = saturating_add(interval_overlap(time, job->account.all.time), MIN(attempt->repeated_ns, slices->repeated_ns));
+    *lost_ns = saturating_add(interval_overlap(time, job->account.all.time),
+                              MIN(attempt->repeated_ns, slices->repeated_ns));
 }
 
 /* A daemon's verdict has counted only the steps until then. Compiling has its own use. */
-static void charge_slowness(const struct job_book *job, struct cost *cost, struct slices *slices) {
+static void charge_slowness(struct cost *cost, struct slices *slices) {
     const struct finding *finding = cost->finding;
     const double slowdown = fmax(finding->slowdown, 0);
-    uint64_t work_ns = slices_sum(slices, cost->time, USE_PRODUCTIVE) + slices_sum(slices, cost->time, USE_SLOW);
+    uint64_t work_ns =
+        slices_sum(slices, cost->time, USE_PRODUCTIVE) + slices_sum(slices, cost->time, USE_SLOW);
     uint64_t ns = MAX(finding->duration_ns, whole_ns((double)work_ns * slowdown / (1 + slowdown)));
     uint64_t compiling_ns =
         finding->cause == CAUSE_RECOMPILE ? slices_sum(slices, cost->time, USE_COMPILE) : 0;
-    const size_t cores = attempt_of(job, finding)->cores, ranks = finding->culprits.count + finding->waiting.count;
 
-    ns = share_of(compiling_ns > 0 ? saturating_sub(finding->duration_ns, compiling_ns) : ns,
-                  finding->slow.is_serving && ranks > 0 ? ranks : cores, cores);
+    if (compiling_ns > 0)
+        ns = saturating_sub(finding->duration_ns, compiling_ns);
     cost->lost_ns = compiling_ns + slices_slow_down(slices, cost->time, ns);
 }
 
@@ -210,8 +220,9 @@ static int resolve(struct job_book *job, struct slices *slices) {
 
     for (size_t i = 0; widths && i < job->attempt_count; i++)
         widths[i] = (struct width){job->attempts[i].time.start_ns, job->attempts[i].cores};
-    return widths ? timeline_resolve(&job->timeline, job->account.all.time, widths, job->attempt_count, slices)
-                  : -ENOMEM;
+    return widths
+               ? timeline_resolve(&job->timeline, job->account.all.time, widths, job->attempt_count, slices)
+               : -ENOMEM;
 }
 
 static int share_out(struct job_book *job) {
@@ -220,11 +231,11 @@ static int share_out(struct job_book *job) {
     int r = resolve(job, &slices);
 
     COSTS_FOREACH(cost, job)
-        if (finding_is_slowness(cost->finding))
-            charge_slowness(job, cost, &slices);
+    if (finding_is_slowness(cost->finding))
+        charge_slowness(cost, &slices);
     ATTEMPTS_FOREACH(attempt, job)
-        if (attempt->stop)
-            charge_stop(job, attempt, &slices);
+    if (attempt->stop)
+        charge_stop(job, attempt, &slices);
     for (enum use use = 0; use < USE_COUNT; use++)
         account->all.ns[use] = slices_sum(&slices, ANY_TIME, use);
     slices_thin_out(&slices);
@@ -253,11 +264,11 @@ static int close_job(const struct books *books, struct job_book *job) {
     if (job->account.cost_count > 1)
         qsort(job->account.costs, job->account.cost_count, sizeof(struct cost), by_time);
     COSTS_FOREACH(cost, job)
-        date_cost(job, cost);
+    date_cost(job, cost);
     COSTS_FOREACH(cost, job)
-        r = r < 0 ? r : claim_cost(job, cost);
+    r = r < 0 ? r : claim_cost(job, cost);
     ATTEMPTS_FOREACH(attempt, job)
-        r = r < 0 ? r : claim_attempt(books, job, attempt);
+    r = r < 0 ? r : claim_attempt(books, job, attempt);
     sum_attempts(job);
     return r < 0 || (r = claim_repeats(job)) < 0 ? r : share_out(job);
 }
@@ -268,7 +279,8 @@ static int close_job(const struct books *books, struct job_book *job) {
 static enum blame blame_of(const struct finding *finding) {
     if (finding->cause == CAUSE_HARDWARE || finding->cause == CAUSE_NETWORK)
         return BLAME_HARDWARE;
-    if (finding->kind == FINDING_OUT_OF_MEMORY || finding->cause == CAUSE_DESYNC || finding->side == SIDE_HOST)
+    if (finding->kind == FINDING_OUT_OF_MEMORY || finding->cause == CAUSE_DESYNC ||
+        finding->side == SIDE_HOST)
         return BLAME_CODE;
     return finding->side == SIDE_DEVICE ? BLAME_HARDWARE : BLAME_UNCLEAR;
 }
@@ -279,7 +291,8 @@ static int charge_hosts(struct books *books, const struct job_account *account, 
 
     for (size_t i = 0; i < culprits->count; i++) {
         struct host_book *host = books_find_host(books, culprits->items[i]);
-        uint64_t ns = share_of(cost->lost_ns, i + 1, culprits->count) - share_of(cost->lost_ns, i, culprits->count);
+        uint64_t ns =
+            share_of(cost->lost_ns, i + 1, culprits->count) - share_of(cost->lost_ns, i, culprits->count);
 
         if (!host)
             return -ENOMEM;
@@ -297,7 +310,7 @@ static int count_for_hosts(struct books *books, struct job_book *job) {
     for (size_t i = 0; i < job->host_count; i++)
         job->hosts[i]->account.jobs += TAKE(job->hosts[i]->last_user, &job->account) != &job->account;
     COSTS_FOREACH(cost, job)
-        r = r < 0 ? r : charge_hosts(books, &job->account, cost);
+    r = r < 0 ? r : charge_hosts(books, &job->account, cost);
     return r;
 }
 
@@ -322,7 +335,8 @@ static int rank_hosts(struct books *books) {
 /* The whole */
 
 static bool has_happened(const struct job_book *job) {
-    return job->attempt_count > 0 && (job->account.cost_count > 0 || job->timeline.claims[CLAIM_WORK].count > 0);
+    return job->attempt_count > 0 &&
+           (job->account.cost_count > 0 || job->timeline.claims[CLAIM_WORK].count > 0);
 }
 
 int books_close(struct books *books, const struct verdict *verdict) {

@@ -213,8 +213,9 @@ struct core_time core_time_of_execution(struct habit *habit, const struct execut
 static void find_hidden_lull(struct habit *habit, const struct rollup *rollup, uint64_t *parts_ns,
                              struct core_time *time) {
     const struct lapse *seen = &time->lapses[0];
-    double usual_ns = fmax(habit_of(habit, rollup->slowest.model)->host_ns,
-                           (double)saturating_sub(host_in(rollup->slowest.parts_ns), interval_length(seen->time)));
+    double usual_ns =
+        fmax(habit_of(habit, rollup->slowest.model)->host_ns,
+             (double)saturating_sub(host_in(rollup->slowest.parts_ns), interval_length(seen->time)));
     uint64_t ns = saturating_sub(host_in(parts_ns), whole_ns(1.1 * usual_ns * (double)rollup->count));
 
     if (!is_plain_lapse(habit, ns) || serves(habit) || time->lapses[1].time.stop_ns != 0)

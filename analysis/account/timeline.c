@@ -56,7 +56,8 @@ static void merge(struct claims *claims) {
 int claims_add(struct claims *claims, struct claimed claimed) {
     if (interval_length(claimed.time) == 0)
         return 0;
-    if (claims->count > 0 && space_between(claims->items[claims->count - 1].time, claimed.time) <= TOUCHING_NS) {
+    if (claims->count > 0 &&
+        space_between(claims->items[claims->count - 1].time, claimed.time) <= TOUCHING_NS) {
         join(&claims->items[claims->count - 1], &claimed);
         return 0;
     }
@@ -99,12 +100,18 @@ static const struct claimed *claimed_at(struct sweep *sweep, enum claim claim, s
 /* USE_COUNT if it gets nothing. */
 static enum use use_of(enum claim claim, const struct claimed *const *present) {
     static const enum use uses[CLAIM_COUNT] = {
-        [CLAIM_HANG] = USE_HANG,       [CLAIM_CHECKPOINT] = USE_CHECKPOINT,
-        [CLAIM_COMPILER] = USE_COMPILE, [CLAIM_STARTUP] = USE_STARTUP,
-        [CLAIM_RESTART] = USE_RESTART, [CLAIM_UNKNOWN] = USE_UNKNOWN,
-        [CLAIM_LOAD] = USE_COMPILE,    [CLAIM_IDLE] = USE_IDLE,
-        [CLAIM_STALL] = USE_UNKNOWN,   [CLAIM_WAIT] = USE_COUNT,
-        [CLAIM_BETWEEN_REQUESTS] = USE_IDLE, [CLAIM_REPEATED] = USE_RESTART,
+        [CLAIM_HANG] = USE_HANG,
+        [CLAIM_CHECKPOINT] = USE_CHECKPOINT,
+        [CLAIM_COMPILER] = USE_COMPILE,
+        [CLAIM_STARTUP] = USE_STARTUP,
+        [CLAIM_RESTART] = USE_RESTART,
+        [CLAIM_UNKNOWN] = USE_UNKNOWN,
+        [CLAIM_LOAD] = USE_COMPILE,
+        [CLAIM_IDLE] = USE_IDLE,
+        [CLAIM_STALL] = USE_UNKNOWN,
+        [CLAIM_WAIT] = USE_COUNT,
+        [CLAIM_BETWEEN_REQUESTS] = USE_IDLE,
+        [CLAIM_REPEATED] = USE_RESTART,
         [CLAIM_WORK] = USE_PRODUCTIVE,
     };
     static const enum claim reasons[] = {CLAIM_CHECKPOINT, CLAIM_COMPILER, CLAIM_LOAD, CLAIM_IDLE};
@@ -129,8 +136,9 @@ static struct time_slice next_slice(struct sweep *sweep, struct interval time, u
         if (!each || use_of(claim, present) == USE_COUNT)
             continue;
 
-        uint64_t ns = MIN(left_ns, share_of(length_ns, saturating_add(each->job_ns, each->core_ns / sweep->cores),
-                                            interval_length(each->time)));
+        uint64_t ns =
+            MIN(left_ns, share_of(length_ns, saturating_add(each->job_ns, each->core_ns / sweep->cores),
+                                  interval_length(each->time)));
         slice.ns[use_of(claim, present)] += ns;
         *repeated_ns += claim == CLAIM_REPEATED ? ns : 0;
         left_ns -= ns;
@@ -145,7 +153,8 @@ int timeline_resolve(struct timeline *timeline, struct interval time, const stru
 
     for (enum claim claim = 0; claim < CLAIM_COUNT; claim++)
         merge(&timeline->claims[claim]);
-    for (size_t next = 0; time.start_ns < time.stop_ns; time.start_ns = ret->items[ret->count++].time.stop_ns) {
+    for (size_t next = 0; time.start_ns < time.stop_ns;
+         time.start_ns = ret->items[ret->count++].time.stop_ns) {
         while (next < width_count && widths[next].since_ns <= time.start_ns)
             sweep.cores = MAX(widths[next++].cores, 1);
         if (ARRAY_RESERVE(ret->items, ret->capacity, ret->count + 1) < 0)
@@ -172,7 +181,8 @@ uint64_t slices_sum(const struct slices *slices, struct interval time, enum use 
 static uint64_t move_to_slow(struct slices *slices, struct interval time, enum use use, uint64_t ns) {
     uint64_t whole_ns = slices_sum(slices, time, use), moved_ns = 0;
 
-    for (struct time_slice *each = slices->items; whole_ns > 0 && each < slices->items + slices->count; each++) {
+    for (struct time_slice *each = slices->items; whole_ns > 0 && each < slices->items + slices->count;
+         each++) {
         uint64_t own_ns = MIN(share_of(part_within(each, time, use), ns, whole_ns), ns - moved_ns);
 
         each->ns[use] -= own_ns;

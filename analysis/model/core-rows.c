@@ -52,7 +52,9 @@ enum column {
     COLUMN_FINISH, /* after the stop */
     COLUMN_PARTS,
     COLUMN_DETAILS = COLUMN_PARTS + PART_COUNT,
-    COLUMN_COUNT = COLUMN_DETAILS + DETAIL_COUNT,
+    COLUMN_STEP = COLUMN_DETAILS + DETAIL_COUNT, /* less that of the row before, as is the next */
+    COLUMN_MEMORY,
+    COLUMN_COUNT,
 };
 
 enum {
@@ -91,6 +93,8 @@ void executions_put(struct json *json, struct catalog *catalog, const struct exe
         row[COLUMN_FINISH] = each->finish_ns - each->stop_ns;
         memcpy(row + COLUMN_PARTS, each->parts_ns, sizeof(each->parts_ns));
         memcpy(row + COLUMN_DETAILS, each->details, sizeof(each->details));
+        row[COLUMN_STEP] = each->step - previous->step;
+        row[COLUMN_MEMORY] = each->memory_bytes - previous->memory_bytes;
         put_row(json, row, COLUMN_DETAILS, COLUMN_COUNT);
     }
     json_end_array(json);
@@ -116,6 +120,8 @@ int executions_next(struct execution_rows *rows, const struct catalog *catalog, 
         .gap_ns = row[COLUMN_GAP],
         .start_ns = rows->previous.stop_ns + row[COLUMN_GAP] + row[COLUMN_START],
         .device_ns = row[COLUMN_DEVICE],
+        .step = rows->previous.step + row[COLUMN_STEP],
+        .memory_bytes = rows->previous.memory_bytes + row[COLUMN_MEMORY],
     };
     execution.stop_ns = saturating_add(execution.start_ns, row[COLUMN_DEVICE] + row[COLUMN_STOP]);
     execution.submit_ns = saturating_sub(execution.start_ns, row[COLUMN_SUBMIT]);

@@ -85,6 +85,8 @@ struct execution {
     uint64_t gap_ns;    /* from the stop of the one before to its start */
     uint64_t parts_ns[PART_COUNT];
     uint64_t details[DETAIL_COUNT];
+    uint64_t step;         /* 1 more than the number of the last step mark before its submission, or 0 */
+    uint64_t memory_bytes; /* in use on the device when it ended, or 0 */
     struct text call; /* the call or mark that took the most of the largest part on the host; may be empty */
     enum execution_source source;
     bool on_device;   /* it has device events; otherwise its start and stop are the host's */

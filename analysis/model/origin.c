@@ -28,6 +28,8 @@ static const struct json_member origin_members[] = {
     ORIGIN(JSON_I32, first_core),
     ORIGIN(JSON_CORES, visible_cores),
     JSON_MEMBER(JSON_CHARS, struct stored_origin, process_state),
+    ORIGIN(JSON_U64, began_ns),
+    ORIGIN(JSON_U64, ready_ns),
     ORIGIN(JSON_U64, ended_ns),
     ORIGIN(JSON_U64, interrupted_ns),
     ORIGIN(JSON_U64, dropped),

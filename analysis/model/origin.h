@@ -34,6 +34,10 @@ struct origin {
     struct core_set visible_cores; /* one for each nc_idx; empty if they follow each other */
 
     enum process_state state;
+    /* Unix times at which it was first seen, and submitted its first execution. 0 unless a daemon saw both.
+     */
+    uint64_t began_ns;
+    uint64_t ready_ns;
     uint64_t ended_ns; /* Unix time at which it was seen to end, or 0 */
 
     /* Unix time up to which stops may have gone unrecorded, as when a profiler took the capture. UINT64_MAX

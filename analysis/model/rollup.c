@@ -33,6 +33,10 @@ int rollup_merge(struct rollup *rollup, const struct rollup *other) {
     if (rollup->count == 0 || execution_latency(&other->slowest) > execution_latency(&rollup->slowest))
         rollup->slowest = other->slowest;
     rollup->has_details = other->has_details && (rollup->has_details || rollup->count == 0);
+    rollup->first_step = rollup->first_step != 0 ? rollup->first_step : other->first_step;
+    rollup->last_step = other->last_step != 0 ? other->last_step : rollup->last_step;
+    rollup->memory_bytes = MAX(rollup->memory_bytes, other->memory_bytes);
+    rollup->restart = MAX(rollup->restart, other->restart);
     rollup->count = saturating_add(rollup->count, other->count);
     rollup->timeouts = saturating_add(rollup->timeouts, other->timeouts);
     rollup->device_ns = saturating_add(rollup->device_ns, other->device_ns);
@@ -55,6 +59,9 @@ int rollup_add(struct rollup *rollup, const struct execution *execution) {
         .device_ns = execution->device_ns,
         .total_ns = execution_total(execution),
         .latency_ns = latency_ns,
+        .first_step = execution->timed_out ? 0 : execution->step,
+        .last_step = execution->timed_out ? 0 : execution->step,
+        .memory_bytes = execution->memory_bytes,
         .has_details = execution->has_details,
         .slowest = *execution,
         .buckets = &(struct bucket){(uint32_t)(BUCKETS_PER_DOUBLING * log2((double)MAX(latency_ns, 1))), 1},

@@ -19,6 +19,10 @@ struct rollup {
     uint64_t latency_ns;
     uint64_t parts_ns[PART_COUNT];
     uint64_t details[DETAIL_COUNT];
+    uint64_t first_step; /* as an execution's, of those that finished */
+    uint64_t last_step;
+    uint64_t memory_bytes;    /* the most */
+    uint32_t restart;         /* its owner sets this */
     bool has_details;         /* all of its executions had them */
     bool lacks_slowest;       /* that one was counted by itself, and is not among these */
     struct execution slowest; /* by latency; it names the model */

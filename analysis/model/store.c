@@ -232,10 +232,6 @@ int core_store_add(struct core_store *store, const struct execution *execution) 
     return 0;
 }
 
-int core_store_count(struct core_store *store, const struct execution *execution) {
-    return is_covered(store, execution_middle(execution)) ? 0 : add_to_periods(store, execution);
-}
-
 /* Where forgotten executions cover some of its time, it counts in proportion to the rest. */
 int core_store_add_rollup(struct core_store *store, const struct rollup *rollup) {
     uint64_t length_ns = rollup->time.stop_ns - rollup->time.start_ns, rest_ns = length_ns;

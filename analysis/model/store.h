@@ -34,8 +34,6 @@ void core_store_clear(struct core_store *store);
 
 /* Each of these fails only with -ENOMEM. */
 int core_store_add(struct core_store *store, const struct execution *execution);
-/* Counts it in the periods, and does not keep it. The store must not have it. */
-int core_store_count(struct core_store *store, const struct execution *execution);
 /* Of executions that were not added. */
 int core_store_add_rollup(struct core_store *store, const struct rollup *rollup);
 /* All that a snapshot has of the core, whichever of their executions are added too. */

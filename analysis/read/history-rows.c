@@ -144,11 +144,9 @@ static int give_execution(struct row_reader *reader, struct core *core, const st
     int r = 0;
 
     source_recall_work(core, execution, is_judged(reader));
-    if (!sink)
-        return core_store_add(source_store(core), execution);
-    if (sink->wants_periods)
-        r = core_store_count(source_store(core), execution);
-    return r < 0 ? r : sink->execution(sink, core, execution);
+    if (is_judged(reader))
+        r = core_store_add(source_store(core), execution);
+    return r < 0 || !sink ? r : sink->execution(sink, core, execution);
 }
 
 /* One outside the window is counted too, or a roll-up that lies partly inside would stand in for it. */

@@ -16,7 +16,9 @@ struct sink {
     /* Cores of jobs that are over are about to be freed: it calls source_hold() for each that it still refers
      * to. May be NULL. */
     void (*hold)(struct sink *sink);
+    /* Gets those cores, once they have been judged. May be NULL. */
+    int (*retire)(struct sink *sink, const struct core *const *cores, size_t count);
     bool wants_all;     /* however many there are */
     bool wants_history; /* the daemon's, even without a window */
-    bool wants_periods; /* a history's executions are to count in their cores' periods too, for the judge */
+    bool wants_periods; /* a history's rows are to be kept in their cores too, for the judge */
 };

@@ -115,7 +115,7 @@ static int keep_verdict(struct verdict *retired, const struct verdict *verdict) 
     return r;
 }
 
-static int judge_retired(struct trace_source *source, judge_cores *judge) {
+static int judge_retired(struct trace_source *source, judge_cores *judge, struct sink *sink) {
     const struct process_table *process_table = &source->process_table;
     CLEANUP(freep) const struct core **cores = calloc(process_table->count + 1, sizeof(const struct core *));
     CLEANUP(verdict_release) struct verdict verdict = {0};
@@ -134,6 +134,8 @@ static int judge_retired(struct trace_source *source, judge_cores *judge) {
     }
     if (r == 0 && count > 0)
         r = judge(cores, count, false, &verdict);
+    if (r == 0 && sink && sink->retire)
+        r = sink->retire(sink, cores, count);
     return r < 0 ? r : keep_verdict(&source->retired, &verdict);
 }
 
@@ -144,7 +146,7 @@ int source_retire(struct trace_source *source, uint64_t time_ns, judge_cores *ju
         return 0;
 
     int r = mark_those_over(process_table, time_ns);
-    if (r < 0 || (r = judge_retired(source, judge)) < 0)
+    if (r < 0 || (r = judge_retired(source, judge, sink)) < 0)
         return r;
     if (sink && sink->hold)
         sink->hold(sink);

@@ -2,6 +2,7 @@
 #include "analysis/trace/assembly.h"
 
 #include "common/base/clock.h"
+#include "common/base/parse.h"
 
 /* vLLM queues up to 32 executions. */
 #define PENDING_MAX 128U
@@ -89,6 +90,7 @@ static void hand_over(struct assembly *assembly, size_t index) {
 
     memmove(assembly->pending + index, assembly->pending + index + 1,
             (--assembly->count - index) * sizeof(pending));
+    execution->memory_bytes = pending.ended_as ? execution->memory_bytes : assembly->memory_bytes;
     execution->on_device = pending.device_cores != 0;
     execution->timed_out = has_timed_out(assembly, &pending);
     if (!execution->on_device && !execution->timed_out &&
@@ -177,8 +179,9 @@ static struct pending *begin(struct assembly *assembly, uint64_t submit_ns) {
         return NULL;
 
     struct pending *pending = &assembly->pending[assembly->count++];
-    *pending = (struct pending){.execution = {.exec_id = EXEC_ID_NONE, .submit_ns = submit_ns},
-                                .gaps = assembly->spans->gaps};
+    *pending = (struct pending){
+        .execution = {.exec_id = EXEC_ID_NONE, .submit_ns = submit_ns, .step = assembly->step},
+        .gaps = assembly->spans->gaps};
     ++*assembly->begun;
     return pending;
 }
@@ -193,6 +196,7 @@ static void identify(struct pending *pending, const struct span *span) {
 static void note_end(struct assembly *assembly, struct pending *pending) {
     if (!pending->ended_as) {
         pending->ended_as = ++assembly->ended;
+        pending->execution.memory_bytes = assembly->memory_bytes;
         pending->end_gaps = assembly->spans->gaps;
     }
     assembly->due = true;
@@ -376,11 +380,18 @@ void assembly_close_span(struct assembly *assembly, const struct span *span) {
         assembly->submission.start_ns = 0;
 }
 
+static void note_step(struct assembly *assembly, const struct event *mark) {
+    uint64_t number;
+
+    assembly->steps.marks++;
+    assembly->step = parse_u64(verbatim_member(&mark->verbatim, TEXT("step")), &number) == 0 ? number + 1 : 0;
+}
+
 void assembly_point(struct assembly *assembly, const struct span *point) {
     struct pending *each;
 
     if (event_is_mark(point->start) && text_equal(event_type_name(point->start), TEXT("step")))
-        assembly->steps.marks++;
+        note_step(assembly, point->start);
     if (span_type(point) != NRTT_TIMESTAMP_SYNC_POINT)
         return;
     NEWEST_FIRST(each, assembly)

@@ -22,9 +22,11 @@ struct assembly {
     bool due;       /* some may be complete */
     uint64_t ended; /* how many have been seen to end, by the host or the device */
     struct steps steps;
-    uint64_t gaps;       /* the core's count when the last execution began */
-    bool follows_loss;   /* events were lost between the start of the one before that and its own end */
-    uint64_t resumed_ns; /* when the capture last came back from a profiler, if its owner knows */
+    uint64_t gaps;         /* the core's count when the last execution began */
+    bool follows_loss;     /* events were lost between the start of the one before that and its own end */
+    uint64_t resumed_ns;   /* when the capture last came back from a profiler, if its owner knows */
+    uint64_t step;         /* for the next to be submitted */
+    uint64_t memory_bytes; /* for the next to end; its owner sets this */
     struct execution last;
     struct submission {
         uint64_t start_ns; /* of an open call that may begin an execution, or 0 */

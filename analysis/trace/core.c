@@ -110,6 +110,15 @@ static NOINLINE void note_allocation(struct core *core, const struct span *span)
         core->process->facts.lost += fact_list_add(&core->process->facts, &fact) < 0;
 }
 
+static NOINLINE void note_memory(struct core *core, const struct span *span) {
+    uint64_t status = 0, on_device = true;
+
+    event_number(span->stop, KEY_RETURN_CODE, &status);
+    event_number(span->start, KEY_IS_NC_HBM, &on_device);
+    if (on_device && status == 0)
+        event_number(span->stop, KEY_TOTAL_BYTES, &core->tracer->assembly.memory_bytes);
+}
+
 static ALWAYS_INLINE void count_read(struct core *core, const struct span *span) {
     uint64_t size;
 
@@ -129,6 +138,8 @@ static ALWAYS_INLINE void on_closed(struct core_spans *spans, const struct span 
         see(core, span->stop_ns);
     if (UNLIKELY(span_type(span) == NRTT_NRT_DMA_MEM_ALLOC))
         note_allocation(core, span);
+    if (UNLIKELY(span_type(span) == NRTT_NRT_DMA_MEM_ALLOC || span_type(span) == NRTT_NRT_DMA_MEM_DEALLOC))
+        note_memory(core, span);
     if (UNLIKELY(span->stop_ns >= core->window.stop_ns)) {
         if (!span->unsynced && span->start_ns < core->window.stop_ns)
             keep_open(core, span);

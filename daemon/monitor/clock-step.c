@@ -7,6 +7,7 @@
 #define LATE_EVENTS_NS (10 * NS_PER_SEC)
 
 static void shift_meter(struct meter *meter, int64_t step_ns) {
+    time_shift(&meter->uses.until_ns, step_ns);
     core_shift(&meter->core, step_ns);
     core_spans_shift(&meter->tracer.spans, step_ns);
     assembly_shift(&meter->tracer.assembly, step_ns);

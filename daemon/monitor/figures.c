@@ -84,6 +84,11 @@ static void add_core(struct json *json, struct meter *meter) {
     for (const struct figure *figure = histogram_figures; figure->key; figure++)
         add_histogram(json, figure->key, figure_of(figure, meter));
     add_calls(json, meter);
+    json_object(json, "time_ns");
+    for (enum use use = 0; use < USE_COUNT; use++)
+        if (use != USE_RESTART)
+            json_u64(json, use_names[use], meter->uses.ns[use]);
+    json_end_object(json);
     json_object(json, "device_memory_bytes");
     for (size_t i = 0; i < meter->usage_count; i++) {
         json_key(json, label_text(&meter->usages[i]));

@@ -84,10 +84,54 @@ static void on_closed(struct core *core, const struct span *span) {
     }
 }
 
+/* Only the core that is ready first, and only if none of its events are missing. */
+static void note_readiness(struct meter *meter, const struct execution *first) {
+    struct watched *watched = CONTAINER_OF(meter->core.process, struct watched, process);
+    struct origin *origin = &watched->process.origin, *kept = &watched->producer->origin;
+    uint64_t age_ns = clock_ns(CLOCK_MONOTONIC) - watched->producer->ledger->since_ns;
+
+    if (meter->first_ticket != 0 || meter->tracer.spans.gaps != 0)
+        return;
+    if (origin->ready_ns == 0) {
+        uint64_t met_ns =
+            watched_is_import(watched) ? UINT64_MAX : saturating_sub(clock_ns(CLOCK_REALTIME), age_ns);
+
+        origin->began_ns = kept->began_ns = MIN(MIN(meter->core.seen.start_ns, first->submit_ns), met_ns);
+        origin->ready_ns = kept->ready_ns = first->submit_ns;
+    }
+    use_totals_advance(&meter->uses, USE_STARTUP, origin->began_ns);
+    use_totals_advance(&meter->uses, USE_STARTUP, first->submit_ns);
+}
+
+/* Where allocations are not traced, the relay's readings stand in. */
+static void read_memory(struct meter *meter, uint64_t now_ns) {
+    if (meter->usage_count > 0 || distance(now_ns, meter->memory_read_ns) < NS_PER_SEC)
+        return;
+
+    const struct fact *fact =
+        fact_list_last(&meter->core.process->facts, FACT_MEMORY, (int32_t)meter->core.nc_idx);
+    meter->memory_read_ns = now_ns;
+    if (fact)
+        meter->tracer.assembly.memory_bytes = fact->memory.used_bytes;
+}
+
+static void count_time(struct meter *meter, const struct execution *execution) {
+    struct core_time time = core_time_of_execution(&meter->habit, execution);
+    bool is_slow = meter->standings[FINDING_STRAGGLER] != STANDING_NONE ||
+                   meter->standings[FINDING_SLOWDOWN] != STANDING_NONE;
+
+    if (meter->finished + meter->timeouts == 0)
+        note_readiness(meter, execution);
+    use_totals_add(&meter->uses, &time, is_slow ? meter->slowdown : 0);
+    read_memory(meter, execution->finish_ns);
+}
+
 static void on_executed(struct core *core, const struct execution *execution) {
     struct monitor *monitor = core_tracker(core)->context;
     struct meter *meter = meter_of(core);
 
+    if (!execution->unsynced)
+        count_time(meter, execution);
     recorder_add_execution(&monitor->recorder, core, execution);
     if (execution->on_device)
         histogram_add(&meter->executions, execution->device_ns);

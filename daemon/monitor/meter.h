@@ -2,6 +2,7 @@
 /* The figures of one core of one process, kept up from its spans. */
 #pragma once
 
+#include "analysis/account/core-time.h"
 #include "analysis/judge/judge.h"
 #include "analysis/trace/core.h"
 #include "daemon/history/recorder.h"
@@ -44,6 +45,10 @@ struct meter {
     uint64_t step_ns;     /* of the finished executions, as is the next */
     uint64_t wait_ns;
     struct latencies latencies;
+    struct habit habit;
+    struct use_totals uses;
+    double slowdown;         /* that the latest verdict gives its job */
+    uint64_t memory_read_ns; /* when its facts were last asked for the device's memory */
 
     uint64_t lost;
     uint64_t copied_in;

@@ -183,11 +183,26 @@ static void add_progress(struct page *page, struct meter *meter, const struct fi
     page_sample(page, "", saturating_sub(clock_ns(CLOCK_REALTIME), progress_ns), true, 0);
 }
 
+static void add_uses(struct page *page, struct meter *meter, const struct figure *figure) {
+    (void)figure;
+    label_rank(page, meter);
+
+    size_t keep = page->labels.size;
+    for (enum use use = 0; use < USE_COUNT; use++)
+        if (use != USE_RESTART) {
+            page_label(page, "use", text_of(use_names[use]));
+            page_sample(page, "", meter->uses.ns[use], true, keep);
+        }
+}
+
 static void add_ranks(struct page *page, const struct monitor *monitor) {
     for (const struct figure *figure = rank_figures; figure->key; figure++) {
         page_plain_family(page, figure->metric, figure->help);
         each_core(page, monitor, add_rank_scalar, figure);
     }
+    page_plain_family(page, "rank_time_seconds_total",
+                      "The rank's time, by use. The productive rate is its goodput.");
+    each_core(page, monitor, add_uses, NULL);
     page_plain_family(page, "rank_number", "The rank, or else the core, and the model that it runs most.");
     each_core(page, monitor, add_number, NULL);
     page_plain_family(page, "rank_finding", "The rank's part in the verdict on this host's cores.");

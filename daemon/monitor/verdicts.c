@@ -130,6 +130,8 @@ static void set_standings(const struct finding *finding, const struct core_list 
     for (size_t i = 0; i < list->count && is_reported(finding) && finding->until_ns == 0; i++) {
         meter_of(list->items[i])->standings[finding->kind] = standing;
         meter_of(list->items[i])->causes[finding->kind] = finding->cause;
+        if (finding_is_slowness(finding))
+            meter_of(list->items[i])->slowdown = MAX(finding->slowdown, 0);
     }
 }
 
@@ -143,14 +145,16 @@ static void take_table(const struct finding *finding) {
 
         if (row->standing == STANDING_WAITING && finding_kind_is_stoppage(finding->kind))
             meter_note_timeout(meter, row->state.timeout);
-        if (may_resume && row->standing != STANDING_NONE)
-            meter->standstill = (struct standstill){
-                .since_ns = row->core == witness_of(finding) ? since_ns : 0,
-                .seen_ns = row->core->process->now_ns,
-                .finished = meter->finished,
-                .cause = finding->kind == FINDING_PAUSE ? finding->cause : CAUSE_UNKNOWN,
-                .was_awaited = row->standing >= STANDING_AWAITED || meter->standstill.was_awaited,
-            };
+        if (!may_resume || row->standing == STANDING_NONE)
+            continue;
+        use_totals_advance(&meter->uses, use_of_stop(finding), row->core->process->now_ns);
+        meter->standstill = (struct standstill){
+            .since_ns = row->core == witness_of(finding) ? since_ns : 0,
+            .seen_ns = row->core->process->now_ns,
+            .finished = meter->finished,
+            .cause = finding->kind == FINDING_PAUSE ? finding->cause : CAUSE_UNKNOWN,
+            .was_awaited = row->standing >= STANDING_AWAITED || meter->standstill.was_awaited,
+        };
     }
 }
 

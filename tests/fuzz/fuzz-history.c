@@ -11,7 +11,7 @@ static void write_again(struct execution *execution, struct names *texts) {
 
     assert(execution->submit_ns <= execution->start_ns && execution->start_ns <= execution->stop_ns &&
            execution->stop_ns <= execution->finish_ns);
-    row_put_execution(&out, execution);
+    row_put_execution(&out, execution, 0);
     if (row_read_execution((struct text){out.data, out.size - 1}, ANY_TIME, texts, &again) > 0)
         assert(again.start_ns == execution->start_ns && again.device_ns == execution->device_ns);
 }

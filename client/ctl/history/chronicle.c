@@ -19,17 +19,28 @@
 #define WHOLE(ns) ((uint64_t)fmin(ns, 1e18))
 #define DURATION(ns) SHOW_DURATION(WHOLE(ns))
 #define JOBS_FOREACH(job, chronicle) \
-    for (const struct chronicle_job *job = (chronicle)->jobs; job; job = job->next)
+    for (const struct job_account *job = (chronicle)->jobs; job; job = job->next)
 
 /* Words and columns, for every format */
 
-static const char *describe_job(char *out, const struct chronicle_job *job) {
-    struct bin all = step_series_sum(&job->step_series, 0, job->step_series.count);
+static double share_waiting(const struct bin *bin) {
+    return bin_wait(bin) / fmax(bin_mean(bin, PART_COUNT), 1);
+}
 
-    snprintf(out, SENTENCE_MAX, "%s core%s, %s to %s: %s executions, %s a step, %.0f%% of it waiting",
-             SHOW_COUNT(job->cores), PLURAL(job->cores), SHOW_TIME(job->time.start_ns),
-             SHOW_TIME(job->time.stop_ns), SHOW_COUNT(WHOLE(all.count)), DURATION(bin_mean(&all, PART_COUNT)),
-             100 * bin_wait(&all) / fmax(bin_mean(&all, PART_COUNT), 1));
+static const char *describe_job(char *out, const struct job_account *job) {
+    struct bin all = step_series_sum(job_series(job), 0, job_series(job)->count);
+
+    int size = snprintf(out, SENTENCE_MAX, "%s core%s, %s to %s", SHOW_COUNT(job->cores), PLURAL(job->cores),
+                        SHOW_TIME(job->all.time.start_ns), SHOW_TIME(job->all.time.stop_ns));
+
+    if (job->restarts > 0)
+        size += sprintf(out + size, ", %s restart%s", SHOW_COUNT(job->restarts), PLURAL(job->restarts));
+    size += sprintf(out + size, ": %s executions", SHOW_COUNT(WHOLE(all.count)));
+    if (job->steps > 0)
+        size += sprintf(out + size, ", %s a step, %.0f%% of it waiting", SHOW_DURATION(job->step_ns),
+                        100 * share_waiting(&all));
+    if (job->memory_bytes > 0)
+        sprintf(out + size, ", up to %s of a device's memory", SHOW_BYTES(job->memory_bytes));
     return out;
 }
 
@@ -42,7 +53,7 @@ static const char *describe_change(char *out, const struct change *change) {
     return out;
 }
 
-static const char *job_name(const struct chronicle_job *job) {
+static const char *job_name(const struct job_account *job) {
     return job->id[0] ? job->id : "without an id";
 }
 
@@ -97,7 +108,7 @@ static void put_marks(struct buffer *out, const struct step_series *step_series,
          change < step_series->changes + step_series->change_count; change++) {
         size_t from = (change->time.start_ns / step_series->width_ns - step_series->first) * columns /
                       step_series->count;
-        size_t last = (change->time.stop_ns / step_series->width_ns - step_series->first - 1) * columns /
+        size_t last = ((change->time.stop_ns - 1) / step_series->width_ns - step_series->first) * columns /
                       step_series->count;
 
         for (buffer_printf(out, "%s", change == step_series->changes ? "  changed " : ""); column <= last;
@@ -107,23 +118,69 @@ static void put_marks(struct buffer *out, const struct step_series *step_series,
     buffer_printf(out, "%s", column > 0 ? "\n" : "");
 }
 
+static void put_account(struct buffer *out, const struct job_account *job) {
+    const uint64_t length_ns = interval_length(job->all.time);
+
+    buffer_printf(out, "  Goodput %.1f%% of %s, or of %.2f core-hours\n", 100 * account_goodput(job),
+                  SHOW_DURATION(length_ns), account_core_hours(job, length_ns));
+    for (enum use use = 0; use < USE_COUNT; use++)
+        if (job->all.ns[use] > length_ns / 2000)
+            buffer_printf(out, "    %-12s%10s%7.1f%%%12.2f core-hours\n", use_phrases[use],
+                          SHOW_DURATION(job->all.ns[use]), 100 * (double)job->all.ns[use] / (double)length_ns,
+                          account_core_hours(job, job->all.ns[use]));
+    if (job->repeated_steps > 0)
+        buffer_printf(out,
+                      "  %s step%s done again after a restart. The %s that this cost count under restarts.\n",
+                      SHOW_COUNT(job->repeated_steps), job->repeated_steps == 1 ? " was" : "s were",
+                      SHOW_DURATION(job->repeated_ns));
+}
+
+static const char *show_loss(char *out, uint64_t ns) {
+    return ns > 0 ? show_duration(out, ns) : "-";
+}
+
+static void put_host_row(struct buffer *out, const struct host_account *host) {
+    char cell[SHOW_MAX];
+
+    buffer_printf(out, "  %6zu%10zu%11s", host->jobs, host->findings, show_loss(cell, host->lost_ns));
+    for (enum blame blame = 0; blame < BLAME_COUNT; blame++)
+        buffer_printf(out, "%11s", show_loss(cell, host->blamed_ns[blame]));
+    buffer_printf(out, "%12.2f  %s\n", host->lost_core_hours, PRINTABLE(text_of(host->host)));
+}
+
+static void put_hosts(struct buffer *out, const struct chronicle *chronicle) {
+    size_t blamed = 0;
+
+    while (blamed < chronicle->host_count && chronicle->hosts[blamed].findings > 0)
+        blamed++;
+    if (blamed == 0)
+        return;
+    buffer_printf(out, "\nHosts with a culprit, %zu of %zu\n  %6s%10s%11s%11s%11s%11s%12s  HOST\n", blamed,
+                  chronicle->host_count, "JOBS", "FINDINGS", "LOST", "HARDWARE", "CODE", "UNCLEAR",
+                  "CORE-HOURS");
+    for (size_t i = 0; i < blamed; i++)
+        put_host_row(out, &chronicle->hosts[i]);
+}
+
 void chronicle_put_text(struct buffer *out, const struct chronicle *chronicle) {
     char sentence[SENTENCE_MAX];
     struct chart chart;
 
     JOBS_FOREACH(job, chronicle) {
-        draw(&job->step_series, TEXT_COLUMNS, &chart);
+        draw(job_series(job), TEXT_COLUMNS, &chart);
         buffer_printf(out, "%sJob %s\n  %s\n", out->size > 0 ? "\n" : "", PRINTABLE(text_of(job_name(job))),
                       describe_job(sentence, job));
+        put_account(out, job);
         put_bars(out, "step", &chart, chart.step_ns);
         put_bars(out, "waiting", &chart, chart.wait_ns);
-        put_marks(out, &job->step_series, chart.columns);
-        for (size_t i = 0; i < job->step_series.change_count; i++)
-            buffer_printf(out, "  %s\n", describe_change(sentence, &job->step_series.changes[i]));
+        put_marks(out, job_series(job), chart.columns);
+        for (size_t i = 0; i < job_series(job)->change_count; i++)
+            buffer_printf(out, "  %s\n", describe_change(sentence, &job_series(job)->changes[i]));
     }
     for (size_t i = 0; i < chronicle->verdict.count; i++)
         buffer_printf(out, "\n%s\n  %s\n", FINDING_HEADING(&chronicle->verdict.findings[i]),
                       chronicle->verdict.findings[i].message.data);
+    put_hosts(out, chronicle);
     for (size_t i = 0; i < chronicle->gap_count; i++)
         buffer_printf(out, "%s%s\n", i == 0 ? "\n" : "", chronicle->gaps[i].text);
 }
@@ -153,15 +210,14 @@ static void put_change(struct json *json, const struct change *change) {
     json_end_object(json);
 }
 
-static void put_job(struct json *json, const struct chronicle_job *job) {
-    const struct step_series *step_series = &job->step_series;
+static void put_job(struct json *json, const struct job_account *job) {
+    const struct step_series *step_series = job_series(job);
     struct bin all = step_series_sum(step_series, 0, step_series->count);
 
     json_object(json, NULL);
-    json_string(json, "job_id", job->id[0] ? job->id : NULL);
-    json_u64(json, "cores", job->cores);
-    put_time(json, job->time);
-    put_steps(json, &all);
+    job_account_put(json, job);
+    json_u64(json, "executions", WHOLE(all.count));
+    json_u64(json, "wait_ns", WHOLE(share_waiting(&all) * (double)job->step_ns));
     json_array(json, "changes");
     for (size_t i = 0; i < step_series->change_count; i++)
         put_change(json, &step_series->changes[i]);
@@ -186,6 +242,13 @@ void chronicle_put_json(struct buffer *out, const struct chronicle *chronicle) {
     json_array(&json, "jobs");
     JOBS_FOREACH(job, chronicle)
     put_job(&json, job);
+    json_end_array(&json);
+    json_array(&json, "hosts");
+    for (size_t i = 0; i < chronicle->host_count; i++) {
+        json_object(&json, NULL);
+        host_account_put(&json, &chronicle->hosts[i]);
+        json_end_object(&json);
+    }
     json_end_array(&json);
     json_array(&json, "incidents");
     for (size_t i = 0; i < chronicle->verdict.count; i++) {
@@ -263,19 +326,20 @@ static void put_axis(struct buffer *out, const struct step_series *step_series) 
     }
 }
 
-static bool is_of_job(const struct origin *origin, const struct chronicle_job *job) {
+static bool is_of_job(const struct origin *origin, const struct job_account *job) {
     return streq(origin->job_id, job->id) && streq(origin->namespace, job->namespace) &&
            origin->uid == job->uid;
 }
 
-static void put_figure(struct buffer *out, const struct chronicle *chronicle,
-                       const struct chronicle_job *job) {
-    const struct step_series *step_series = &job->step_series;
+static void put_figure(struct buffer *out, const struct chronicle *chronicle, const struct job_account *job) {
+    const struct step_series *step_series = job_series(job);
     char sentence[SENTENCE_MAX];
     struct chart chart;
 
+    if (step_series->count == 0)
+        return;
     draw(step_series, CHART_COLUMNS, &chart);
-    put_legend(out, &chart, job->time.start_ns);
+    put_legend(out, &chart, job->all.time.start_ns);
     buffer_printf(out, "<svg viewBox=\"0 0 %g %g\" role=\"img\" aria-label=\"step time and waiting\">\n",
                   CHART_WIDTH, CHART_HEIGHT + 20);
     put_area(out, "step", &chart, chart.step_ns);
@@ -313,8 +377,8 @@ void chronicle_put_html(struct buffer *out, const struct chronicle *chronicle) {
         html_element(out, "h2", "Job %s", PRINTABLE(text_of(job_name(job))));
         html_element(out, "p", "%s", describe_job(sentence, job));
         put_figure(out, chronicle, job);
-        for (size_t i = 0; i < job->step_series.change_count; i++)
-            html_element(out, "p", "%s", describe_change(sentence, &job->step_series.changes[i]));
+        for (size_t i = 0; i < job_series(job)->change_count; i++)
+            html_element(out, "p", "%s", describe_change(sentence, &job_series(job)->changes[i]));
     }
     if (!chronicle->jobs)
         html_element(out, "p", "No execution began in this window.");

@@ -1,19 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* What `history` shows: the jobs, incidents and gaps of a window. */
+/* What `history` shows: the jobs, hosts, incidents and gaps of a window. */
 #pragma once
 
 #include "analysis/judge/judge.h"
 #include "client/ctl/history/step-series.h"
 
-struct chronicle_job {
-    const char *id; /* empty for the processes that have none */
-    const char *namespace;
-    uint32_t uid;
-    size_t cores;
-    struct interval time;
-    struct step_series step_series;
-    struct chronicle_job *next;
-};
+static inline const struct step_series *job_series(const struct job_account *job) {
+    return job->user;
+}
 
 struct chronicle_gap {
     struct interval time;
@@ -21,7 +15,9 @@ struct chronicle_gap {
 };
 
 struct chronicle {
-    struct chronicle_job *jobs;
+    const struct job_account *jobs;
+    const struct host_account *hosts; /* the costliest first */
+    size_t host_count;
     struct verdict verdict;
     struct chronicle_gap *gaps;
     size_t gap_count;

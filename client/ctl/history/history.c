@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* nrt-tracectl history */
+#include "analysis/account/books.h"
 #include "client/ctl/diagnose/verdict.h"
 #include "client/ctl/history/chronicle.h"
 #include "client/ctl/input.h"
@@ -10,33 +11,20 @@
 
 static struct choice format = {.list = "table, json, html"};
 
-/* As compare_jobs() tells them apart. It is zeroed first, so that it can be hashed whole. */
-struct job_key {
-    char id[sizeof(ORIGIN_UNKNOWN.job_id)];
-    char namespace[sizeof(ORIGIN_UNKNOWN.namespace)];
-    uint32_t uid;
-};
-
-struct known_job {
-    struct job_key key;
-    struct chronicle_job job;
-    UT_hash_handle hh;
-};
-
 struct collector {
     struct sink sink;
+    struct books books;
     struct chronicle chronicle;
-    struct known_job *jobs;
-    struct chronicle_job *last_job;
 };
 
-static void known_job_free(struct known_job *known) {
-    step_series_release(&known->job.step_series);
-    free(known);
+static void series_free(void *series) {
+    if (series)
+        step_series_release(series);
+    free(series);
 }
 
 static void collector_release(struct collector *collector) {
-    HASH_RELEASE(collector->jobs, known_job_free);
+    books_release(&collector->books);
     verdict_release(&collector->chronicle.verdict);
     free(collector->chronicle.gaps);
 }
@@ -45,59 +33,41 @@ static struct chronicle *chronicle_of(struct sink *sink) {
     return &CONTAINER_OF(sink, struct collector, sink)->chronicle;
 }
 
-static struct chronicle_job *add_job(struct collector *collector, const struct job_key *key) {
-    CLEANUP(freep) struct known_job *known = calloc(1, sizeof(*known));
-
-    if (!known)
-        return NULL;
-    known->key = *key;
-    known->job =
-        (struct chronicle_job){.id = known->key.id, .namespace = known->key.namespace, .uid = key->uid};
-    HASH_ADD(hh, collector->jobs, key, sizeof(*key), known);
-    if (!HASH_ADDED(known))
-        return NULL;
-    *(collector->last_job ? &collector->last_job->next : &collector->chronicle.jobs) = &known->job;
-    return collector->last_job = &TAKE_PTR(known)->job;
+static struct books *books_of(struct sink *sink) {
+    return &CONTAINER_OF(sink, struct collector, sink)->books;
 }
 
-static struct chronicle_job *find_job(struct collector *collector, const struct origin *origin) {
-    struct job_key key = {.uid = origin->uid};
-    struct known_job *known;
-
-    SET_STRING(key.id, origin->job_id);
-    SET_STRING(key.namespace, origin->namespace);
-    HASH_FIND(hh, collector->jobs, &key, sizeof(key), known);
-    return known ? &known->job : add_job(collector, &key);
-}
-
-/* Each core's `user` remembers it. */
-static struct chronicle_job *job_of(struct sink *sink, const struct core *core) {
-    struct chronicle_job **known = core->user;
-
-    if (!*known && (*known = find_job(CONTAINER_OF(sink, struct collector, sink), &core->process->origin)))
-        (*known)->cores++;
-    return *known;
+static struct step_series *series_of(struct job_account *job) {
+    if (job && !job->user)
+        job->user = calloc(1, sizeof(struct step_series));
+    return job ? job->user : NULL;
 }
 
 static int add_steps(struct sink *sink, const struct core *core, struct interval time, uint64_t count,
                      const uint64_t *parts_ns) {
-    struct chronicle_job *job = job_of(sink, core);
+    struct step_series *series = series_of(books_job_of(books_of(sink), core));
 
-    if (!job)
-        return -ENOMEM;
-    interval_widen(&job->time, time);
-    return step_series_add(&job->step_series, time, count, parts_ns);
+    return series ? step_series_add(series, time, count, parts_ns) : -ENOMEM;
 }
 
 static int take_execution(struct sink *sink, const struct core *core, const struct execution *execution) {
-    return execution->unsynced
-               ? 0
-               : add_steps(sink, core, (struct interval){execution->start_ns, execution->start_ns}, 1,
-                           execution->parts_ns);
+    if (execution->unsynced)
+        return 0;
+
+    int r = books_add_execution(books_of(sink), core, execution);
+    return r < 0 ? r
+                 : add_steps(sink, core, (struct interval){execution->start_ns, execution->start_ns}, 1,
+                             execution->parts_ns);
 }
 
 static int take_rollup(struct sink *sink, const struct core *core, const struct rollup *rollup) {
-    return add_steps(sink, core, rollup->time, rollup->count, rollup->parts_ns);
+    int r = books_add_rollup(books_of(sink), core, rollup);
+
+    return r < 0 ? r : add_steps(sink, core, rollup->time, rollup->count, rollup->parts_ns);
+}
+
+static int take_retired(struct sink *sink, const struct core *const *cores, size_t count) {
+    return books_settle(books_of(sink), cores, count);
 }
 
 static int take_gap(struct sink *sink, const char *host, struct interval time, const char *reason) {
@@ -111,7 +81,24 @@ static int take_gap(struct sink *sink, const char *host, struct interval time, c
     snprintf(gap->text, sizeof(gap->text), "Possible gap on %s from %s to %s: %s.", PRINTABLE(text_of(host)),
              SHOW_TIME(time.start_ns), SHOW_TIME(time.stop_ns), PRINTABLE(text_of(reason)));
     chronicle->gap_count++;
-    return 0;
+    return books_add_gap(books_of(sink), time);
+}
+
+static int close_books(struct collector *collector, const struct trace_source *source) {
+    struct chronicle *chronicle = &collector->chronicle;
+    struct books *books = &collector->books;
+    size_t count;
+    const struct core *const *cores = (const struct core *const *)source_cores(source, &count);
+    int r = books_settle(books, cores, count);
+
+    if (r < 0 || (r = books_close(books, &chronicle->verdict)) < 0)
+        return r;
+    for (struct job_account *job = books->jobs; job && r == 0; job = job->next)
+        r = series_of(job) ? step_series_finish(job->user, job) : -ENOMEM;
+    chronicle->jobs = books->jobs;
+    chronicle->hosts = books->hosts;
+    chronicle->host_count = books->host_count;
+    return r;
 }
 
 static int run_history(char **operands, struct error *error) {
@@ -119,16 +106,16 @@ static int run_history(char **operands, struct error *error) {
         chronicle_put_text, chronicle_put_json, chronicle_put_html};
     CLEANUP(source_freep) struct trace_source *source = NULL;
     CLEANUP(collector_release)
-    struct collector collector = {.sink = {take_execution, take_rollup, take_gap, .wants_history = true}};
+    struct collector collector = {.sink = {take_execution, take_rollup, take_gap, .retire = take_retired,
+                                           .wants_history = true, .wants_periods = true},
+                                  .books.release_user = series_free};
     CLEANUP(buffer_release) struct buffer out = {0};
-    struct input input = {.options.user_size = sizeof(void *), .sink = &collector.sink};
+    struct input input = {.options.user_size = sizeof(struct core_book), .sink = &collector.sink};
     int r = input_read(operands, &input, &source, error);
 
     if (r == 0)
         r = verdict_of(source, &collector.chronicle.verdict, error);
-    for (struct chronicle_job *job = collector.chronicle.jobs; job && r == 0; job = job->next)
-        r = step_series_find_changes(&job->step_series);
-    if (r < 0)
+    if (r < 0 || (r = close_books(&collector, source)) < 0)
         return r;
     writers[format.index](&out, &collector.chronicle);
     if (out.size > 0 && !out.failed)
@@ -146,7 +133,7 @@ static const struct flag flags[] = {
 static const struct verb history = {
     .name = "history",
     INPUT_OPERANDS,
-    .summary = "Show jobs and incidents, and when a job's step time changed",
+    .summary = "Show where each job's time went, its incidents, and what each host cost",
     .details = "Reads histories, snapshots and traces, or else the daemon's history.\n\n"
                "Examples:\n"
                "  nrt-tracectl history --since yesterday\n"

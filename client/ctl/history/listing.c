@@ -73,6 +73,7 @@ static void begin_csv(struct listing *listing) {
     buffer_printf(&listing->out, "call,timed_out,%s", listing->has_reasons ? "usual_ns,reason," : "");
     for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
         csv_string(&listing->out, detail_keys[detail]);
+    buffer_printf(&listing->out, "restart,step,memory_bytes,");
     csv_end_row(&listing->out);
 }
 
@@ -108,6 +109,9 @@ static void add_csv_row(struct listing *listing, const struct listed *row) {
     }
     for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
         csv_u64_if(out, execution->has_details, execution->details[detail]);
+    csv_u64(out, origin->restart);
+    csv_u64_if(out, execution->step != 0, execution->step - 1);
+    csv_u64_if(out, execution->memory_bytes != 0, execution->memory_bytes);
     csv_end_row(out);
 }
 
@@ -141,6 +145,9 @@ static void add_json_row(struct listing *listing, const struct listed *row) {
     json_bool(json, "timed_out", execution->timed_out);
     for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
         put_optional(json, detail_keys[detail], execution->has_details, execution->details[detail]);
+    json_u64(json, "restart", row->core->process->origin.restart);
+    put_optional(json, "step", execution->step != 0, execution->step - 1);
+    put_optional(json, "memory_bytes", execution->memory_bytes != 0, execution->memory_bytes);
     if (listing->has_reasons) {
         struct reason reason = reason_for(listing, row);
 

@@ -30,7 +30,8 @@ bool live_choose(struct interval window, const struct sink *sink, struct paths *
         notice(
             "the daemon keeps no history, so only its memory is read; see HistoryDirectory in nrt-traced.conf(5)");
     /* The history has every execution, but only the memory has open spans. */
-    return paths->history_count == 0 || (!sink && window.stop_ns > reply_u64(reply.root, "oldest_ns"));
+    return paths->history_count == 0 ||
+           ((!sink || sink->wants_periods) && window.stop_ns > reply_u64(reply.root, "oldest_ns"));
 }
 
 void live_point_to_history(void) {

@@ -96,7 +96,7 @@ int step_series_add(struct step_series *steps, struct interval time, uint64_t co
     return 0;
 }
 
-/* Changes. They are found as the judge finds a slow stretch. */
+/* Changes. The slow ones are the judge's, and the others are found in the same way. */
 
 struct search {
     struct step_series *steps;
@@ -127,20 +127,34 @@ static struct stretch find_stretch(struct search *search, enum part part, double
                             sign * stretch.inside, sign * stretch.outside, stretch.chance};
 }
 
+static struct bin sum_usual(const struct search *search, struct stretch without) {
+    struct bin usual = {0};
+
+    for (size_t i = 0; i < search->steps->count; i++)
+        if (!search->taken[i] && (i < without.from || i >= without.to))
+            bin_add(&usual, &search->steps->bins[i]);
+    return usual;
+}
+
+static bool is_slower(const struct search *search, struct stretch stretch) {
+    struct bin inside = step_series_sum(search->steps, stretch.from, stretch.to),
+               usual = sum_usual(search, stretch);
+
+    return bin_mean(&inside, PART_COUNT) > (1 + SLOWDOWN_MIN) * bin_mean(&usual, PART_COUNT);
+}
+
 static struct stretch find_change(struct search *search) {
-    struct stretch slower = find_stretch(search, PART_COUNT, 1),
-                   faster = find_stretch(search, PART_COUNT, -1);
+    struct stretch faster = find_stretch(search, PART_COUNT, -1);
     struct bin all = step_series_sum(search->steps, 0, search->steps->count);
 
-    if (slower.inside > (1 + SLOWDOWN_MIN) * slower.outside)
-        return slower;
     if (faster.outside > (1 + SLOWDOWN_MIN) * faster.inside)
         return faster;
     for (enum part part = 0; part < PART_COUNT; part++) {
         struct stretch stretch = find_stretch(search, part, 1);
 
         if (stretch.inside - stretch.outside >
-            fmax(2 * stretch.outside, PART_SHARE_MIN * bin_mean(&all, PART_COUNT)))
+                fmax(2 * stretch.outside, PART_SHARE_MIN * bin_mean(&all, PART_COUNT)) &&
+            !is_slower(search, stretch))
             return stretch;
     }
     return (struct stretch){0};
@@ -148,10 +162,12 @@ static struct stretch find_change(struct search *search) {
 
 static void describe(const struct step_series *steps, const struct bin *usual, struct change *change) {
     struct bin sum = step_series_sum(steps, change->time.start_ns / steps->width_ns - steps->first,
-                                     change->time.stop_ns / steps->width_ns - steps->first);
+                                     (change->time.stop_ns - 1) / steps->width_ns + 1 - steps->first);
 
-    change->step_ns = bin_mean(&sum, PART_COUNT);
-    change->usual_step_ns = bin_mean(usual, PART_COUNT);
+    if (change->step_ns == 0) {
+        change->step_ns = bin_mean(&sum, PART_COUNT);
+        change->usual_step_ns = bin_mean(usual, PART_COUNT);
+    }
 
     double sign = change->usual_step_ns > (1 + SLOWDOWN_MIN) * change->step_ns ? -1 : 1, most = -INFINITY;
     for (enum part part = 0; part < PART_COUNT; part++)
@@ -168,21 +184,43 @@ static int by_time(const void *left, const void *right) {
                    ((const struct change *)right)->time.start_ns);
 }
 
-int step_series_find_changes(struct step_series *steps) {
-    CLEANUP(search_release) struct search search = {.steps = steps};
-    struct bin usual = {0};
+/* One that lasts for all of the job is no change. */
+static void take_finding(struct search *search, const struct cost *cost) {
+    struct step_series *steps = search->steps;
+    struct interval time = {MAX(cost->time.start_ns, step_series_time(steps, 0)),
+                            MIN(cost->time.stop_ns, step_series_time(steps, steps->count))};
+    const double step_ns = (double)cost->finding->slow.step_ns;
 
-    steps->changes = calloc(CHANGES_MAX, sizeof(*steps->changes));
+    if (!finding_is_slowness(cost->finding) || interval_length(time) == 0)
+        return;
+
+    size_t from = time.start_ns / steps->width_ns - steps->first,
+           to = (time.stop_ns - 1) / steps->width_ns + 1 - steps->first;
+    if (from < COLUMNS_MIN && steps->count - to < COLUMNS_MIN)
+        return;
+    memset(search->taken + from, true, to - from);
+    steps->changes[steps->change_count++] =
+        (struct change){time, step_ns, .usual_step_ns = step_ns / (1 + fmax(cost->finding->slowdown, 0))};
+}
+
+int step_series_finish(struct step_series *steps, const struct job_account *account) {
+    CLEANUP(search_release) struct search search = {.steps = steps};
+
+    steps->changes = calloc(CHANGES_MAX + account->cost_count, sizeof(*steps->changes));
     if (!steps->changes || series_init(&search.series, steps->count) < 0)
         return -ENOMEM;
+    for (size_t i = 0; i < steps->count; i++)
+        for (enum part part = 0; part < PART_COUNT; part++)
+            steps->bins[i].parts_ns[part] *= account->step_length;
+    for (size_t i = 0; i < account->cost_count; i++)
+        take_finding(&search, &account->costs[i]);
     for (struct stretch found; steps->change_count < CHANGES_MAX && (found = find_change(&search)).to > 0;) {
         steps->changes[steps->change_count++].time =
             (struct interval){step_series_time(steps, found.from), step_series_time(steps, found.to)};
         memset(search.taken + found.from, true, found.to - found.from);
     }
-    for (size_t i = 0; i < steps->count; i++)
-        if (!search.taken[i])
-            bin_add(&usual, &steps->bins[i]);
+
+    struct bin usual = sum_usual(&search, (struct stretch){0});
     for (size_t i = 0; i < steps->change_count; i++)
         describe(steps, &usual, &steps->changes[i]);
     qsort(steps->changes, steps->change_count, sizeof(*steps->changes), by_time);

@@ -3,6 +3,7 @@
  * step series is empty. */
 #pragma once
 
+#include "analysis/account/account.h"
 #include "analysis/model/rollup.h"
 
 struct bin {
@@ -34,7 +35,9 @@ void step_series_release(struct step_series *steps);
 /* Adds `count` steps that began within `time`. Both fail only with -ENOMEM. */
 int step_series_add(struct step_series *steps, struct interval time, uint64_t count,
                     const uint64_t parts_ns[PART_COUNT]);
-int step_series_find_changes(struct step_series *steps);
+/* Turns the sums into those of the job's own steps, and finds the changes. The steps are longer only where
+ * the account has a slow stretch. */
+int step_series_finish(struct step_series *steps, const struct job_account *account);
 
 struct bin step_series_sum(const struct step_series *steps, size_t from, size_t to);
 
