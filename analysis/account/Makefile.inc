@@ -9,5 +9,5 @@ libcommon_la_SOURCES += \
 	analysis/account/core-time.c \
 	analysis/account/core-time.h \
 	analysis/account/job-book.h \
-	analysis/account/timeline.c \
-	analysis/account/timeline.h
+	analysis/account/claims.c \
+	analysis/account/claims.h

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/account/account.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 const char *const use_names[USE_COUNT] = {
@@ -17,6 +18,16 @@ enum use use_of_stop(const struct finding *finding) {
     if (finding->cause == CAUSE_COMPILE || finding->cause == CAUSE_LOAD)
         return USE_COMPILE;
     return finding->cause == CAUSE_CHECKPOINT ? USE_CHECKPOINT : USE_IDLE;
+}
+
+const char *job_account_name(char *out, const struct job_account *account) {
+    char *end = stpcpy(out, account->id[0] ? PRINTABLE(text_of(account->id)) : "without an id");
+
+    if (account->shares_id)
+        end += sprintf(end, " of user %" PRIu32, account->uid);
+    if (account->shares_id && account->namespace[0])
+        sprintf(end, " in %s", PRINTABLE(text_of(account->namespace)));
+    return out;
 }
 
 static void put_interval(struct json *json, struct interval time) {
@@ -50,6 +61,7 @@ static void put_costs(struct json *json, const struct job_account *account) {
     for (size_t i = 0; i < account->cost_count; i++) {
         json_object(json, NULL);
         json_string(json, "kind", finding_kind_names[account->costs[i].finding->kind]);
+        json_string(json, "cause", cause_names[account->costs[i].finding->cause]);
         put_interval(json, account->costs[i].time);
         json_u64(json, "lost_ns", account->costs[i].lost_ns);
         json_end_object(json);
@@ -70,6 +82,8 @@ static void put_time(struct json *json, const struct job_account *account) {
 
 void job_account_put(struct json *json, const struct job_account *account) {
     json_string(json, "job_id", account->id[0] ? account->id : NULL);
+    json_string(json, "namespace", account->namespace[0] ? account->namespace : NULL);
+    json_u64(json, "uid", account->uid);
     json_u64(json, "cores", account->cores);
     json_u64(json, "restarts", account->restarts);
     put_interval(json, account->all.time);

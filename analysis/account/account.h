@@ -41,6 +41,7 @@ struct job_account {
     const char *id; /* empty for the processes that have none */
     const char *namespace;
     uint32_t uid;
+    bool shares_id; /* with a job of another user or namespace */
     size_t cores; /* of its largest attempt */
     size_t restarts;
     struct time_slice all;
@@ -92,6 +93,12 @@ static inline bool finding_is_slowness(const struct finding *finding) {
 
 /* Of a hang or a pause. A hang that the job came back from is stored as a pause without a cause. */
 enum use use_of_stop(const struct finding *finding);
+
+/* Its id, with its owner if that is needed to tell it from another. It is safe to print, and lasts to the end
+ * of the enclosing block. */
+#define JOB_NAME_MAX 1024
+#define JOB_NAME(account) job_account_name((char[JOB_NAME_MAX]){0}, account)
+const char *job_account_name(char *out, const struct job_account *account);
 
 /* Each adds members to an open object. */
 void job_account_put(struct json *json, const struct job_account *account);

@@ -4,7 +4,7 @@
 #include "analysis/judge/steps.h"
 
 static void job_book_free(struct job_book *job) {
-    timeline_release(&job->timeline);
+    claim_table_release(&job->claims);
     free(job->attempts);
     free(job->hosts);
     free(job->account.timeline);
@@ -72,7 +72,7 @@ struct host_book *books_find_host(struct books *books, const struct core *core) 
 /* Streaming */
 
 static int claim_for_core(struct job_book *job, enum claim claim, struct interval time, uint64_t ns) {
-    return ns > 0 ? claims_add(&job->timeline.claims[claim], (struct claimed){time, .core_ns = ns}) : 0;
+    return ns > 0 ? claims_add(&job->claims.by_claim[claim], (struct claimed){time, .core_ns = ns}) : 0;
 }
 
 static int claim_lapse(struct job_book *job, const struct lapse *lapse) {
@@ -89,7 +89,7 @@ static int add_time(struct books *books, const struct core *core, const struct c
     struct job_book *job = books_find_job(books, core);
     struct core_book *book = core->user;
 
-    if (!job || timeline_claim(&job->timeline, CLAIM_WORK, time->time) < 0 ||
+    if (!job || claim_table_add(&job->claims, CLAIM_WORK, time->time) < 0 ||
         claim_lapse(job, &time->lapses[0]) < 0 || claim_lapse(job, &time->lapses[1]) < 0 ||
         claim_for_core(job, CLAIM_WAIT, time->wait, interval_length(time->wait)) < 0 ||
         claim_for_core(job, CLAIM_BETWEEN_REQUESTS, time->time, time->idle_ns) < 0)

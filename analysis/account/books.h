@@ -4,7 +4,7 @@
 #pragma once
 
 #include "analysis/account/core-time.h"
-#include "analysis/account/timeline.h"
+#include "analysis/account/claims.h"
 
 /* The books' own, for one core. Its `user` points to one, zeroed at first. */
 struct core_book {

@@ -91,12 +91,12 @@ static int claim_cost(struct job_book *job, struct cost *cost) {
     const size_t ranks = MIN(MAX(finding->culprits.count + finding->waiting.count, 1), attempt->cores);
     if (finding->kind == FINDING_PAUSE) {
         cost->lost_ns = length_ns;
-        return timeline_claim(&job->timeline, claim_of_pause(finding), cost->time);
+        return claim_table_add(&job->claims, claim_of_pause(finding), cost->time);
     }
     if (finding->kind != FINDING_HANG || (attempt->stop && attempt->stop != cost))
         return 0;
     cost->lost_ns = attempt->stop ? length_ns : share_of(length_ns, ranks, attempt->cores);
-    return claims_add(&job->timeline.claims[CLAIM_HANG],
+    return claims_add(&job->claims.by_claim[CLAIM_HANG],
                       (struct claimed){cost->time, .job_ns = cost->lost_ns});
 }
 
@@ -128,16 +128,16 @@ static enum claim claim_of_end(const struct books *books, struct job_book *job, 
 /* Processes without an id are no restarts of each other. */
 static int claim_attempt(const struct books *books, struct job_book *job, struct attempt *attempt) {
     const struct attempt *next = next_of(job, attempt);
-    struct timeline *timeline = &job->timeline;
+    struct claim_table *table = &job->claims;
     uint64_t stop_ns = next ? MIN(attempt->time.stop_ns, next->time.start_ns) : attempt->time.stop_ns;
     uint64_t done_ns = MAX(attempt->work.stop_ns, attempt->ready_ns);
 
-    if (timeline_claim(timeline, CLAIM_STARTUP,
+    if (claim_table_add(table, CLAIM_STARTUP,
                        (struct interval){attempt->time.start_ns, attempt->ready_ns}) < 0 ||
-        (done_ns != 0 && timeline_claim(timeline, claim_of_end(books, job, attempt),
+        (done_ns != 0 && claim_table_add(table, claim_of_end(books, job, attempt),
                                         (struct interval){done_ns, stop_ns}) < 0))
         return -ENOMEM;
-    return next ? timeline_claim(timeline, job->key.id[0] ? CLAIM_RESTART : CLAIM_UNKNOWN,
+    return next ? claim_table_add(table, job->key.id[0] ? CLAIM_RESTART : CLAIM_UNKNOWN,
                                  (struct interval){stop_ns, next->time.start_ns})
                 : 0;
 }
@@ -156,8 +156,8 @@ static int claim_repeats(struct job_book *job) {
             each->repeated_ns =
                 share_of(each->work_ns, to - from + 1, each->last_step - each->first_step + 1);
             job->account.repeated_steps += to - from + 1;
-            r = timeline_claim(
-                &job->timeline, CLAIM_REPEATED,
+            r = claim_table_add(
+                &job->claims, CLAIM_REPEATED,
                 (struct interval){saturating_sub(each->work.stop_ns, each->repeated_ns), each->work.stop_ns});
         }
         resumed_at = MIN(resumed_at, each->first_step);
@@ -221,7 +221,7 @@ static int resolve(struct job_book *job, struct slices *slices) {
     for (size_t i = 0; widths && i < job->attempt_count; i++)
         widths[i] = (struct width){job->attempts[i].time.start_ns, job->attempts[i].cores};
     return widths
-               ? timeline_resolve(&job->timeline, job->account.all.time, widths, job->attempt_count, slices)
+               ? claim_table_resolve(&job->claims, job->account.all.time, widths, job->attempt_count, slices)
                : -ENOMEM;
 }
 
@@ -242,7 +242,7 @@ static int share_out(struct job_book *job) {
     account->timeline = slices.items;
     account->slice_count = slices.count;
     account->repeated_ns = slices.repeated_ns;
-    timeline_release(&job->timeline);
+    claim_table_release(&job->claims);
     return r;
 }
 
@@ -336,7 +336,26 @@ static int rank_hosts(struct books *books) {
 
 static bool has_happened(const struct job_book *job) {
     return job->attempt_count > 0 &&
-           (job->account.cost_count > 0 || job->timeline.claims[CLAIM_WORK].count > 0);
+           (job->account.cost_count > 0 || job->claims.by_claim[CLAIM_WORK].count > 0);
+}
+
+static int by_id(const void *left, const void *right) {
+    return strcmp((*(struct job_account *const *)left)->id, (*(struct job_account *const *)right)->id);
+}
+
+static int find_shared_ids(struct books *books) {
+    CLEANUP(freep) struct job_account **jobs = calloc(HASH_COUNT(books->job_table) + 1, sizeof(void *));
+    size_t count = 0;
+
+    if (!jobs)
+        return -ENOMEM;
+    for (struct job_account *job = books->jobs; job; job = job->next)
+        jobs[count++] = job;
+    qsort(jobs, count, sizeof(void *), by_id);
+    for (size_t i = 1; i < count; i++)
+        if (by_id(&jobs[i - 1], &jobs[i]) == 0)
+            jobs[i - 1]->shares_id = jobs[i]->shares_id = true;
+    return 0;
 }
 
 int books_close(struct books *books, const struct verdict *verdict) {
@@ -350,5 +369,5 @@ int books_close(struct books *books, const struct verdict *verdict) {
             r = count_for_hosts(books, job);
             *TAKE(link, &job->account.next) = &job->account;
         }
-    return r < 0 ? r : rank_hosts(books);
+    return r < 0 || (r = find_shared_ids(books)) < 0 ? r : rank_hosts(books);
 }

@@ -36,7 +36,7 @@ struct job_book {
     struct job_key key;
     struct job_account account;
     struct interval window;
-    struct timeline timeline;
+    struct claim_table claims;
     struct attempt *attempts;
     size_t attempt_count;
     size_t attempt_capacity;

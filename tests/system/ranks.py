@@ -81,6 +81,12 @@ class Rank:
         self.execute(self.now + 1, self.now + 9, self.now + 1 + timeout)
         return self
 
+    def pause(self, ms, name):
+        """It spends that long in a mark of its own."""
+        if ms:
+            self.add("mark", "stop", self.now + ms, self.add("mark", "start", self.now, name=name), name=name)
+            self.now += ms
+
     def end(self, state, after):
         self.origin |= {"process_state": state, "ended_ns": self.ns(self.now + after)}
         return self
@@ -106,6 +112,15 @@ def run(ranks, steps=30, gap=lambda rank, step: 1, work=lambda rank, step: 8, ne
         arrivals = [start + work(each.rank, step) for each, start in zip(ranks, starts)]
         for each, start, arrival in zip(ranks, starts, arrivals):
             each.execute(start, arrival, max(arrivals) + network(step), model(each.rank) if model else MODEL)
+    return ranks
+
+
+def train(ranks, steps, gap=lambda rank, step: 0, work=lambda rank, step: 0):
+    """Marked steps of 100 ms, and of what `gap` and `work` add."""
+    for step in steps:
+        for each in ranks:
+            each.add("mark", "instant", each.now + 0.5, name="step", step=step)
+        run(ranks, 1, lambda rank, _, at=step: 1 + gap(rank, at), lambda rank, _, at=step: 98 + work(rank, at))
     return ranks
 
 

@@ -53,10 +53,6 @@ static const char *describe_change(char *out, const struct change *change) {
     return out;
 }
 
-static const char *job_name(const struct job_account *job) {
-    return job->id[0] ? job->id : "without an id";
-}
-
 struct chart {
     size_t columns;
     double step_ns[CHART_COLUMNS]; /* 0 where nothing ran */
@@ -168,7 +164,7 @@ void chronicle_put_text(struct buffer *out, const struct chronicle *chronicle) {
 
     JOBS_FOREACH(job, chronicle) {
         draw(job_series(job), TEXT_COLUMNS, &chart);
-        buffer_printf(out, "%sJob %s\n  %s\n", out->size > 0 ? "\n" : "", PRINTABLE(text_of(job_name(job))),
+        buffer_printf(out, "%sJob %s\n  %s\n", out->size > 0 ? "\n" : "", JOB_NAME(job),
                       describe_job(sentence, job));
         put_account(out, job);
         put_bars(out, "step", &chart, chart.step_ns);
@@ -374,7 +370,7 @@ void chronicle_put_html(struct buffer *out, const struct chronicle *chronicle) {
         buffer_printf(out, "</section>\n");
     }
     JOBS_FOREACH(job, chronicle) {
-        html_element(out, "h2", "Job %s", PRINTABLE(text_of(job_name(job))));
+        html_element(out, "h2", "Job %s", JOB_NAME(job));
         html_element(out, "p", "%s", describe_job(sentence, job));
         put_figure(out, chronicle, job);
         for (size_t i = 0; i < job_series(job)->change_count; i++)

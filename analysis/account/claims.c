@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "analysis/account/timeline.h"
+#include "analysis/account/claims.h"
 
 /* Of one claim of one job: a checkpoint every five minutes for a month. Past this, neighbours are joined. */
 #define CLAIMED_MAX 8192U
 /* History rounds to microseconds. */
 #define TOUCHING_NS (4 * NS_PER_US)
 
-void timeline_release(struct timeline *timeline) {
+void claim_table_release(struct claim_table *table) {
     for (enum claim claim = 0; claim < CLAIM_COUNT; claim++)
-        free(timeline->claims[claim].items);
-    *timeline = (struct timeline){0};
+        free(table->by_claim[claim].items);
+    *table = (struct claim_table){0};
 }
 
 /* Claims */
@@ -69,21 +69,21 @@ int claims_add(struct claims *claims, struct claimed claimed) {
     return 0;
 }
 
-int timeline_claim(struct timeline *timeline, enum claim claim, struct interval time) {
-    return claims_add(&timeline->claims[claim], (struct claimed){time, .job_ns = interval_length(time)});
+int claim_table_add(struct claim_table *table, enum claim claim, struct interval time) {
+    return claims_add(&table->by_claim[claim], (struct claimed){time, .job_ns = interval_length(time)});
 }
 
 /* The rule */
 
 struct sweep {
-    const struct timeline *timeline;
+    const struct claim_table *table;
     size_t next[CLAIM_COUNT]; /* the first of each that has not ended */
     size_t cores;
 };
 
 /* The one that holds the start of `time`, or NULL. Cuts the time short where that changes. */
 static const struct claimed *claimed_at(struct sweep *sweep, enum claim claim, struct interval *time) {
-    const struct claims *claims = &sweep->timeline->claims[claim];
+    const struct claims *claims = &sweep->table->by_claim[claim];
     size_t *next = &sweep->next[claim];
 
     while (*next < claims->count && claims->items[*next].time.stop_ns <= time->start_ns)
@@ -147,12 +147,12 @@ static struct time_slice next_slice(struct sweep *sweep, struct interval time, u
     return slice;
 }
 
-int timeline_resolve(struct timeline *timeline, struct interval time, const struct width *widths,
+int claim_table_resolve(struct claim_table *table, struct interval time, const struct width *widths,
                      size_t width_count, struct slices *ret) {
-    struct sweep sweep = {timeline, .cores = 1};
+    struct sweep sweep = {table, .cores = 1};
 
     for (enum claim claim = 0; claim < CLAIM_COUNT; claim++)
-        merge(&timeline->claims[claim]);
+        merge(&table->by_claim[claim]);
     for (size_t next = 0; time.start_ns < time.stop_ns;
          time.start_ns = ret->items[ret->count++].time.stop_ns) {
         while (next < width_count && widths[next].since_ns <= time.start_ns)

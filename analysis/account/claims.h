@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* What is known of a job's time, as stretches that come in any order and may overlap, and the one rule that
- * gives each moment its use. Memory is bounded. A zeroed timeline is empty. */
+ * gives each moment its use. Memory is bounded. A zeroed table is empty. */
 #pragma once
 
 #include "analysis/account/account.h"
@@ -39,8 +39,8 @@ struct claims {
     size_t merged; /* how many there were when they were last put in order */
 };
 
-struct timeline {
-    struct claims claims[CLAIM_COUNT];
+struct claim_table {
+    struct claims by_claim[CLAIM_COUNT];
 };
 
 /* The job had so many cores from that moment on. */
@@ -57,12 +57,12 @@ struct slices {
     uint64_t repeated_ns; /* what CLAIM_REPEATED got */
 };
 
-void timeline_release(struct timeline *timeline);
+void claim_table_release(struct claim_table *table);
 
 /* All that can fail do so only with -ENOMEM. */
 int claims_add(struct claims *claims, struct claimed claimed);
-int timeline_claim(struct timeline *timeline, enum claim claim, struct interval time);
-int timeline_resolve(struct timeline *timeline, struct interval time, const struct width *widths,
+int claim_table_add(struct claim_table *table, enum claim claim, struct interval time);
+int claim_table_resolve(struct claim_table *table, struct interval time, const struct width *widths,
                      size_t width_count, struct slices *ret);
 
 /* Turns up to `ns` within that time into USE_SLOW, and returns how much. */
