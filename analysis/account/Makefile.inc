@@ -5,9 +5,9 @@ libcommon_la_SOURCES += \
 	analysis/account/account.h \
 	analysis/account/books.c \
 	analysis/account/books.h \
+	analysis/account/claims.c \
+	analysis/account/claims.h \
 	analysis/account/closing.c \
 	analysis/account/core-time.c \
 	analysis/account/core-time.h \
-	analysis/account/job-book.h \
-	analysis/account/claims.c \
-	analysis/account/claims.h
+	analysis/account/job-book.h

@@ -42,7 +42,7 @@ struct job_account {
     const char *namespace;
     uint32_t uid;
     bool shares_id; /* with a job of another user or namespace */
-    size_t cores; /* of its largest attempt */
+    size_t cores;   /* of its largest attempt */
     size_t restarts;
     struct time_slice all;
     struct time_slice *timeline; /* in order and without holes; at most TIMELINE_SLICES_MAX */

@@ -3,8 +3,8 @@
  * has had its last, and a verdict closes the books. Memory grows with the jobs and not with their lengths. */
 #pragma once
 
-#include "analysis/account/core-time.h"
 #include "analysis/account/claims.h"
+#include "analysis/account/core-time.h"
 
 /* The books' own, for one core. Its `user` points to one, zeroed at first. */
 struct core_book {

@@ -148,15 +148,15 @@ static struct time_slice next_slice(struct sweep *sweep, struct interval time, u
 }
 
 int claim_table_resolve(struct claim_table *table, struct interval time, const struct width *widths,
-                     size_t width_count, struct slices *ret) {
+                        size_t width_count, struct slices *ret) {
     struct sweep sweep = {table, .cores = 1};
 
     for (enum claim claim = 0; claim < CLAIM_COUNT; claim++)
         merge(&table->by_claim[claim]);
     for (size_t next = 0; time.start_ns < time.stop_ns;
          time.start_ns = ret->items[ret->count++].time.stop_ns) {
-        while (next < width_count && widths[next].since_ns <= time.start_ns)
-            sweep.cores = MAX(widths[next++].cores, 1);
+        for (; next < width_count && widths[next].since_ns <= time.start_ns; next++)
+            sweep.cores = MAX(widths[next].cores, 1);
         if (ARRAY_RESERVE(ret->items, ret->capacity, ret->count + 1) < 0)
             return -ENOMEM;
         ret->items[ret->count] = next_slice(&sweep, time, &ret->repeated_ns);

@@ -63,7 +63,7 @@ void claim_table_release(struct claim_table *table);
 int claims_add(struct claims *claims, struct claimed claimed);
 int claim_table_add(struct claim_table *table, enum claim claim, struct interval time);
 int claim_table_resolve(struct claim_table *table, struct interval time, const struct width *widths,
-                     size_t width_count, struct slices *ret);
+                        size_t width_count, struct slices *ret);
 
 /* Turns up to `ns` within that time into USE_SLOW, and returns how much. */
 uint64_t slices_slow_down(struct slices *slices, struct interval time, uint64_t ns);

@@ -46,9 +46,9 @@ static struct attempt *attempt_of(const struct job_book *job, const struct findi
     struct attempt *found = NULL;
 
     ATTEMPTS_FOREACH(attempt, job)
-    if (attempt->restart == finding->subject->process->origin.restart &&
-        (!found || attempt->time.start_ns <= finding->since_ns))
-        found = attempt;
+        if (attempt->restart == finding->subject->process->origin.restart &&
+            (!found || attempt->time.start_ns <= finding->since_ns))
+            found = attempt;
     return found ? found : job->attempts;
 }
 
@@ -132,13 +132,13 @@ static int claim_attempt(const struct books *books, struct job_book *job, struct
     uint64_t stop_ns = next ? MIN(attempt->time.stop_ns, next->time.start_ns) : attempt->time.stop_ns;
     uint64_t done_ns = MAX(attempt->work.stop_ns, attempt->ready_ns);
 
-    if (claim_table_add(table, CLAIM_STARTUP,
-                       (struct interval){attempt->time.start_ns, attempt->ready_ns}) < 0 ||
-        (done_ns != 0 && claim_table_add(table, claim_of_end(books, job, attempt),
-                                        (struct interval){done_ns, stop_ns}) < 0))
+    if (claim_table_add(table, CLAIM_STARTUP, (struct interval){attempt->time.start_ns, attempt->ready_ns}) <
+            0 ||
+        (done_ns != 0 &&
+         claim_table_add(table, claim_of_end(books, job, attempt), (struct interval){done_ns, stop_ns}) < 0))
         return -ENOMEM;
     return next ? claim_table_add(table, job->key.id[0] ? CLAIM_RESTART : CLAIM_UNKNOWN,
-                                 (struct interval){stop_ns, next->time.start_ns})
+                                  (struct interval){stop_ns, next->time.start_ns})
                 : 0;
 }
 
@@ -231,11 +231,11 @@ static int share_out(struct job_book *job) {
     int r = resolve(job, &slices);
 
     COSTS_FOREACH(cost, job)
-    if (finding_is_slowness(cost->finding))
-        charge_slowness(cost, &slices);
+        if (finding_is_slowness(cost->finding))
+            charge_slowness(cost, &slices);
     ATTEMPTS_FOREACH(attempt, job)
-    if (attempt->stop)
-        charge_stop(job, attempt, &slices);
+        if (attempt->stop)
+            charge_stop(job, attempt, &slices);
     for (enum use use = 0; use < USE_COUNT; use++)
         account->all.ns[use] = slices_sum(&slices, ANY_TIME, use);
     slices_thin_out(&slices);
@@ -264,11 +264,11 @@ static int close_job(const struct books *books, struct job_book *job) {
     if (job->account.cost_count > 1)
         qsort(job->account.costs, job->account.cost_count, sizeof(struct cost), by_time);
     COSTS_FOREACH(cost, job)
-    date_cost(job, cost);
+        date_cost(job, cost);
     COSTS_FOREACH(cost, job)
-    r = r < 0 ? r : claim_cost(job, cost);
+        r = r < 0 ? r : claim_cost(job, cost);
     ATTEMPTS_FOREACH(attempt, job)
-    r = r < 0 ? r : claim_attempt(books, job, attempt);
+        r = r < 0 ? r : claim_attempt(books, job, attempt);
     sum_attempts(job);
     return r < 0 || (r = claim_repeats(job)) < 0 ? r : share_out(job);
 }
@@ -310,7 +310,7 @@ static int count_for_hosts(struct books *books, struct job_book *job) {
     for (size_t i = 0; i < job->host_count; i++)
         job->hosts[i]->account.jobs += TAKE(job->hosts[i]->last_user, &job->account) != &job->account;
     COSTS_FOREACH(cost, job)
-    r = r < 0 ? r : charge_hosts(books, &job->account, cost);
+        r = r < 0 ? r : charge_hosts(books, &job->account, cost);
     return r;
 }
 

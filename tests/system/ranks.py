@@ -34,7 +34,7 @@ class Rank:
     def device_ns(self, ms, core=0):
         return (400 if core == 0 else 7) * 10**9 + round(ms * MS)
 
-    def add(self, name, phase, ms, tracking_id=None, **data):
+    def add(self, name, phase, ms, tracking_id=None, /, **data):
         id = len(self.events) + 1
         head = {"event_type": name, "phase": phase, "id": id, "nc_idx": 0, "nc_local_id": id}
         head |= {"tracking_id": tracking_id or id, "thread_id": 1, "worker_gid": self.rank}

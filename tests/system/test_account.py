@@ -75,7 +75,7 @@ def forms(folder, history, start_daemon):
     """Gives snapshots as they are, as the history that a daemon makes of them, and as that one's roll-ups."""
 
     def convert(snapshots):
-        daemon = start_daemon(HistoryDirectory=history)
+        daemon = start_daemon(HistoryDirectory=history, HistoryMaxAge="36500d")
         ctl("import", snapshots)
         wait_for(lambda: set(daemon.states()) == {"exited"})
         daemon.stop()

@@ -237,7 +237,7 @@ void chronicle_put_json(struct buffer *out, const struct chronicle *chronicle) {
     json_object(&json, NULL);
     json_array(&json, "jobs");
     JOBS_FOREACH(job, chronicle)
-    put_job(&json, job);
+        put_job(&json, job);
     json_end_array(&json);
     json_array(&json, "hosts");
     for (size_t i = 0; i < chronicle->host_count; i++) {
