@@ -75,10 +75,10 @@ def forms(folder, history, start_daemon):
     """Gives snapshots as they are, as the history that a daemon makes of them, and as that one's roll-ups."""
 
     def convert(snapshots):
-        daemon = start_daemon(HistoryDirectory=history, HistoryMaxAge="36500d")
+        daemon = start_daemon(HistoryDirectory=history)
         ctl("import", snapshots)
         wait_for(lambda: set(daemon.states()) == {"exited"})
-        daemon.stop()
+        daemon.ask("history"), daemon.stop()
         aged = shutil.copytree(history, folder / "aged", ignore=shutil.ignore_patterns("executions-*"))
         return snapshots, history, aged
 
@@ -111,7 +111,7 @@ def test_four_cores_with_one_restart(history, start_daemon):
         for ends in [list(map(int, each.communicate(timeout=PATIENCE)[0].split())) for each in ranks]:
             steps.append((ends[-1] - ends[0]) / 9)
         wait_for(lambda: set(daemon.states()) == {"exited"})
-    daemon.stop()
+    daemon.ask("history"), daemon.stop()
 
     (found,) = account(history)["jobs"]
     rows = json.loads(ctl("executions", "--format=json", history).stdout)["executions"]
@@ -140,7 +140,7 @@ def test_a_hang_of_two_minutes(history, start_daemon, start_producer):
         each.kill()
     wait_for(lambda: set(daemon.states()) == {"exited"})
     hung = (time.time_ns() - ranks[0].ns(4000)) / 1e9
-    daemon.stop()
+    daemon.ask("history"), daemon.stop()
 
     found = account(history)
     (after,), (host,) = found["jobs"], found["hosts"]
