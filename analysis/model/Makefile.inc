@@ -44,4 +44,6 @@ libcommon_la_SOURCES += \
 	analysis/model/store.c \
 	analysis/model/store.h \
 	analysis/model/usage-log.c \
-	analysis/model/usage-log.h
+	analysis/model/usage-log.h \
+	analysis/model/usage-table.c \
+	analysis/model/usage-table.h

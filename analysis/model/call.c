@@ -13,7 +13,11 @@ struct shared_call {
     char key[];
 };
 
+/* A job may send any stacks. Past this, new ones end at their innermost frame that is known. */
+#define CALL_BYTES_MAX (64 * MIB)
+
 static struct shared_call *calls;
+static size_t call_bytes;
 static uint64_t last_serial;
 
 const struct call_path *call_ref(const struct call_path *call) {
@@ -25,6 +29,7 @@ const struct call_path *call_ref(const struct call_path *call) {
 void call_unref(const struct call_path *call) {
     for (struct shared_call *shared; (shared = (struct shared_call *)call) && --shared->references == 0;) {
         call = call->caller;
+        call_bytes -= sizeof(*shared) + shared->hh.keylen;
         HASH_DELETE(hh, calls, shared);
         free(shared);
     }
@@ -39,6 +44,7 @@ static struct shared_call *add(const struct call_path *caller, const char *key, 
     HASH_ADD_KEYPTR(hh, calls, shared->key, size, shared);
     if (!HASH_ADDED(shared))
         return NULL;
+    call_bytes += sizeof(*shared) + size;
     shared->call =
         (struct call_path){call_ref(caller), .depth = caller ? caller->depth + 1 : 1, ++last_serial};
     stack_next(&(struct text){shared->key + sizeof(void *), size - sizeof(void *)}, &shared->call.frame);
@@ -53,7 +59,9 @@ static const struct call_path *callee_of(const struct call_path *caller, struct 
     memcpy(key, &caller, sizeof(void *));
     memcpy(key + sizeof(void *), line.data, size - sizeof(void *));
     HASH_FIND(hh, calls, key, size, shared);
-    return call_ref((const struct call_path *)(shared ? shared : add(caller, key, size)));
+    if (!shared && call_bytes < CALL_BYTES_MAX)
+        shared = add(caller, key, size);
+    return call_ref((const struct call_path *)shared);
 }
 
 static struct text take_outermost(struct text *stack) {
@@ -69,6 +77,8 @@ int call_from_stack(struct text stack, const struct call_path **ret) {
     while (stack.size > 0) {
         const struct call_path *callee = callee_of(call, take_outermost(&stack));
 
+        if (!callee && call_bytes >= CALL_BYTES_MAX)
+            break;
         call_unref(call);
         if (!(call = callee))
             return -ENOMEM;

@@ -144,6 +144,15 @@ static bool remember(struct writer *writer, struct text stack, uint64_t number) 
     return frame && HASH_ADDED(frame) && TAKE_PTR(frame);
 }
 
+void frame_put(struct json *json, const struct stack_frame *frame, uint64_t caller) {
+    json_object(json, NULL);
+    json_text(json, "function", frame->function);
+    json_text(json, "file", frame->file);
+    json_u64(json, "line", frame->line);
+    json_u64(json, "caller", caller);
+    json_end_object(json);
+}
+
 static uint64_t put_stack(struct writer *writer, struct text stack) {
     uint64_t innermost = frame_number(writer, stack);
     struct stack_frame frame;
@@ -152,12 +161,7 @@ static uint64_t put_stack(struct writer *writer, struct text stack) {
          number > HASH_COUNT(writer->written) && remember(writer, stack, number);) {
         stack_next(&stack, &frame);
         number = frame_number(writer, stack);
-        json_object(&writer->frames, NULL);
-        json_text(&writer->frames, "function", frame.function);
-        json_text(&writer->frames, "file", frame.file);
-        json_u64(&writer->frames, "line", frame.line);
-        json_u64(&writer->frames, "caller", number);
-        json_end_object(&writer->frames);
+        frame_put(&writer->frames, &frame, number);
     }
     return innermost;
 }
@@ -179,7 +183,7 @@ static void put_losses(struct writer *writer, const struct fact_owner *owners, s
             put_fact(writer, owners[i].producer, &loss);
 }
 
-static void put_array(struct json *json, const char *key, const struct buffer *items) {
+void put_array_of(struct json *json, const char *key, const struct buffer *items) {
     json_array(json, key);
     buffer_append(json->out, buffer_text(items));
     json_end_array(json);
@@ -203,9 +207,9 @@ void fact_table_put(struct json *json, const struct fact_owner *owners, size_t c
     for (size_t i = 0; i < total && writer.frames_text.size + writer.facts_text.size < budget; i++)
         put_fact(&writer, candidates[i].producer, candidates[i].fact);
     if (writer.frames_text.size > 0)
-        put_array(json, "frames", &writer.frames_text);
+        put_array_of(json, "frames", &writer.frames_text);
     if (writer.facts_text.size > 0)
-        put_array(json, "facts", &writer.facts_text);
+        put_array_of(json, "facts", &writer.facts_text);
     json->out->failed |= writer.frames_text.failed || writer.facts_text.failed;
 }
 
@@ -259,7 +263,7 @@ int frame_table_read(struct frame_table *table, struct text object, struct error
 }
 
 /* Callers that go round in a circle end at the limit. */
-static void build_stack(const struct frame_table *table, size_t number, struct buffer *stack) {
+void frame_table_stack(const struct frame_table *table, size_t number, struct buffer *stack) {
     buffer_clear(stack);
     for (unsigned depth = 0; number - 1 < table->count && depth < STACK_FRAMES_MAX; depth++) {
         const struct stored_frame *stored = &table->frames[number - 1];
@@ -288,7 +292,7 @@ int fact_table_read(struct text object, const struct frame_table *table, struct 
     if (r < 0 || (r = fact_read(object, scratch, &fact, error)) <= 0)
         return r;
     if (item.frame != 0) {
-        build_stack(table, item.frame, scratch);
+        frame_table_stack(table, item.frame, scratch);
         fact.stack = buffer_text(scratch);
     }
     if (scratch->failed)

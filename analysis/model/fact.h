@@ -168,6 +168,15 @@ static inline uint32_t activity_number(struct thread_activity activity) {
     return activity.role + 2U * activity.collecting + 4U * activity.state + 32U * activity.wait;
 }
 
+/* What a later release has added is unknown. */
+static inline struct thread_activity activity_from_number(uint64_t number) {
+    uint64_t state = number / 4 % 8, wait = number / 32;
+
+    return (struct thread_activity){
+        (enum thread_role)(number % 2), state <= THREAD_ZOMBIE ? (enum thread_state)state : THREAD_UNKNOWN,
+        wait <= THREAD_WAIT_DEVICE ? (enum thread_wait)wait : THREAD_WAIT_UNKNOWN, number / 2 % 2};
+}
+
 /* All the samples of an interval that found the same stack and activity. */
 struct samples_fact {
     struct thread_activity activity;

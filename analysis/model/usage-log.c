@@ -57,65 +57,136 @@ static size_t least_missed(const struct slice_series *series, bool evenly) {
     return best;
 }
 
-static int join_with_next(struct slice_series *series, size_t index) {
-    struct usage_slice *slice = &series->items[index], *next = slice + 1;
-    int r = sample_set_add_all(&slice->samples, &next->samples, 1);
+static uint64_t grain_of(const struct usage_slice *slice) {
+    return MAX(slice->grain_ns, interval_length(slice->time));
+}
 
-    sample_set_fold(&slice->samples, SLICE_SAMPLES_MAX);
-    sample_set_release(&next->samples);
-    usage_add(&slice->usage, &next->usage, 1);
-    slice->time.stop_ns = next->time.stop_ns;
-    memmove(next, next + 1, (--series->count - index - 1) * sizeof(*next));
-    return r;
+static void remove_at(struct slice_series *series, size_t index) {
+    sample_set_release(&series->items[index].samples);
+    memmove(&series->items[index], &series->items[index + 1],
+            (--series->count - index) * sizeof(*series->items));
+}
+
+/* Leaves their samples to be folded. */
+static int take_in(struct usage_slice *slice, const struct usage_slice *other) {
+    double share = share_in(other, slice->time);
+
+    slice->grain_ns = MAX(slice->grain_ns, grain_of(other));
+    usage_add(&slice->usage, &other->usage, share);
+    return sample_set_add_all(&slice->samples, &other->samples, share);
 }
 
 static int limit_series(struct slice_series *series, size_t max, bool evenly) {
     int r = 0;
 
-    while (series->count > MAX(max, 1U) && r == 0)
-        r = join_with_next(series, least_missed(series, evenly));
+    while (series->count > MAX(max, 1U) && r == 0) {
+        size_t index = least_missed(series, evenly);
+        struct usage_slice *slice = &series->items[index];
+
+        slice->time.stop_ns = slice[1].time.stop_ns;
+        r = take_in(slice, &slice[1]);
+        sample_set_fold(&slice->samples, SLICE_SAMPLES_MAX);
+        remove_at(series, index + 1);
+    }
     return r;
 }
 
-int usage_log_limit(struct usage_log *log, size_t max) {
-    int r = 0;
-
-    for (size_t i = 0; i < log->count && r == 0; i++)
-        r = limit_series(&log->series[i], max, log->even_max > 0);
-    return r;
-}
-
+/* `whole` may be one of the series'. */
 static int insert_part(struct slice_series *series, size_t at, const struct usage_slice *whole,
                        struct interval time) {
     struct usage_slice part = {.time = time};
 
-    if (ARRAY_RESERVE(series->items, series->capacity, series->count + 1) < 0 ||
-        sample_set_add_all(&part.samples, &whole->samples, share_in(whole, time)) < 0) {
+    if (interval_length(time) == 0)
+        return 0;
+    if (take_in(&part, whole) < 0 || ARRAY_RESERVE(series->items, series->capacity, series->count + 1) < 0) {
         sample_set_release(&part.samples);
         return -ENOMEM;
     }
     sample_set_fold(&part.samples, SLICE_SAMPLES_MAX);
-    usage_add(&part.usage, &whole->usage, share_in(whole, time));
     memmove(&series->items[at + 1], &series->items[at], (series->count++ - at) * sizeof(part));
     series->items[at] = part;
     return 0;
 }
 
+/* Cuts the slice's time out of those that are coarser. */
+static int make_way(struct slice_series *series, const struct usage_slice *slice) {
+    int r = 0;
+
+    for (size_t at = series->count;
+         r == 0 && at-- > 0 && series->items[at].time.stop_ns > slice->time.start_ns;) {
+        struct interval time = series->items[at].time;
+
+        if (interval_overlap(time, slice->time) == 0 || grain_of(&series->items[at]) <= grain_of(slice))
+            continue;
+        r = insert_part(series, at + 1, &series->items[at],
+                        (struct interval){slice->time.stop_ns, time.stop_ns});
+        if (r == 0)
+            r = insert_part(series, at + 1, &series->items[at],
+                            (struct interval){time.start_ns, slice->time.start_ns});
+        remove_at(series, at);
+    }
+    return r;
+}
+
 int usage_log_add(struct usage_log *log, int32_t nc_idx, const struct usage_slice *slice) {
     struct slice_series *series = find_or_add_series(log, nc_idx);
-    int r = series ? 0 : -ENOMEM;
+    int r = series ? make_way(series, slice) : -ENOMEM;
 
     for (size_t at = series ? series->count + 1 : 0; r == 0 && at-- > 0;) {
         uint64_t after_ns = at > 0 ? series->items[at - 1].time.stop_ns : 0;
         uint64_t before_ns = at < series->count ? series->items[at].time.start_ns : UINT64_MAX;
-        struct interval gap = {MAX(after_ns, slice->time.start_ns), MIN(before_ns, slice->time.stop_ns)};
 
-        if (interval_length(gap) > 0)
-            r = insert_part(series, at, slice, gap);
+        r = insert_part(
+            series, at, slice,
+            (struct interval){MAX(after_ns, slice->time.start_ns), MIN(before_ns, slice->time.stop_ns)});
         if (after_ns <= slice->time.start_ns)
             break;
     }
     return r < 0 ? r : limit_series(series, log->even_max ? log->even_max : SLICES_MAX, log->even_max > 0);
+}
+
+/* The times are chosen first, so that each slice's samples are folded once. */
+static int copy_series(struct usage_log *log, const struct slice_series *other, struct interval time,
+                       size_t slices, size_t samples) {
+    struct slice_series *series = find_or_add_series(log, other->nc_idx);
+    const struct usage_slice *next = other->items, *end = next + other->count;
+
+    if (!series || ARRAY_RESERVE(series->items, series->capacity, other->count) < 0)
+        return -ENOMEM;
+    for (const struct usage_slice *each = next; each < end; each++)
+        if (interval_overlap(each->time, time) > 0)
+            series->items[series->count++] = (struct usage_slice){
+                .time = {MAX(each->time.start_ns, time.start_ns), MIN(each->time.stop_ns, time.stop_ns)}};
+
+    int r = limit_series(series, slices, log->even_max > 0);
+    for (struct usage_slice *slice = series->items; slice < series->items + series->count && r == 0;
+         slice++) {
+        for (; next < end && next->time.start_ns < slice->time.stop_ns && r == 0; next++)
+            r = next->time.stop_ns > slice->time.start_ns ? take_in(slice, next) : 0;
+        sample_set_fold(&slice->samples, samples);
+    }
+    return r;
+}
+
+int usage_log_copy(struct usage_log *log, const struct usage_log *other, struct interval time, size_t slices,
+                   size_t samples) {
+    int r = 0;
+
+    for (size_t i = 0; i < other->count && r == 0; i++)
+        r = other->series[i].count > 0 ? copy_series(log, &other->series[i], time, slices, samples) : 0;
+    return r;
+}
+
+void usage_log_shift(struct usage_log *log, int64_t step_ns) {
+    for (size_t i = 0; i < log->count; i++)
+        for (size_t k = log->series[i].count; k-- > 0;) {
+            struct interval *time = &log->series[i].items[k].time;
+
+            time_shift(&time->start_ns, step_ns);
+            time_shift(&time->stop_ns, step_ns);
+            if (interval_length(*time) == 0)
+                remove_at(&log->series[i], k);
+        }
 }
 
 static int add_samples(struct usage_log *log, const struct fact *fact) {

@@ -14,6 +14,7 @@ struct usage_slice {
     struct interval time;
     struct usage usage;
     struct sample_set samples;
+    uint64_t grain_ns; /* if it is a part of a longer slice, that one's length */
 };
 
 /* Apart, and in order. */
@@ -36,14 +37,19 @@ struct usage_log {
 
 void usage_log_release(struct usage_log *log);
 
-/* Copies the part of the slice whose time the log does not have yet. Fails only with -ENOMEM. */
+/* Copies the slice, but for the time that the log has at least as finely. Fails only with -ENOMEM. */
 int usage_log_add(struct usage_log *log, int32_t nc_idx, const struct usage_slice *slice);
 
 /* Takes a FACT_USAGE, or one of the FACT_SAMPLES that follow it. Fails with -EBADMSG or -ENOMEM. */
 int usage_log_add_fact(struct usage_log *log, const struct fact *fact);
 
-/* Joins slices until each series has at most `max`. Fails only with -ENOMEM. */
-int usage_log_limit(struct usage_log *log, size_t max);
+/* Fills an empty log with a stretch of another, in at most so many slices for each series, of about so many
+ * samples each. Fails only with -ENOMEM. */
+int usage_log_copy(struct usage_log *log, const struct usage_log *other, struct interval time, size_t slices,
+                   size_t samples);
+
+/* After a step of the clock. */
+void usage_log_shift(struct usage_log *log, int64_t step_ns);
 
 /* NULL if there is none. */
 const struct slice_series *usage_log_series(const struct usage_log *log, int32_t nc_idx);

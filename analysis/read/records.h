@@ -7,7 +7,7 @@
 
 #include "common/event/event.h"
 
-#define RECORDS_VERSION 1U
+#define RECORDS_VERSION 2U
 #define PACKET_SIZE_MAX MIB
 
 enum packet_kind {

@@ -4,8 +4,8 @@
  * source-nkipy.c the files of AWS's tools. */
 #pragma once
 
-#include "analysis/model/fact-table.h"
 #include "analysis/model/finding.h"
+#include "analysis/model/usage-table.h"
 #include "analysis/read/process-table.h"
 #include "analysis/read/source.h"
 #include "common/trace/reader.h"
@@ -15,6 +15,8 @@
 struct statements {
     struct buffer facts; /* a line for each */
     struct frame_table frames;
+    struct buffer usage; /* a line for each item */
+    struct usage_table usage_table;
     struct origin *origins;
     size_t origin_count;
     size_t origin_capacity;
@@ -109,6 +111,8 @@ int source_apply_record(struct trace_source *source, struct source_core *core);
 /* source-facts.c */
 int source_take_frame(void *context, struct text value, struct error *error);
 int source_take_fact(void *context, struct text value, struct error *error);
+int source_take_sampled_frame(void *context, struct text value, struct error *error);
+int source_take_usage(void *context, struct text value, struct error *error);
 int source_apply_facts(struct trace_source *source);
 /* Unless it came after the window. */
 int source_keep_fact(const struct trace_source *source, struct process *process, const struct fact *fact);

@@ -78,6 +78,8 @@ void statements_release(struct statements *statements) {
     free(statements->spans);
     buffer_release(&statements->facts);
     frame_table_release(&statements->frames);
+    buffer_release(&statements->usage);
+    usage_table_release(&statements->usage_table);
     buffer_release(&statements->rows);
 }
 
@@ -172,6 +174,8 @@ const struct reader_section source_sections[] = {
     {"\"open_spans\"", take_open_span, .makes_document = false},
     {"\"frames\"", source_take_frame, .makes_document = false},
     {"\"facts\"", source_take_fact, .makes_document = false},
+    {"\"sampled_frames\"", source_take_sampled_frame, .makes_document = false},
+    {"\"usage\"", source_take_usage, .makes_document = false},
     {"\"lost\"", take_lost, .makes_document = false},
     {"\"filtered\"", take_filtered, .makes_document = false},
     {"\"cut\"", take_cut, .makes_document = false},

@@ -38,7 +38,7 @@ static int read_file(struct trace_source *source, struct paths *paths, size_t in
 
 /* The daemon */
 
-static int ask_for_records(struct connection *connection, bool brief, struct error *error) {
+static int ask_for_records(struct connection *connection, bool brief, bool with_usage, struct error *error) {
     CLEANUP(buffer_release) struct buffer request = {0};
     struct json json = {.out = &request};
 
@@ -46,6 +46,7 @@ static int ask_for_records(struct connection *connection, bool brief, struct err
     json_string(&json, "command", "records");
     json_u64(&json, "version", RECORDS_VERSION);
     json_bool(&json, "brief", brief);
+    json_bool(&json, "without_usage", !with_usage);
     selection_rings_to_json(&json);
     json_end_object(&json);
     return connection_ask(connection, &request, error);
@@ -66,10 +67,10 @@ static int read_preface(struct trace_source *source, struct connection *connecti
     return source_end(source, error);
 }
 
-static int read_daemon(struct trace_source *source, bool brief, struct progress *progress,
+static int read_daemon(struct trace_source *source, bool brief, bool with_usage, struct progress *progress,
                        struct error *error) {
     CLEANUP(connection_close) struct connection connection = CONNECTION_INIT;
-    int r = ask_for_records(&connection, brief, error);
+    int r = ask_for_records(&connection, brief, with_usage, error);
 
     if (r == 0)
         r = read_preface(source, &connection, error);
@@ -175,7 +176,7 @@ static int read_all(struct trace_source *source, char *const *operands, const st
     /* The rings may hold more executions than the daemon keeps, but no more than its history does. */
     bool brief = (input->records_suffice || paths->history_count > 0) && window.stop_ns == UINT64_MAX;
     if (r == 0 && asks_daemon)
-        r = read_daemon(source, brief, &progress, error);
+        r = read_daemon(source, brief, input->wants_usage, &progress, error);
     if (r == 0 && !wants_events && paths->history_count > 0)
         r = history_read(source, paths->histories, paths->history_count,
                          &(struct history_options){input->sink, judge_in_words, notice}, error);

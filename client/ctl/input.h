@@ -17,6 +17,7 @@
 struct input {
     struct source_options options; /* but for the filter, the window and the job */
     bool records_suffice;          /* the daemon need not send events, unless there is a window to cut */
+    bool wants_usage;              /* for the causes of slowness, or for sampled stacks */
     struct sink *sink;             /* may be NULL */
 };
 

@@ -48,8 +48,12 @@ libnrt_trace_hooks_la_SOURCES = \
 	client/relay/relay.h \
 	client/relay/session.c \
 	client/relay/session.h \
+	client/relay/stacks/cgroup.c \
+	client/relay/stacks/cgroup.h \
 	client/relay/stacks/exports.c \
 	client/relay/stacks/exports.h \
+	client/relay/stacks/followed.c \
+	client/relay/stacks/followed.h \
 	client/relay/stacks/last-stack.c \
 	client/relay/stacks/last-stack.h \
 	client/relay/stacks/look.c \
@@ -66,6 +70,8 @@ libnrt_trace_hooks_la_SOURCES = \
 	client/relay/stacks/python-objects.h \
 	client/relay/stacks/python.c \
 	client/relay/stacks/python.h \
+	client/relay/stacks/sampler.c \
+	client/relay/stacks/sampler.h \
 	client/relay/stacks/schedule.c \
 	client/relay/stacks/schedule.h \
 	client/relay/stacks/subject.c \

@@ -58,7 +58,7 @@ static void *keep_serving(void *unused) {
     pthread_detach(pthread_self());
     thread_begin(THREAD_NAME_RELAY);
     if (arbiter_settings())
-        watcher_start(arbiter_settings()->stacks);
+        watcher_start(arbiter_settings());
     for (uint64_t due = deadline_in(arbiter_poll_ns()); arbiter_has_session();) {
         uint32_t read = bell_read(&relay.question);
         uint64_t began = clock_ns(CLOCK_MONOTONIC);

@@ -49,6 +49,13 @@ static bool set_stacks(struct text value, struct relay_settings *settings) {
     return parse_switch(value, &settings->stacks) == 0;
 }
 
+static bool set_cgroup_directory(struct text value, struct relay_settings *settings) {
+    if (value.size >= sizeof(settings->cgroup_directory) || !text_starts_with(value, TEXT("/")))
+        return false;
+    *(char *)mempcpy(settings->cgroup_directory, value.data, value.size) = '\0';
+    return true;
+}
+
 const struct setting relay_setting_table[SETTING_COUNT] = {
     [SETTING_NC] = {"NRT_TRACE_NC", "cores from 0 to 255, as in 0,2,4-7", set_cores},
     [SETTING_TYPES] = {"NRT_TRACE_TYPES", "a list such as hardware,^cc_running", set_types},
@@ -57,6 +64,8 @@ const struct setting relay_setting_table[SETTING_COUNT] = {
                                   set_libnrt_ring_size},
     [SETTING_POLL_INTERVAL] = {"NRT_TRACE_POLL_INTERVAL", "a time from 1ms to 1h", set_poll_interval},
     [SETTING_STACKS] = {"NRT_TRACE_STACKS", "on or off", set_stacks},
+    [SETTING_CGROUP_DIRECTORY] = {"NRT_TRACE_CGROUP_DIR", "an absolute path of up to 255 bytes",
+                                  set_cgroup_directory},
 };
 
 int relay_settings_load(struct relay_settings *ret, struct error *error) {
@@ -66,6 +75,7 @@ int relay_settings_load(struct relay_settings *ret, struct error *error) {
         .libnrt_ring_size = LIBNRT_RING_DEFAULT,
         .poll_ns = POLL_DEFAULT_NS,
         .stacks = true,
+        .cgroup_directory = "/sys/fs/cgroup",
     };
 
     for (size_t i = 0; i < SETTING_COUNT; i++) {

@@ -11,6 +11,7 @@ struct relay_settings {
     uint32_t libnrt_ring_size; /* the same for libnrt, between two polls */
     uint64_t poll_ns;
     bool stacks;
+    char cgroup_directory[256];
 };
 
 enum {
@@ -20,6 +21,7 @@ enum {
     SETTING_LIBNRT_RING_SIZE,
     SETTING_POLL_INTERVAL,
     SETTING_STACKS,
+    SETTING_CGROUP_DIRECTORY,
     SETTING_COUNT,
 };
 

@@ -77,6 +77,8 @@ static int start(struct client *client, struct request *request, bool as_records
                                          .whole_records = as_records};
     reading_filter(request, &taking->snapshot.filter);
     request_bool(request, "brief", &taking->snapshot.header.brief);
+    if (as_records)
+        request_bool(request, "without_usage", &taking->snapshot.without_usage);
     taking->snapshot.filter.users = access_take_uid(client, request);
     if (request_text(request, "job_id", &job_id)) {
         snprintf(taking->job_id, sizeof(taking->job_id), "%.*s", TEXT_ARG(job_id));

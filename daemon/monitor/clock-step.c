@@ -34,6 +34,7 @@ static void shift_process(struct watched *watched, int64_t step_ns) {
         if (process->facts.items[i].kind == FACT_DRIVER)
             time_shift(&process->facts.items[i].driver.rose_ns, step_ns);
     }
+    usage_log_shift(&process->facts.usage, step_ns);
     METER_FOREACH(meter, watched)
         shift_meter(meter, step_ns);
 }

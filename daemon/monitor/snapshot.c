@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/monitor/snapshot.h"
 
-#include "analysis/model/fact-table.h"
+#include "analysis/model/usage-table.h"
 #include "analysis/read/source.h"
 #include "daemon/monitor/driver.h"
 #include "daemon/store/origin.h"
@@ -16,6 +16,11 @@
 #define BRIEF_MARKS_MAX 4U
 /* Facts take at most a tenth of the room, and no more than this for each process. */
 #define FACT_BYTES_PER_PROCESS (64 * KIB)
+/* Usage takes at most a sixth of the room, and no more than this for each process, or the second for all. */
+#define USAGE_BYTES_PER_PROCESS (8 * KIB)
+#define USAGE_BYTES_FOR_FEW (512 * KIB)
+/* In a small space, longer would be too coarse to be of use. */
+#define BRIEF_USAGE_REACH_NS NS_PER_HOUR
 /* Periods cover at least this, however little room there is. */
 #define BRIEF_REACH_NS (10 * NS_PER_MINUTE)
 /* More than an event of a real job takes, once compressed. */
@@ -35,10 +40,12 @@ struct taking {
     struct entry *entries;
     size_t count;
     size_t capacity;
+    struct buffer usage; /* its members, after a comma */
 };
 
 static void taking_release(struct taking *taking) {
     free(taking->entries);
+    buffer_release(&taking->usage);
 }
 
 struct snapshot_header snapshot_header_of(const struct store *store) {
@@ -291,6 +298,26 @@ static void put_facts(const struct taking *taking, struct json *json) {
     fact_table_put(json, owners, count, MIN(preface_limit(taking) / 10, count * FACT_BYTES_PER_PROCESS));
 }
 
+static void take_usage(struct taking *taking) {
+    const struct watched *processes = taking->monitor->processes;
+    CLEANUP(freep) struct usage_owner *owners = calloc(HASH_COUNT(processes) + 1, sizeof(*owners));
+    uint64_t room = preface_limit(taking) / 6,
+             reach_ns = preface_limit(taking) < UINT64_MAX ? BRIEF_USAGE_REACH_NS : UINT64_MAX;
+    struct origin origin;
+    size_t count = 0;
+
+    taking->usage.failed |= !owners;
+    for (const struct watched *each = processes; each && owners; each = each->hh.next)
+        if (each->process.facts.usage.count > 0 && take_origin(taking, each->producer, &origin))
+            owners[count++] =
+                (struct usage_owner){each->id,
+                                     &each->process.facts.usage,
+                                     {saturating_sub(each->process.latest_ns, reach_ns), UINT64_MAX}};
+    room = MIN(room, MAX(count * USAGE_BYTES_PER_PROCESS, USAGE_BYTES_FOR_FEW));
+    usage_table_put(&(struct json){.out = &taking->usage, .need_comma = true}, owners, count,
+                    (struct usage_limits){room, SLICES_MAX, false});
+}
+
 /* With at most `most` executions of each core. A reader needs the catalog before the cores that fill it. */
 static void put_preface(const struct taking *taking, size_t most, struct buffer *out) {
     CLEANUP(catalog_release) struct catalog catalog = {0};
@@ -306,11 +333,12 @@ static void put_preface(const struct taking *taking, size_t most, struct buffer 
         driver_to_json(taking->monitor, &json);
     put_processes(taking, &json);
     put_facts(taking, &json);
+    buffer_append(out, buffer_text(&taking->usage));
     catalog_put(&json, &catalog);
     buffer_append(out, buffer_text(&cores));
     put_open_spans(taking, MAX(most, BRIEF_SPANS_MIN), &json);
     buffer_append_char(out, ',');
-    out->failed |= cores.failed;
+    out->failed |= cores.failed || taking->usage.failed;
 }
 
 static void put_fitting_preface(const struct taking *taking, struct buffer *out) {
@@ -346,6 +374,8 @@ int snapshot_begin(struct snapshot *snapshot, struct monitor *monitor, struct fe
         return r;
     snapshot->header.taken_ns = monitor->now_ns;
     snapshot->header.cut = snapshot->size_max > 0 && cut_to_size(snapshot, &feed->scan);
+    if (!snapshot->without_usage)
+        take_usage(&taking);
     put_fitting_preface(&taking, out);
     return out->failed ? -ENOMEM : 0;
 }

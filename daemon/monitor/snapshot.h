@@ -12,6 +12,7 @@ struct snapshot {
     const char *job;    /* NULL for all */
     uint64_t size_max;  /* once compressed; 0 for any */
     bool whole_records; /* though it is brief, it need not be small */
+    bool without_usage;
 };
 
 /* With the version, the host and the boot. */

@@ -3,8 +3,15 @@
 
 #include "common/base/clock.h"
 
+static bool usage_tells_of_throttling(const char *figures) {
+    _Static_assert(USAGE_THROTTLED == 0, "it is the first");
+    return strcspn(figures, ",") > 0;
+}
+
 /* A job could otherwise charge the hardware with its own fault. */
 static bool is_for_a_job_to_say(const struct region *region, const struct fact *fact) {
+    if (fact->kind == FACT_USAGE)
+        return fact->nc_idx == FACT_NO_CORE && !usage_tells_of_throttling(fact->usage.figures);
     return fact->kind != FACT_DRIVER && fact->kind != FACT_LOSS &&
            fact->nc_idx < (int32_t)region->geometry.core_count;
 }

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from engines import conda
 from stacks import LIBNRT, SCRIPT, Rank, place
+from system.test_samples import test_a_rank_and_its_workers_are_measured_and_sampled  # noqa: F401
 from system.test_stacks import *  # noqa: F401,F403
 from system.test_stacks import main_thread, within
 

@@ -39,6 +39,6 @@ endif
 
 TESTS += tests/system/test_facts.py
 TESTS += tests/system/test_origin.py tests/system/test_preload.py tests/system/test_python.py tests/system/test_relay.py
-EXTRA_DIST += tests/system/stacks.py tests/system/stopping.py
+EXTRA_DIST += tests/system/stacks.py tests/system/stopping.py tests/system/usage.py tests/system/working.py
 EXTRA_DIST += tests/system/slow-rank.py tests/system/slowing.py
 TESTS += tests/system/test_stacks.py

@@ -88,6 +88,8 @@ static void add_stack(struct visit *visit, uint64_t state, size_t size, struct f
 static void add_wait(const struct visit *visit, int folder, struct thread_fact *thread) {
     uint64_t lock = task_read_wait(folder, thread);
 
+    if (thread->state == THREAD_SLEEPING || thread->state == THREAD_UNINTERRUPTIBLE)
+        task_read_wchan(folder, thread);
     if (visit->gil.address && lock - visit->gil.address < GIL_SIZE)
         thread->wait = THREAD_WAIT_GIL;
 }

@@ -13,17 +13,16 @@
 /* From 3.13 on, these are the places in the _Py_DebugOffsets at the start of _PyRuntime that hold the
  * offsets.
  */
-static const struct python_layout layouts[] =
-    {
-        /* clang-format off */
-    /*   runtime     interpreter       thread             frame               code                      string */
-    { 9, 40, 352,    0,  8, 872,       8, 176,  24, 0,    24,  32, 104,   0,  112, 104,  40, 120,   0,  48, 72},
-    {10, 40, 352,    0,  8, 872,       8, 176,  24, 0,    24,  32,  96,   0,  112, 104,  40, 120,   0,  48, 72},
-    {11, 48, 360,    0, 16, 904,       8, 152,  56, 8,    48,  32,  56,  69,  120, 112,  72, 136, 184,  48, 72},
-    {12, 48,   0,  384, 72, 352,       8, 136,  56, 0,     8,   0,  56,  70,  120, 112,  68, 136, 192,  40, 56},
-    {13, 40,   0,  112, 72,  96,     168, 192, 184, 0,   232, 240, 248, 264,  288, 280, 312, 304, 344,  40, 56},
-    {14, 40,   0,  120, 72, 104,     192, 216, 208, 0,   256, 264, 272, 288,  328, 320, 352, 344, 384,  40, 56},
-        /* clang-format on */
+static const struct python_layout layouts[] = {
+    /* clang-format off */
+    /*   runtime     interpreter       thread             frame               code                      string   collector */
+    { 9, 40, 352,    0,  8, 872,       8, 176,  24, 0,    24,  32, 104,   0,  112, 104,  40, 120,   0,  48, 72,    0, 816},
+    {10, 40, 352,    0,  8, 872,       8, 176,  24, 0,    24,  32,  96,   0,  112, 104,  40, 120,   0,  48, 72,    0, 816},
+    {11, 48, 360,    0, 16, 904,       8, 152,  56, 8,    48,  32,  56,  69,  120, 112,  72, 136, 184,  48, 72,    0, 848},
+    {12, 48,   0,  384, 72, 352,       8, 136,  56, 0,     8,   0,  56,  70,  120, 112,  68, 136, 192,  40, 56,    0, 312},
+    {13, 40,   0,  112, 72,  96,     168, 192, 184, 0,   232, 240, 248, 264,  288, 280, 312, 304, 344,  40, 56,   80, 576},
+    {14, 40,   0,  120, 72, 104,     192, 216, 208, 0,   256, 264, 272, 288,  328, 320, 352, 344, 384,  40, 56,   88, 656},
+    /* clang-format on */
 };
 
 /* Py_Version is as new as 3.11. Before that, a version is known by a function that it added. */
@@ -49,7 +48,7 @@ static bool take_published(struct python_layout *layout, const struct memory *me
         &layout->thread_frame,        &layout->frame_back,      &layout->frame_code,
         &layout->frame_instruction,   &layout->frame_owner,     &layout->code_name,
         &layout->code_file,           &layout->code_first_line, &layout->code_lines,
-        &layout->code_instructions,
+        &layout->code_instructions,   &layout->interpreter_gc,  &layout->gc_collecting,
     };
     struct {
         char cookie[8];

@@ -46,6 +46,8 @@ struct python_layout {
     uint32_t code_instructions; /* from 3.11 on */
     uint32_t ascii_data;
     uint32_t wide_data;
+    uint32_t interpreter_gc;
+    uint32_t gc_collecting; /* an int */
 };
 
 /* The N of 3.N, or 0 for what is no ordinary release. */

@@ -70,6 +70,10 @@ struct python_gil python_gil(const struct python *python) {
     return (struct python_gil){gil, is_locked ? follow(python, gil, GIL_HOLDER) : 0};
 }
 
+bool python_is_collecting(const struct python *python) {
+    return (int32_t)of_interpreter(python, python->layout.interpreter_gc + python->layout.gc_collecting) == 1;
+}
+
 static uint64_t innermost_frame(const struct python *python, uint64_t state) {
     uint64_t frame = follow(python, state, python->layout.thread_frame);
     bool is_indirect = python->layout.minor == 11 || python->layout.minor == 12;

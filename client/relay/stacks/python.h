@@ -56,6 +56,9 @@ size_t python_threads(const struct python *python, struct python_thread *ret, si
 
 struct python_gil python_gil(const struct python *python);
 
+/* Whether the main interpreter is collecting garbage. */
+bool python_is_collecting(const struct python *python);
+
 /* Replaces `stack` with one of at most about `size` bytes, which is empty if the thread runs no Python. The
  * middle of a deeper stack is left out. False if the thread kept changing it. */
 bool python_stack(struct python *python, uint64_t state, size_t size, struct buffer *stack);

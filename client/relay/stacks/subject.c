@@ -68,9 +68,13 @@ int subject_open(struct subject *subject, uint32_t pid, bool with_stacks) {
 
     int r = with_stacks ? find_python(subject) : -ECANCELED;
     subject->no_stack = r == 0 ? NULL : with_stacks ? explain_failure(r) : "NRT_TRACE_STACKS is off";
-    subject->thread_count =
-        r == 0 ? python_threads(&subject->python, subject->threads, PYTHON_THREADS_MAX) : 0;
+    subject_list_threads(subject);
     return 0;
+}
+
+void subject_list_threads(struct subject *subject) {
+    subject->thread_count =
+        subject->no_stack ? 0 : python_threads(&subject->python, subject->threads, PYTHON_THREADS_MAX);
 }
 
 void subject_close(struct subject *subject) {

@@ -28,5 +28,8 @@ struct workspace {
 int subject_open(struct subject *subject, uint32_t pid, bool with_stacks);
 void subject_close(struct subject *subject);
 
+/* Brings `threads` up to date. */
+void subject_list_threads(struct subject *subject);
+
 /* The address of the thread's state in Python, or 0. */
 uint64_t subject_python_state(const struct subject *subject, uint32_t tid);

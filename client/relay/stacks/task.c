@@ -5,6 +5,7 @@
 #include "common/base/clock.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 
@@ -27,28 +28,79 @@ static enum thread_state state_of(struct text letter) {
     }
 }
 
+/* The words of "stat" after the name, and those of "io". */
+enum {
+    STAT_STATE = 0,
+    STAT_MINOR_FAULTS = 7,
+    STAT_MAJOR_FAULTS = 9,
+    STAT_USER_TICKS = 11,
+    STAT_SYSTEM_TICKS = 12,
+    STAT_RESIDENT_PAGES = 21,
+    IO_READ = 1,
+    IO_WRITTEN = 3,
+    IO_STORAGE_READ = 9,
+    IO_STORAGE_WRITTEN = 11,
+};
+
+static uint64_t number_at(struct text words, size_t index) {
+    return proc_number(proc_word(words, index));
+}
+
+static uint64_t ns_of_ticks(struct text stat, size_t index) {
+    return number_at(stat, index) * (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+static uint64_t cpu_ns_of(struct text stat) {
+    return ns_of_ticks(stat, STAT_USER_TICKS) + ns_of_ticks(stat, STAT_SYSTEM_TICKS);
+}
+
 bool task_read(int folder, struct thread_fact *thread, struct task_usage *ret) {
-    /* The words of "stat" after the name, and those of "io". */
-    enum {
-        STATE = 0,
-        USER_TICKS = 11,
-        SYSTEM_TICKS = 12,
-        READ = 1,
-        WRITTEN = 3
-    };
     struct text stat = proc_read(folder, "stat", (char[512]){0}, 512);
     const char *name = strchr(stat.data, '('), *name_end = strrchr(stat.data, ')');
 
     if (!name || name_end < name)
         return false;
 
-    struct text words = text_of(name_end + 1), io = proc_read(folder, "io", (char[128]){0}, 128);
-    uint64_t ticks = proc_number(proc_word(words, USER_TICKS)) + proc_number(proc_word(words, SYSTEM_TICKS));
+    struct text words = text_of(name_end + 1);
     snprintf(thread->name, sizeof(thread->name), "%.*s", TEXT_ARG(text_between(name + 1, name_end)));
-    thread->state = state_of(proc_word(words, STATE));
-    *ret = (struct task_usage){ticks * (NS_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK)),
-                               proc_number(proc_word(io, READ)), proc_number(proc_word(io, WRITTEN)),
-                               io.size > 0};
+    thread->state = state_of(proc_word(words, STAT_STATE));
+    if (!ret)
+        return true;
+
+    struct text io = proc_read(folder, "io", (char[128]){0}, 128);
+    *ret =
+        (struct task_usage){cpu_ns_of(words), number_at(io, IO_READ), number_at(io, IO_WRITTEN), io.size > 0};
+    return true;
+}
+
+static double sum_of_io(struct text io, size_t read, size_t written) {
+    return io.size > 0 ? (double)number_at(io, read) + (double)number_at(io, written) : NAN;
+}
+
+/* "schedstat" has the time on a CPU and the wait for one. It is zeros in a kernel that counts neither. */
+bool task_read_totals(int folder, struct task_totals *ret) {
+    const char *name_end = strrchr(proc_read(folder, "stat", (char[512]){0}, 512).data, ')');
+    struct text stat = text_of(name_end ? name_end + 1 : "");
+
+    if (!name_end || state_of(proc_word(stat, STAT_STATE)) == THREAD_ZOMBIE)
+        return false;
+
+    struct text io = proc_read(folder, "io", (char[256]){0}, 256);
+    struct text schedule = proc_read(folder, "schedstat", (char[64]){0}, 64);
+    bool is_timed = number_at(schedule, 0) > 0;
+    *ret = (struct task_totals){{
+        [THREADS_COUNT] = 1,
+        [THREADS_CPU] = (double)(is_timed ? number_at(schedule, 0) : cpu_ns_of(stat)) / NS_PER_SEC,
+        [THREADS_CPU_WAIT] = is_timed ? (double)number_at(schedule, 1) / NS_PER_SEC : NAN,
+        [THREADS_MINOR_FAULTS] = (double)number_at(stat, STAT_MINOR_FAULTS),
+        [THREADS_MAJOR_FAULTS] = (double)number_at(stat, STAT_MAJOR_FAULTS),
+        [THREADS_IO_BYTES] = sum_of_io(io, IO_READ, IO_WRITTEN),
+        [THREADS_STORAGE_BYTES] = sum_of_io(io, IO_STORAGE_READ, IO_STORAGE_WRITTEN),
+        [THREADS_SYSTEM] = (double)ns_of_ticks(stat, STAT_SYSTEM_TICKS) / NS_PER_SEC,
+        [THREADS_BLOCKED] = NAN,
+        [THREADS_COLLECTING] = NAN,
+        [THREADS_RESIDENT] = (double)number_at(stat, STAT_RESIDENT_PAGES) * (double)sysconf(_SC_PAGESIZE),
+    }};
     return true;
 }
 
@@ -128,6 +180,11 @@ static enum thread_wait wait_in_function(const char *function) {
     return THREAD_WAIT_UNKNOWN;
 }
 
+void task_read_wchan(int folder, struct thread_fact *thread) {
+    if (text_equal(proc_read(folder, "wchan", thread->wchan, sizeof(thread->wchan)), TEXT("0")))
+        thread->wchan[0] = '\0';
+}
+
 /* "syscall" has the call's number and its arguments, -1 outside one, or "running". It is closed to us in a
  * process that is not dumpable. A call that a stop interrupted goes on as restart_syscall. */
 uint64_t task_read_wait(int folder, struct thread_fact *thread) {
@@ -140,11 +197,10 @@ uint64_t task_read_wait(int folder, struct thread_fact *thread) {
         thread->state = THREAD_RUNNING;
         return 0;
     }
-    if (text_equal(proc_read(folder, "wchan", thread->wchan, sizeof(thread->wchan)), TEXT("0")))
-        thread->wchan[0] = '\0';
-    if (call.size == 0 || proc_number(call) == SYS_restart_syscall)
+    if (call.size == 0 || proc_number(call) == SYS_restart_syscall) {
+        task_read_wchan(folder, thread);
         thread->wait = wait_in_function(thread->wchan);
-    else if (call.data[0] == '-')
+    } else if (call.data[0] == '-')
         thread->wait = THREAD_WAIT_PAGE;
     else
         thread->wait = wait_in_call(folder, (long)proc_number(call), first, second);

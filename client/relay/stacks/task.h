@@ -11,8 +11,19 @@ struct task_usage {
     bool has_io;
 };
 
-/* Fills in the name and the state. False if the thread is gone. */
+/* Fills in the name and the state. `ret` may be NULL. False if the thread is gone. */
 bool task_read(int folder, struct thread_fact *thread, struct task_usage *ret);
+
+/* Those of analysis/model/usage.h that the kernel counts, in seconds and bytes. NAN where it does not. */
+struct task_totals {
+    double figures[THREAD_FIGURE_COUNT];
+};
+
+/* False if the thread is gone, or has ended. */
+bool task_read_totals(int folder, struct task_totals *ret);
+
+/* Fills in the kernel's function in which it waits. */
+void task_read_wchan(int folder, struct thread_fact *thread);
 
 /* Fills in what it waits for. Returns the address of the lock, if it waits for one, or else 0. */
 uint64_t task_read_wait(int folder, struct thread_fact *thread);

@@ -4,11 +4,14 @@
 #include "client/producer/thread.h"
 #include "client/relay/stacks/last-stack.h"
 #include "client/relay/stacks/look.h"
+#include "client/relay/stacks/sampler.h"
 #include "client/relay/stacks/schedule.h"
 
 #include <linux/close_range.h>
 
 #define SAMPLE_INTERVAL_NS NS_PER_SEC
+/* A process is measured for so long after its last execution, since that wait may be what makes it slow. */
+#define AT_WORK_NS NS_PER_MINUTE
 /* The longest that the job waits for its last stack. It does not wait again until that one has been taken. */
 #define PATIENCE_NS NS_PER_SEC
 /* A launcher's prefix and colours may come before Python's own words. */
@@ -27,6 +30,8 @@ static struct {
     _Atomic bool stopping;
     _Atomic bool has_stacks; /* as far as is known */
     _Atomic uint64_t unpaid_ns;
+    _Atomic uint64_t at_work_until_ns;
+    _Atomic uint32_t executing[CORES_MAX]; /* the thread that last fed each core, or 0 */
     struct bell question, answer;
     struct requests requests;
 } watcher;
@@ -37,7 +42,7 @@ static struct plan {
     bool with_stacks;
     struct schedule schedule;
     struct core_set progress; /* since the last tick */
-    uint32_t executing[CORES_MAX], last_executing;
+    uint32_t last_executing;
     uint64_t sampled_ns;
 } plan;
 
@@ -47,6 +52,9 @@ static struct work {
     struct workspace workspace;
     struct last_stack last;
     struct look look;
+    struct sampler sampler;
+    uint64_t round_due_ns;
+    struct relay_settings settings;
 } * work;
 
 static void take_last_stack(enum stack_occasion occasion, uint32_t tid) {
@@ -85,6 +93,18 @@ static void serve(struct requests *requests) {
     }
 }
 
+/* Returns when to wake. */
+static uint64_t measure(void) {
+    uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+
+    if (work->has_descriptors && now_ns < watcher.at_work_until_ns)
+        return now_ns < work->round_due_ns
+                   ? work->round_due_ns
+                   : (work->round_due_ns = sampler_run(&work->sampler, &work->workspace));
+    sampler_rest(&work->sampler, &work->workspace);
+    return now_ns + NS_PER_HOUR;
+}
+
 static void *keep_watching(void *unused) {
     thread_begin(THREAD_NAME_WATCHER);
     work->has_descriptors = close_range(0, ~0U, CLOSE_RANGE_UNSHARE) == 0;
@@ -94,7 +114,7 @@ static void *keep_watching(void *unused) {
         stopping = watcher.stopping;
         serve(&watcher.requests);
         if (!stopping)
-            bell_wait(&watcher.question, read, deadline_in(NS_PER_HOUR));
+            bell_wait(&watcher.question, read, measure());
     }
     thread_end();
     return unused;
@@ -106,13 +126,26 @@ static void free_work(void) {
     free(TAKE_PTR(work));
 }
 
-void watcher_start(bool with_stacks) {
+static void prepare_sampler(const struct relay_settings *settings) {
+    for (size_t core = 0; core < CORES_MAX; core++)
+        watcher.executing[core] = 0;
+    watcher.at_work_until_ns = 0;
+    work->sampler.executing = watcher.executing;
+    work->settings = *settings;
+    work->sampler.cgroup_root = work->settings.cgroup_directory;
+    work->sampler.followed.with_stacks = settings->stacks;
+}
+
+void watcher_start(const struct relay_settings *settings) {
+    bool with_stacks = settings->stacks;
+
     plan = (struct plan){.with_stacks = with_stacks, .schedule.began_ns = clock_ns(CLOCK_MONOTONIC)};
     watcher.requests = (struct requests){.sample = with_stacks ? (uint32_t)getpid() : 0};
     watcher.stopping = false;
     watcher.has_stacks = with_stacks;
     if (!(work = calloc(1, sizeof(*work))))
         return;
+    prepare_sampler(settings);
     if (buffer_reserve(&work->workspace.stack, 2 * STACK_SIZE_MAX) &&
         buffer_reserve(&work->workspace.json, 8 * STACK_SIZE_MAX) &&
         thread_start(&plan.thread, keep_watching, NULL) == 0)
@@ -133,7 +166,7 @@ void watcher_stop(void) {
 void watcher_note_progress(uint32_t core, uint32_t tid) {
     core_set_add(&plan.progress, core);
     if (tid)
-        plan.executing[core] = plan.last_executing = tid;
+        atomic_store_explicit(&watcher.executing[core], plan.last_executing = tid, memory_order_relaxed);
 }
 
 static bool take_progress(uint64_t now_ns) {
@@ -148,12 +181,18 @@ static bool take_progress(uint64_t now_ns) {
     return any;
 }
 
+/* The watcher is awake often enough to find this by itself. */
 static void ask_for_sample(uint64_t now_ns) {
     if (!watcher.has_stacks || watcher.requests.sample || now_ns < plan.sampled_ns + SAMPLE_INTERVAL_NS)
         return;
     plan.sampled_ns = now_ns;
     watcher.requests.sample = plan.last_executing ? plan.last_executing : (uint32_t)getpid();
-    bell_ring(&watcher.question);
+}
+
+static void note_work(uint64_t now_ns) {
+    ask_for_sample(now_ns);
+    if (atomic_exchange(&watcher.at_work_until_ns, now_ns + AT_WORK_NS) <= now_ns + NS_PER_SEC)
+        bell_ring(&watcher.question);
 }
 
 static void ask_for_look(uint64_t now_ns) {
@@ -166,7 +205,8 @@ static void ask_for_look(uint64_t now_ns) {
         return;
     request->with_stacks = plan.with_stacks;
     request->continues = due == LOOK_AGAIN;
-    memcpy(request->executing, plan.executing, sizeof(plan.executing));
+    for (size_t core = 0; core < CORES_MAX; core++)
+        request->executing[core] = watcher.executing[core];
     watcher.requests.look = true;
     bell_ring(&watcher.question);
 }
@@ -175,7 +215,7 @@ void watcher_tick(void) {
     uint64_t now_ns = clock_ns(CLOCK_MONOTONIC);
 
     if (take_progress(now_ns))
-        ask_for_sample(now_ns);
+        note_work(now_ns);
     if (!watcher.requests.look)
         ask_for_look(now_ns);
 }

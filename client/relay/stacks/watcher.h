@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The thread that looks at the job when it stops, and keeps its last stack.
+/* The thread that samples the job while it works, looks at it when it stops, and keeps its last stack.
  *
  * It is not the thread that fetches, for two reasons. It opens files, so it needs a table of descriptors of
  * its own. And it may block for good, on a mount that is dead, where nothing that the job waits for may. */
 #pragma once
 
 #include "analysis/model/fact.h"
+#include "client/relay/settings.h"
 
 /* These are for the relay's thread. Without a watcher, a job only lacks these facts. */
-void watcher_start(bool with_stacks);
+void watcher_start(const struct relay_settings *settings);
 void watcher_stop(void);
 
 /* For each event of an execution or a load. `tid` is the thread that made the call, or 0. */
