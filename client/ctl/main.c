@@ -9,29 +9,80 @@
 
 REGISTRY(verbs, const struct verb);
 
-/* The verb that follows `previous` in the alphabet. */
-static const struct verb *next_verb(const char *previous) {
-    const struct verb *next = NULL;
+/* The order of --help. A verb that is not listed comes last. */
+static const struct task {
+    const char *heading;
+    const char *verbs[8];
+} tasks[] = {
+    {"Every day", {"run", "diagnose", "top", "history", "doctor"}},
+    {"See where the time goes", {"summary", "executions", "compare", "tree", "export"}},
+    {"Watch a host", {"watch", "stalls", "metrics", "status"}},
+    {"Save and read events", {"snapshot", "fetch", "follow", "cursors"}},
+    {"Try it without hardware", {"simulate", "import"}},
+    {"Profile WebAssembly", {"wasm-profile", "wasm-instrument"}},
+};
 
+static const struct verb *find_verb(const char *name) {
     for (const struct verb *const *verb = verbs_begin; verb < verbs_end; verb++)
-        if (strcmp((*verb)->name, previous) > 0 && (!next || strcmp((*verb)->name, next->name) < 0))
-            next = *verb;
-    return next;
+        if (streq((*verb)->name, name))
+            return *verb;
+    return NULL;
+}
+
+static bool has_task(const struct verb *verb) {
+    for (const struct task *task = tasks; task < tasks + ELEMENTSOF(tasks); task++)
+        for (const char *const *name = task->verbs; *name; name++)
+            if (streq(*name, verb->name))
+                return true;
+    return false;
+}
+
+/* Prints the heading before its first verb. */
+static void print_verb(FILE *stream, const char **heading, const struct verb *verb) {
+    if (!verb)
+        return;
+    if (*heading)
+        fprintf(stream, "\n%s:\n", TAKE(*heading, NULL));
+    fprintf(stream, "  %-17s%s\n", verb->name, verb->summary);
+}
+
+static void print_verbs(FILE *stream) {
+    const char *heading;
+
+    for (const struct task *task = tasks; task < tasks + ELEMENTSOF(tasks); task++) {
+        heading = task->heading;
+        for (const char *const *name = task->verbs; *name; name++)
+            print_verb(stream, &heading, find_verb(*name));
+    }
+    heading = "Other";
+    for (const struct verb *const *verb = verbs_begin; verb < verbs_end; verb++)
+        if (!has_task(*verb))
+            print_verb(stream, &heading, *verb);
 }
 
 static void print_help(FILE *stream) {
     fputs("Usage: nrt-tracectl COMMAND [OPTION]...\n"
-          "Reads the Neuron traces that nrt-traced records.\n\nCommands:\n",
+          "Finds why a Neuron job hung, crashed or ran slowly, from what nrt-traced recorded.\n",
           stream);
-    for (const struct verb *verb = next_verb(""); verb; verb = next_verb(verb->name))
-        fprintf(stream, "  %-17s%s\n", verb->name, verb->summary);
+    print_verbs(stream);
     fputs("\nExamples:\n"
           "  nrt-tracectl run -- python train.py   trace a job without changing it\n"
-          "  nrt-tracectl summary                  see where its time goes\n"
-          "  nrt-tracectl fetch -o trace.json      save its events\n\n"
+          "  nrt-tracectl diagnose                 name the rank that is to blame\n"
+          "  nrt-tracectl summary                  see where its time goes\n\n"
           "'nrt-tracectl COMMAND --help' describes a command, and --version names this release.\n"
           "NRT_TRACE_DIR is the daemon's folder, /run/nrt-trace by default.\n",
           stream);
+}
+
+static int run_verb(const struct verb *verb, int argc, char **argv, struct error *error) {
+    int r = verb_parse(verb, argc, argv, error);
+
+    if (r >= 0)
+        r = verb->run(argv + r, error);
+    if (r == -EUSAGE)
+        snprintf(strchr(error->message, '\0'), sizeof(error->message) - strlen(error->message),
+                 "; see 'nrt-tracectl %s --help'", verb->name);
+    return r;
 }
 
 static int run(int argc, char **argv, struct error *error) {
@@ -39,18 +90,10 @@ static int run(int argc, char **argv, struct error *error) {
 
     if (argc == 2 && streq(argv[0], "help"))
         argv[0] = TAKE(argv[1], help_flag);
-    for (const struct verb *const *verb = verbs_begin; verb < verbs_end; verb++)
-        if (streq((*verb)->name, argv[0])) {
-            int first = verb_parse(*verb, argc, argv, error);
 
-            if (first >= 0)
-                first = (*verb)->run(argv + first, error);
-            if (first == -EUSAGE)
-                snprintf(strchr(error->message, '\0'), sizeof(error->message) - strlen(error->message),
-                         "; see 'nrt-tracectl %s --help'", argv[0]);
-            return first;
-        }
-
+    const struct verb *verb = find_verb(argv[0]);
+    if (verb)
+        return run_verb(verb, argc, argv, error);
     if (streq(argv[0], "--help") || streq(argv[0], "-h") || streq(argv[0], "help"))
         print_help(stdout);
     else if (streq(argv[0], "--version"))

@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import BUILD, DATA, PATIENCE, SOURCE, wait_for
+from harness import BUILD, DATA, PATIENCE, SOURCE, ctl, wait_for
 
 DOCS = SOURCE / "docs"
 PAGES = [SOURCE / "README.md", *sorted(DOCS.rglob("*.md"))]
@@ -104,6 +104,15 @@ def test_every_public_name_is_documented():
     assert sorted(names - words) == []
 
 
+def test_help_puts_each_command_under_one_task():
+    tasks = re.findall(r"(?m)^([A-Z].*):\n((?:  [a-z-]+  +[A-Z].*\n)+)", ctl("--help").stdout.decode())
+    listed = [line.split()[0] for _, lines in tasks for line in lines.splitlines()]
+    sources = "".join(path.read_text() for path in (SOURCE / "client").rglob("*.c"))
+
+    assert sorted(listed) == sorted(re.findall(r'const struct verb \w+ = \{\s+\.name = "(.*)"', sources))
+    assert listed[:2] == ["run", "diagnose"] and "Other" not in dict(tasks)
+
+
 def test_the_documented_defaults(folder, start_daemon):
     documented = re.findall(r"(?m)^\| `([A-Z]\w+)` \| (\S+) \|", (DOCS / "reference/configuration.md").read_text())
     shipped = re.findall(r"(?m)^#(\w+)=(.*)", (SOURCE / "systemd/nrt-traced.conf").read_text())
@@ -119,6 +128,7 @@ def test_the_documented_defaults(folder, start_daemon):
     "typed, offered",
     [
         ("nrt-tracectl st", "stalls status"),
+        ("nrt-tracectl nrt", ""),
         ("nrt-tracectl fetch --w", "--whole-spans --with-pid --with-marks"),
         ("nrt-tracectl tree --format ''", "table json folded svg"),
         ("nrt-tracectl fetch --clock = h", "host"),
