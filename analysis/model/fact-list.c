@@ -8,7 +8,7 @@
 /* For the process, and for each of its cores. */
 static const size_t kept_max[FACT_KIND_COUNT] = {
     [FACT_DRIVER] = 1,  [FACT_EXIT] = 1,   [FACT_KILL] = 4,     [FACT_FAILURE] = 8, [FACT_TIMEOUT] = 1,
-    [FACT_MEMORY] = 16, [FACT_PAUSE] = 16, [FACT_THREAD] = 256, [FACT_STACK] = 1,
+    [FACT_MEMORY] = 16, [FACT_PAUSE] = 16, [FACT_THREAD] = 256, [FACT_STACK] = 1,   [FACT_LIBNRT] = 1,
 };
 #define STACK_BYTES_MAX (128 * KIB)
 

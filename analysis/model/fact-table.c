@@ -43,6 +43,8 @@ static enum worth worth_of(const struct fact_list *list, const struct fact *fact
             return WORTH_LEAST;
         return thread->parent_pid == 0 && (thread->executes || thread->tid == thread->pid) ? WORTH_PLACE
                                                                                            : WORTH_COMPANY;
+    case FACT_LIBNRT:
+        return WORTH_LEAST;
     default:
         return WORTH_STATE;
     }

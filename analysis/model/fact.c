@@ -90,6 +90,15 @@ static const struct json_member stack_members[] = {
     {0},
 };
 
+static const struct json_member libnrt_members[] = {
+    MEMBER(JSON_U64, libnrt, fetches),      MEMBER(JSON_U64, libnrt, events),
+    MEMBER(JSON_U64, libnrt, differing),    WORD(libnrt, difference, "", "document", "event", "unreadable"),
+    MEMBER(JSON_U64, libnrt, stray_events), MEMBER(JSON_BOOL, libnrt, has_no_limits),
+    MEMBER(JSON_U64, libnrt, overfull),     MEMBER(JSON_U64, libnrt, resumed),
+    MEMBER(JSON_U64, libnrt, skipped),      MEMBER(JSON_U64, libnrt, timely),
+    MEMBER(JSON_U64, libnrt, late),         {0},
+};
+
 static const struct json_member loss_members[] = {MEMBER(JSON_U64, loss, count), {0}};
 
 static const struct json_member usage_members[] = {MEMBER(JSON_CHARS, usage, figures), {0}};
@@ -114,6 +123,7 @@ static const struct {
     [FACT_PAUSE] = {"pause", pause_members},       [FACT_THREAD] = {"thread", thread_members},
     [FACT_STACK] = {"stack", stack_members},       [FACT_LOSS] = {"loss", loss_members},
     [FACT_USAGE] = {"usage", usage_members},       [FACT_SAMPLES] = {"samples", samples_members},
+    [FACT_LIBNRT] = {"libnrt", libnrt_members},
 };
 
 struct fact fact_at(enum fact_kind kind, uint64_t time_ns) {

@@ -28,6 +28,7 @@ enum fact_kind {
     FACT_LOSS,   /* none; it only carries the `lost` of a list through a snapshot */
     FACT_USAGE,  /* over which it was measured; a list folds this kind and the next into its `usage` */
     FACT_SAMPLES, /* that of the FACT_USAGE which it follows */
+    FACT_LIBNRT,  /* over which the relay has sampled its fetches */
     FACT_KIND_COUNT,
 };
 
@@ -147,6 +148,33 @@ struct stack_fact {
     uint32_t tid;
 };
 
+/* An execution's end that libnrt gives within this time is timely. */
+#define LIBNRT_DELAY_MAX_NS NS_PER_SEC
+
+/* How libnrt behaved in a sample of the relay's fetches. Only a relay sends it, so it also says that the
+ * process's events are a libnrt's. */
+struct libnrt_fact {
+    uint64_t fetches;
+    uint64_t events;
+    uint64_t differing; /* fetches whose bytes are not those that the writer gives for their events */
+    enum difference {
+        DIFFERENCE_NONE,
+        DIFFERENCE_DOCUMENT, /* around the events */
+        DIFFERENCE_EVENT,
+        DIFFERENCE_UNREADABLE,
+    } difference;          /* the worst */
+    uint64_t stray_events; /* of a core that the process does not have */
+
+    /* How often a core passed a fetch's limit, and else went on with the next event, or with another. */
+    bool has_no_limits;
+    uint64_t overfull;
+    uint64_t resumed;
+    uint64_t skipped;
+
+    uint64_t timely;
+    uint64_t late; /* a drain that came later than LIBNRT_DELAY_MAX_NS did not have it */
+};
+
 struct loss_fact {
     uint64_t count;
 };
@@ -201,6 +229,7 @@ struct fact {
         struct thread_fact thread;
         struct stack_fact last_stack;
         struct loss_fact loss;
+        struct libnrt_fact libnrt;
         struct usage_fact usage;
         struct samples_fact samples;
     };

@@ -30,6 +30,8 @@ libnrt_trace_hooks_la_SOURCES = \
 	client/relay/hooks.c \
 	client/relay/arbiter.c \
 	client/relay/arbiter.h \
+	client/relay/audit.c \
+	client/relay/audit.h \
 	client/relay/launcher-hooks.c \
 	client/relay/libc-hooks.c \
 	client/relay/libnrt.c \

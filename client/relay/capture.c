@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/relay/capture.h"
 
+#include "client/relay/audit.h"
 #include "client/relay/guard.h"
 
 #include <errno.h>
@@ -110,10 +111,13 @@ static int drain_piece(const struct libnrt *libnrt, struct forwarder *forwarder,
     if (status != NRT_SUCCESS)
         return error_set(error, -ENODATA, "libnrt refused a fetch, with status %d", status);
 
+    uint64_t limit = pieces->options ? pieces->events : 0;
     bool more = buffer && plan_next(pieces, size);
     int r = forward_document(
         forwarder, buffer ? (struct text){buffer, size} : TEXT("{\"events\":[],\"data_version\":2}"),
         more ? NULL : rules, error);
+    audit_fetch(
+        &(struct audited_fetch){{buffer, buffer ? size : 0}, limit, rules->sparse, !more, r == -EBADMSG});
     if (buffer)
         libnrt->buffer_free(buffer);
     return r < 0 ? r : more;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/relay/session.h"
 
+#include "client/relay/audit.h"
 #include "client/relay/capture.h"
 #include "client/relay/outbox.h"
 #include "common/base/io.h"
@@ -80,6 +81,7 @@ static int prepare(struct session *session, const struct libnrt *libnrt, struct 
     r = producer_open_as(&session->producer, &geometry, SOURCE_RELAY, NULL);
     if (r < 0)
         return explain_refusal(r, &geometry, error);
+    audit_begin(geometry.core_count);
     session->forwarder = forwarder_new(session->producer, &session->settings.filter);
     return session->forwarder ? 0 : error_set(error, -ENOMEM, "out of memory");
 }
