@@ -43,8 +43,8 @@ uint64_t process_table_recorder(const char *host, const char *boot) {
     return host[0] || boot[0] ? (hash_bytes(host, strlen(host)) * 3 + hash_bytes(boot, strlen(boot))) | 1 : 0;
 }
 
-static struct source_process *find_named(const struct process_table *process_table,
-                                         struct process_name name) {
+struct source_process *process_table_named(const struct process_table *process_table,
+                                           struct process_name name) {
     struct source_process *process;
 
     HASH_FIND(hh, process_table->named, &name, sizeof(name), process);
@@ -153,8 +153,8 @@ static bool may_be(const struct process_table *process_table, const struct sourc
  * that fit, the first that is still free is meant. */
 static struct source_process *recognise(const struct process_table *process_table, struct stream_key key,
                                         const struct event *event) {
-    struct source_process *guess =
-        find_named(process_table, (struct process_name){process_table->recorder, key.producer, key.pid});
+    struct source_process *guess = process_table_named(
+        process_table, (struct process_name){process_table->recorder, key.producer, key.pid});
     bool has_name = process_table->recorder != 0 && key.producer != 0;
 
     if (guess || !event || (has_name && !process_table->has_unnamed))
@@ -257,14 +257,14 @@ static struct process_name name_of(const struct origin *origin) {
 
 struct source_process *process_table_lookup(const struct process_table *process_table,
                                             const struct origin *origin) {
-    return find_named(process_table, name_of(origin));
+    return process_table_named(process_table, name_of(origin));
 }
 
 int process_table_recall(struct process_table *process_table, const struct origin *origin,
                          struct source_process **ret) {
     struct process_name name = name_of(origin);
 
-    if ((*ret = find_named(process_table, name)))
+    if ((*ret = process_table_named(process_table, name)))
         return 0;
     process_table->input = NULL;
     if (add_process(process_table, ret) < 0)

@@ -24,6 +24,7 @@ struct source_process {
     uint64_t recorder;    /* as the process table's, or 0 */
     uint64_t document;    /* the last that it was in */
     uint64_t known_at_ns; /* the moment that its origin describes */
+    uint64_t left_out;    /* events, while it was not known to be of the job that is wanted */
     bool in_snapshot;     /* so all of its cores that have had events are here */
     bool was_set_back;    /* its clock, so its latest time is not its last */
     bool is_recalled;     /* its origin is a history's */
@@ -110,6 +111,10 @@ int process_table_bind(struct process_table *process_table, uint64_t producer, u
                        struct source_process *process);
 int process_table_find_core(struct process_table *process_table, struct source_process *process,
                             uint32_t nc_idx, struct source_core **ret);
+
+/* Among those of earlier documents. NULL if there is none. */
+struct source_process *process_table_named(const struct process_table *process_table,
+                                           struct process_name name);
 
 /* Gives the core a tracer, unless it has one. */
 int process_table_trace(struct source_core *core);

@@ -67,6 +67,7 @@ struct trace_source {
     struct process_table process_table;
     struct reader *reader;
     struct reader *inner_reader; /* for a document inside a string; made on first use */
+    struct trace_source *scout;  /* may be NULL */
     struct source_totals totals;
     bool has_window;
     bool events_ended;

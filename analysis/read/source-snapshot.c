@@ -188,6 +188,14 @@ const struct reader_section source_sections[] = {
 
 /* Processes */
 
+static void take_scouted_job(const struct trace_source *source, struct origin *origin) {
+    struct process_name name = {source->process_table.recorder, origin->producer, origin->pid};
+    const struct source_process *scouted = process_table_named(&source->scout->process_table, name);
+
+    if (scouted)
+        SET_STRING(origin->job_id, scouted->process.origin.job_id);
+}
+
 void source_meet_core(struct trace_source *source, struct source_core *core) {
     const struct statements *stated = &source->document.statements;
     struct source_process *process = source_process_of(&core->core);
@@ -197,6 +205,8 @@ void source_meet_core(struct trace_source *source, struct source_core *core) {
     for (size_t i = 0; i < stated->origin_count && process->known_at_ns == 0; i++)
         if (stated->origins[i].producer == origin->producer && stated->origins[i].pid == origin->pid)
             *origin = stated->origins[i];
+    if (source->scout && !origin->job_id[0])
+        take_scouted_job(source, origin);
     if (stated->core_count > 0)
         core->core.tracer->ids_may_skip = origin->dropped == 0;
 }

@@ -58,6 +58,10 @@ bool source_wants(const struct trace_source *source, uint32_t pid, uint32_t nc_i
             memcmp(&filter->cores, &CORE_SET_ALL, sizeof(filter->cores)) == 0);
 }
 
+static bool wants_job(const struct trace_source *source, const struct process *process) {
+    return !source->options.job || job_id_matches(process->origin.job_id, source->options.job);
+}
+
 void source_share_memory(struct trace_source *source) {
     struct process_table *process_table = &source->process_table;
 
@@ -169,6 +173,14 @@ static int add_to_core(struct trace_source *source, struct source_core *core, co
     return UNLIKELY(r < 0 || source->failure < 0) ? source_explain(r < 0 ? r : source->failure, error) : 0;
 }
 
+/* What a handler has had cannot be taken back. Without one, jobs are chosen at the end, when all is known. */
+static bool leave_out_for_job(const struct trace_source *source, const struct core *core) {
+    if ((!source->options.handlers && !source->options.take_event) || wants_job(source, core->process))
+        return false;
+    source_process_of(core)->left_out++;
+    return true;
+}
+
 int source_add_event(void *context, const struct event *event, struct error *error) {
     struct trace_source *source = context;
     struct source_core *core;
@@ -183,6 +195,8 @@ int source_add_event(void *context, const struct event *event, struct error *err
         return source_explain(r, error);
     if (UNLIKELY(core->met_after <= source->process_table.document))
         source_meet_core(source, core);
+    if (UNLIKELY(source->options.job) && leave_out_for_job(source, &core->core))
+        return 0;
     if (source->document.is_snapshot)
         source_check_clock(source, &core->core, event->record.timestamp_ns);
     if (UNLIKELY(source->packets.after_gap))
@@ -255,6 +269,10 @@ static int on_document_end(void *context, bool had_events, struct error *error) 
     return source->document.has_packets ? 0 : source_end_document(source, error);
 }
 
+void source_take_scout(struct trace_source *source, struct trace_source *scout) {
+    source->scout = scout;
+}
+
 void source_begin(struct trace_source *source, const char *name) {
     uint64_t id;
 
@@ -296,10 +314,6 @@ void source_finish_process(struct trace_source *source, struct process *process)
     }
     process->now_ns = MIN(process->now_ns, until_ns);
     process->latest_ns = MIN(process->latest_ns, until_ns);
-}
-
-static bool wants_job(const struct trace_source *source, const struct process *process) {
-    return !source->options.job || job_id_matches(process->origin.job_id, source->options.job);
 }
 
 /* A rank that has had no event at all may be the one that the others wait for. */
@@ -378,14 +392,20 @@ int source_finish(struct trace_source *source, struct error *error) {
     source->totals.may_be_split = process_table_has_split_core(process_table);
     for (struct source_process *each = process_table->processes; each && r == 0; each = each->next) {
         source_finish_process(source, &each->process);
+        source->totals.ownerless += each->known_at_ns == 0 && !each->in_snapshot ? each->left_out : 0;
         if (each->is_retired || !wants_job(source, &each->process))
             continue;
+        if (each->left_out > 0)
+            return error_set(
+                error, -ESPIPE,
+                "the input names the job only after its events, so --job must read it twice; give spool files by their names, and snapshots as they were saved");
         source->totals.processes++;
         source->totals.dropped = saturating_add(source->totals.dropped, each->process.origin.dropped);
         r = source_explain(add_silent_rank(source, each), error);
     }
     for (size_t i = 0; i < process_table->count && r == 0; i++)
-        r = finish_core(source, source_core_of(process_table->cores[i]), error);
+        if (wants_job(source, process_table->cores[i]->process))
+            r = finish_core(source, source_core_of(process_table->cores[i]), error);
     for (size_t i = 0; i < process_table->count && r == 0; i++)
         if (wants_job(source, process_table->cores[i]->process))
             process_table->cores[kept++] = process_table->cores[i];
@@ -430,6 +450,7 @@ void source_free(struct trace_source *source) {
     verdict_release(&source->retired);
     process_table_release(&source->process_table);
     tracker_release(&source->tracker);
+    source_free(source->scout);
     reader_free(source->reader);
     reader_free(source->inner_reader);
     rows_release(&source->rows);

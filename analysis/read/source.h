@@ -14,7 +14,7 @@ struct trace_source;
 struct source_options {
     const struct filter *filter;
     uint64_t until_ns; /* exclusive; 0 for no end */
-    const char *job;   /* NULL for all. Spool files give origins last, so only source_cores() goes by this */
+    const char *job;   /* NULL for all */
 
     const struct core_handlers *handlers; /* may be NULL, as may the next */
     /* Gets each event in the window, after the starts of the spans that are open where the window begins. */
@@ -30,7 +30,8 @@ struct source_totals {
     uint64_t lost;    /* from a ring, or missing among the ids of a file */
     uint64_t earlier; /* before a plain file begins, which does not say whether they were lost or fetched */
     uint64_t invalid;
-    uint64_t dropped; /* before they reached a ring */
+    uint64_t dropped;   /* before they reached a ring */
+    uint64_t ownerless; /* left out for `job`, because no input describes their process */
     uint64_t unknown_phases;
     uint64_t untimed_spans;
     uint64_t framework_rows;       /* of neuron-explorer, which are left out */
@@ -48,6 +49,10 @@ struct source_totals {
 struct trace_source *source_new(const struct source_options *options);
 void source_free(struct trace_source *source);
 DEFINE_CLEANUP(struct trace_source *, source_free)
+
+/* Spool files give origins last, so their events can be chosen by job only if another source has read them
+ * first. This one then owns that. */
+void source_take_scout(struct trace_source *source, struct trace_source *scout);
 
 /* `name` tells the processes of this input from those of others, in reports. It may be NULL. */
 void source_begin(struct trace_source *source, const char *name);

@@ -13,6 +13,8 @@
 #include "client/ctl/selection.h"
 #include "common/base/show.h"
 
+#include <sys/stat.h>
+
 /* Files */
 
 static int read_file(struct trace_source *source, struct paths *paths, size_t index,
@@ -34,6 +36,39 @@ static int read_file(struct trace_source *source, struct paths *paths, size_t in
     if (r == -EBADMSG && paths->items[index].in_folder && source_is_foreign(source))
         return paths_leave_out(paths, index, error);
     return r < 0 && r != -EPIPE ? file_blame(&file, r, error) : r;
+}
+
+/* For its origins alone, which only a spool file keeps for last. Faults are left to the real reading. */
+static void scout_file(struct trace_source *scout, const char *name) {
+    CLEANUP(file_close) struct file file = FILE_INIT;
+    const struct source_totals *totals = source_totals(scout);
+    uint64_t before = totals->read;
+    struct error ignored;
+    struct stat status;
+    struct text chunk;
+    int r;
+
+    if (streq(name, "-") || stat(name, &status) < 0 || !S_ISREG(status.st_mode) ||
+        file_open(&file, name, &ignored) < 0)
+        return;
+    source_begin(scout, NULL);
+    while ((r = file_read(&file, &chunk, &ignored)) > 0 && source_feed(scout, chunk, &ignored) == 0)
+        if (totals->read > before && !totals->is_spool)
+            return;
+    if (r == 0)
+        source_end(scout, &ignored);
+}
+
+static int scout_jobs(struct trace_source *source, const struct paths *paths, struct error *error) {
+    static const struct filter no_cores;
+    struct trace_source *scout = source_new(&(struct source_options){.filter = &no_cores});
+
+    if (!scout)
+        return error_set(error, -ENOMEM, "out of memory");
+    for (size_t i = 0; i < paths->count; i++)
+        scout_file(scout, paths->items[i].name);
+    source_take_scout(source, scout);
+    return 0;
 }
 
 /* The daemon */
@@ -116,6 +151,8 @@ static void tell_of_flaws(const struct source_totals *totals) {
     if (totals->dropped > 0)
         notice("%s events were dropped before they reached a ring; 'nrt-tracectl status' says why",
                SHOW_COUNT(totals->dropped));
+    if (totals->ownerless > 0)
+        notice("events whose job no input names, which --job leaves out: %s", SHOW_COUNT(totals->ownerless));
     if (totals->unknown_phases > 0)
         notice("events of an unknown phase, which pair with nothing: %s; a phase is start, stop or instant",
                SHOW_COUNT(totals->unknown_phases));
@@ -171,6 +208,8 @@ static int read_all(struct trace_source *source, char *const *operands, const st
             error, -EMEDIUMTYPE,
             "%s is a history, which has no events; executions, history, compare and diagnose read it",
             PRINTABLE(text_of(paths->histories[0])));
+    if (r == 0 && wants_events && selection_job())
+        r = scout_jobs(source, paths, error);
     for (size_t i = 0; i < paths->count && r == 0; i++)
         r = read_file(source, paths, i, &progress, error);
     /* The rings may hold more executions than the daemon keeps, but no more than its history does. */

@@ -97,7 +97,8 @@ const struct flag uid_flags[] = {
 };
 
 const struct flag fetch_selection_flags[] = {{.group = event_flags}, {.group = since_flags}, {0}};
-const struct flag selection_flags[] = {{.group = event_flags}, {.group = window_flags}, {0}};
+const struct flag selection_flags[] = {
+    {.group = job_flags}, {.group = event_flags}, {.group = window_flags}, {0}};
 
 const char *selection_job(void) {
     return job;

@@ -9,7 +9,7 @@
 extern const struct flag pid_flags[], core_flags[], window_flags[], job_flags[];
 /* Only for a request to the daemon. */
 extern const struct flag uid_flags[];
-/* All but --job; the second is without --until too. */
+/* All of them; the second is without --job and --until. */
 extern const struct flag selection_flags[], fetch_selection_flags[];
 
 /* For a uint64_t of Unix time, in which 0 stands for no limit. */

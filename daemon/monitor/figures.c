@@ -108,6 +108,8 @@ void figures_to_json(struct monitor *monitor, struct json *json) {
     SHOWN_FOREACH(process, monitor) {
         json_object(json, NULL);
         describe_identity(process->producer, json);
+        json_string(json, "job_id",
+                    process->process.origin.job_id[0] ? process->process.origin.job_id : NULL);
         json_array(json, "cores");
         METER_FOREACH(meter, process)
             add_core(json, meter);

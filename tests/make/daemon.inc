@@ -13,6 +13,7 @@ TESTS += \
 	tests/system/test_history.py \
 	tests/system/test_history_gaps.py \
 	tests/system/test_history_hosts.py \
+	tests/system/test_jobs.py \
 	tests/system/test_limits.py \
 	tests/system/test_service.py \
 	tests/system/test_sharing.py \

@@ -5,7 +5,7 @@ EXTRA_DIST += tests/system/prometheus.py tests/system/script.py
 
 TESTS += tests/system/test_judge.py tests/system/test_scenarios.py tests/system/test_snapshot.py
 TESTS += tests/system/test_stopped.py
-EXTRA_DIST += tests/system/ranks.py tests/unit/stopped-job.h
+EXTRA_DIST += tests/system/ranks.py tests/system/server.py tests/unit/stopped-job.h
 
 if HAVE_CMOCKA
 check_PROGRAMS += tests/unit/test-analysis

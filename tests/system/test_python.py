@@ -361,6 +361,25 @@ def test_rows_keep_their_nanoseconds(daemon, folder):
     assert len(nrt_trace.executions(since=datetime.now() - timedelta(hours=1))) == 10
 
 
+def test_verdicts_and_history_of_one_job(folder, monkeypatch):
+    for job, scenario in ("47", "hang"), ("48", "steady"):
+        monkeypatch.setenv("NRT_TRACE_JOB", job)
+        ctl("simulate", "--few-events", "--processes=3", "--executions=30", "--scenario", scenario, "--save", folder / job)
+    paths = folder / "47", folder / "48"
+
+    (finding,) = nrt_trace.diagnose(*paths)["findings"]
+
+    assert (finding["kind"], finding["job_id"], finding["culprits"]) == ("hang", "47", [2])
+    assert nrt_trace.diagnose(*paths, job=48) == {"jobs": 1, "ranks": 3, "findings": [], "notes": []}
+    assert [each["job_id"] for each in nrt_trace.history(*paths, job="47")["jobs"]] == ["47"]
+    assert nrt_trace.history(*paths) == json.loads(ctl("history", "--format=json", *paths).stdout)
+    for read in nrt_trace.spans, nrt_trace.events, nrt_trace.executions:
+        assert len(read(*paths, job="48")) == len(read(paths[1])) > 0
+    with pytest.warns(nrt_trace.TraceWarning, match="no process belongs") as caught:
+        assert nrt_trace.diagnose(*paths, job=49)["ranks"] == 0
+    assert caught[0].filename == __file__
+
+
 def test_failures_and_notices_reach_python(daemon, folder, monkeypatch):
     with pytest.raises(nrt_trace.TraceError, match="absent.json"):
         nrt_trace.spans(folder / "absent.json")

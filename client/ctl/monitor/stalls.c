@@ -129,6 +129,7 @@ static const struct flag flags[] = {
     {"older-than", 0, "TIME", "only spans that have been open this long", flag_duration, &older_than_ns,
      NULL},
     {.group = format_flags},
+    {.group = job_flags},
     {.group = pid_flags},
     {.group = window_flags},
     {0},

@@ -2,8 +2,8 @@
 /* nrt-tracectl top: the difference between two replies to "metrics". */
 #include "client/ctl/monitor/screen.h"
 #include "client/ctl/reply.h"
+#include "client/ctl/selection.h"
 #include "client/ctl/table.h"
-#include "client/ctl/verb.h"
 #include "common/base/clock.h"
 
 #include <inttypes.h>
@@ -81,7 +81,6 @@ static void add_row(struct table *table, const struct view *view, yajl_val proce
     table_cell(table, YAJL_IS_INTEGER(rank) && YAJL_GET_INTEGER(rank) >= 0 ? "%" PRIu64 : "-",
                reply_u64(core, "rank"));
     table_cell(table, "%" PRIu64, reply_u64(core, "neuroncore"));
-    table_cell(table, "%.12s", reply_string(process, "job_id")[0] ? reply_string(process, "job_id") : "-");
     table_cell(table, "%" PRIu64, reply_u64(process, "pid"));
     table_cell(table, "%.12s", reply_string(process, "name"));
     if (streq(reply_string(process, "state"), "exited"))
@@ -93,16 +92,19 @@ static void add_row(struct table *table, const struct view *view, yajl_val proce
     table_cell(table, "%s", SHOW_BYTES(memory_of(core)));
     table_cell(table, "%s", SHOW_COUNT(reply_u64(core, "lost")));
     table_cell(table, "%s", age_ns >= NS_PER_SEC ? SHOW_DURATION(age_ns) : "-");
+    table_cell(table, "%s", reply_string(process, "job_id")[0] ? reply_string(process, "job_id") : "-");
 }
 
 static int print_frame(const struct view *view, FILE *stream, int bar_width) {
     CLEANUP(table_release)
     struct table table = {
-        .headings = ">RANK\t>CORE\tJOB\t>PID\tNAME\tBUSY\t>EXEC/S\t>LATENCY\t>MEMORY\t>LOST\t>OPEN"};
+        .headings = ">RANK\t>CORE\t>PID\tNAME\tBUSY\t>EXEC/S\t>LATENCY\t>MEMORY\t>LOST\t>OPEN\tJOB"};
     size_t processes = 0, cores = 0;
     yajl_val process, core;
 
     REPLY_FOREACH(process, view->now.reply.root, "processes") {
+        if (selection_job() && !job_id_matches(reply_string(process, "job_id"), selection_job()))
+            continue;
         processes++;
         REPLY_FOREACH(core, process, "cores") {
             cores++;
@@ -113,7 +115,10 @@ static int print_frame(const struct view *view, FILE *stream, int bar_width) {
             PRINTABLE(text_of(reply_string(view->now.reply.root, "host"))), processes,
             processes == 1 ? "" : "es", cores, cores == 1 ? "" : "s",
             isatty(STDOUT_FILENO) ? ". The arrows scroll, and q quits." : "");
-    if (cores == 0)
+    if (cores == 0 && selection_job())
+        fprintf(stream, "No process of the job %s has recorded an event lately.\n",
+                PRINTABLE(text_of(selection_job())));
+    else if (cores == 0)
         fputs("No process has recorded an event lately. Try 'nrt-tracectl simulate'.\n", stream);
     return cores > 0 ? table_print(&table, stream) : 0;
 }
@@ -168,6 +173,7 @@ static int run_top(char **operands, struct error *error) {
 
 static const struct flag flags[] = {
     {"interval", 0, "TIME", "between two frames (1s)", flag_duration, &interval_ns, NULL},
+    {.group = job_flags},
     {0},
 };
 

@@ -18,6 +18,8 @@ static int check_flags(struct error *error) {
         return error_set(
             error, -EUSAGE,
             "cost events have no core, type or time, so --nc, --types, --since and --until do not go with --costs");
+    if (costs && selection_job())
+        return error_set(error, -EUSAGE, "cost events name no job; choose a process with --pid");
     return show_check_flags(error);
 }
 

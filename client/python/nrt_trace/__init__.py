@@ -8,7 +8,21 @@
 """
 
 from ._marks import Span, mark, span, step
-from ._rows import Row, TraceError, TraceWarning, events, executions, spans
+from ._rows import Report, Row, TraceError, TraceWarning, diagnose, events, executions, history, spans
 
-__all__ = ["Row", "Span", "TraceError", "TraceWarning", "events", "executions", "mark", "span", "spans", "step"]
+__all__ = [
+    "Report",
+    "Row",
+    "Span",
+    "TraceError",
+    "TraceWarning",
+    "diagnose",
+    "events",
+    "executions",
+    "history",
+    "mark",
+    "span",
+    "spans",
+    "step",
+]
 __version__ = "1.1.0"

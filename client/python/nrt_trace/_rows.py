@@ -20,8 +20,10 @@ from typing import Any, Union
 from ._find import CTL, find_ctl
 
 Row = dict[str, Any]
+Report = dict[str, Any]
 PathName = Union[str, "os.PathLike[str]"]
 Time = Union[str, datetime, None]
+Job = Union[str, int, None]
 
 INTEGERS = {"start_ns", "stop_ns", "duration_ns", "rank", "pid", "process", "nc_idx", "thread_id", "device_core"}
 PHASES = {"closed": ("start", "stop"), "instant": ("instant",), "no_start": ("stop",)}
@@ -88,19 +90,34 @@ def read_executions(paths: tuple[PathName, ...], filters: list[str]) -> list[Row
     return rows
 
 
+def read_report(verb: str, paths: tuple[PathName, ...], filters: list[str]) -> Report:
+    report: Report = json.loads(run([verb, "--format=json", *filters], paths))
+    return report
+
+
 def spans(
-    *paths: PathName, since: Time = None, until: Time = None, pid: int | None = None, types: str | None = None
+    *paths: PathName,
+    job: Job = None,
+    since: Time = None,
+    until: Time = None,
+    pid: int | None = None,
+    types: str | None = None,
 ) -> list[Row]:
     """A row for each span and instant, by start, from these files and folders or else from the daemon."""
-    return read_spans(paths, flags(since=since, until=until, pid=pid, types=types))
+    return read_spans(paths, flags(job=job, since=since, until=until, pid=pid, types=types))
 
 
 def events(
-    *paths: PathName, since: Time = None, until: Time = None, pid: int | None = None, types: str | None = None
+    *paths: PathName,
+    job: Job = None,
+    since: Time = None,
+    until: Time = None,
+    pid: int | None = None,
+    types: str | None = None,
 ) -> list[Row]:
     """A row for each start, stop and instant, by time. The two ends of a span have the same "span"."""
     rows = []
-    for number, row in enumerate(read_spans(paths, flags(since=since, until=until, pid=pid, types=types))):
+    for number, row in enumerate(read_spans(paths, flags(job=job, since=since, until=until, pid=pid, types=types))):
         shared = {key: value for key, value in row.items() if key not in ONLY_OF_SPANS}
         for phase in PHASES.get(row["state"], ("start",)):
             time_ns = row["stop_ns" if phase == "stop" else "start_ns"]
@@ -108,6 +125,18 @@ def events(
     return sorted(rows, key=itemgetter("timestamp_ns"))
 
 
-def executions(*paths: PathName, since: Time = None, until: Time = None, pid: int | None = None) -> list[Row]:
+def executions(
+    *paths: PathName, job: Job = None, since: Time = None, until: Time = None, pid: int | None = None
+) -> list[Row]:
     """A row for each execution of a model on a core, with where its step's time went."""
-    return read_executions(paths, flags(since=since, until=until, pid=pid))
+    return read_executions(paths, flags(job=job, since=since, until=until, pid=pid))
+
+
+def diagnose(*paths: PathName, job: Job = None, since: Time = None, until: Time = None) -> Report:
+    """The verdict: "findings", "notes", and how many "jobs" and "ranks" were judged. With no rank it clears none."""
+    return read_report("diagnose", paths, flags(job=job, since=since, until=until))
+
+
+def history(*paths: PathName, job: Job = None, since: Time = None, until: Time = None) -> Report:
+    """The jobs and incidents of these files and folders, or else of the daemon's history."""
+    return read_report("history", paths, flags(job=job, since=since, until=until))
