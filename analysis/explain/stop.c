@@ -277,7 +277,7 @@ static void explain_deaths(struct finding *finding) {
     static const char *const doubts[] = {
         [STOP_FAILED_TOGETHER] = "Other ranks failed at the same moment",
         [STOP_FAILED_LATE] = "It may have given up waiting for another rank, where nothing is traced",
-        [STOP_DIED_TOGETHER] = "Other ranks died at the same moment, as when a job is cancelled",
+        [STOP_DIED_TOGETHER] = "Other ranks died at about the same time, as when a job is cancelled",
         [STOP_BARELY_FIRST] = "It was the first, but only by as little as when a job is cancelled",
         [STOP_MAYBE_KILLED] = "A launcher may have killed it for another rank's fault",
     };

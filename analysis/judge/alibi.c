@@ -33,12 +33,13 @@ static size_t count_smallest_set(const struct group *group) {
 }
 
 /* The middle stages of a pipeline may have one pattern. Its ends have their own, and show how large a stage
- * is. */
+ * is. Of three stages, it may be the ends that have one. */
 static bool rule_may_be_a_stage(const struct suspects *suspects) {
     size_t stage = count_smallest_set(suspects->table->group), peers = suspects->comparison->count;
 
-    return suspects->table->sets >= 3 && peers >= 2 * stage && peers % stage == 0 &&
-           suspects->count % stage == 0;
+    if (suspects->table->sets == 2)
+        return stage > 1 && peers == 2 * stage && suspects->count == stage;
+    return peers >= 2 * stage && peers % stage == 0 && suspects->count % stage == 0;
 }
 
 /* Roll-ups that were stored without details do not tell a stage from its neighbours. */

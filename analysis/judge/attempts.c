@@ -80,6 +80,22 @@ static bool lasts_longer(const struct core *a, const struct core *b) {
            (a->process->origin.state <= PROCESS_LIVE || a->process->now_ns >= b->process->now_ns);
 }
 
+/* A worker runs beside its rank, on the same cores. A namesake elsewhere is of another replica. */
+static bool may_be_beside(const struct member *a, const struct member *b) {
+    const struct origin *one = &a->core->process->origin, *other = &b->core->process->origin;
+
+    return (!one->host[0] || !other->host[0] || streq(one->host, other->host)) &&
+           (one->first_core < 0 || other->first_core < 0 || one->first_core == other->first_core);
+}
+
+/* Where no namesake takes part, the first stands for the rank. */
+static bool rule_is_worker(const struct member *members, size_t count, const struct member *member) {
+    for (const struct member *each = members; each < members + count; each++)
+        if ((each < member || core_takes_part(each->core)) && may_be_beside(each, member))
+            return true;
+    return false;
+}
+
 /* The members all have one rank, and are in the order of their starts. */
 static void link_namesakes(struct member *members, size_t count) {
     const struct member *holder = NULL;
@@ -93,7 +109,7 @@ static void link_namesakes(struct member *members, size_t count) {
         }
     for (struct member *member = members; member < members + count; member++)
         member->bystander =
-            !core_takes_part(member->core) && (holder || member->rank < 0 || member != members);
+            !core_takes_part(member->core) && (member->rank < 0 || rule_is_worker(members, count, member));
 }
 
 /* Whether every rank of a job has been begun again equally often. The members are in the order of their

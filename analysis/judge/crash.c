@@ -149,6 +149,10 @@ static enum stop_reason why_nobody(const struct crash *crash) {
     return crash->lead_ns < CLEARLY_FIRST_NS ? STOP_BARELY_FIRST : STOP_MAYBE_KILLED;
 }
 
+static bool rule_may_be_cancelled(enum stop_reason reason) {
+    return reason == STOP_DIED_TOGETHER || reason == STOP_BARELY_FIRST;
+}
+
 static bool rule_hang_came_first(const struct crash *crash) {
     return had_stopped_long_before(&crash->deaths, crash->first) ||
            (member_joins(crash->first) && crash->first->rank_state.progress_ns != 0 &&
@@ -170,8 +174,9 @@ static void report(struct job *job, const struct crash *crash, bool blamed, bool
             longest_ns = MAX(longest_ns, member->rank_state.age_ns);
         }
 
+    enum stop_reason reason = blamed ? STOP_ENDED_FIRST : why_nobody(crash);
     struct finding *finding =
-        job_add_stop(job, FINDING_CRASH, blamed ? STOP_ENDED_FIRST : why_nobody(crash), subject);
+        job_add_stop(job, rule_may_be_cancelled(reason) ? FINDING_UNDECIDED : FINDING_CRASH, reason, subject);
     if (!finding)
         return;
     finding->cause = blamed && !has_died(subject) ? CAUSE_EXITED : CAUSE_UNKNOWN;

@@ -2,7 +2,9 @@
 #include "analysis/judge/deaths.h"
 
 struct deaths deaths_of(const struct job *job) {
-    struct deaths deaths = {job->members, job_precedent(job, (struct model){0}).usual_ns};
+    const struct precedent precedent = job_precedent(job, (struct model){0});
+    struct deaths deaths = {job->members, precedent.usual_ns,
+                            MAX(precedent.usual_ns, MIN(precedent.longest_ns, LAST_POLL_NS))};
     const struct member *member;
 
     JOB_FOREACH(member, job)
@@ -13,6 +15,13 @@ struct deaths deaths_of(const struct job *job) {
 
 static uint64_t since_progress(struct moment moment) {
     return saturating_sub(moment.ns, moment.member->rank_state.progress_ns);
+}
+
+/* A server may have been idle after its last execution, and its peer may have finished one more. */
+static uint64_t since_activity(struct moment moment) {
+    const struct rank_state *state = &moment.member->rank_state;
+
+    return saturating_sub(moment.ns, member_waits(moment.member) ? state->since_ns : state->progress_ns);
 }
 
 /* Two clocks that differ would hardly give one time by chance. */
@@ -26,7 +35,7 @@ uint64_t sure_lag(const struct deaths *deaths, struct moment first, struct momen
         return saturating_sub(other.ns, first.ns);
     if (first.member->rank_state.progress_ns == 0 || other.member->rank_state.progress_ns == 0)
         return saturating_sub(other.ns, saturating_add(first.ns, CLOCK_SKEW_NS));
-    return saturating_sub(since_progress(other), saturating_add(since_progress(first), deaths->usual_ns));
+    return saturating_sub(since_activity(other), saturating_add(since_progress(first), deaths->unseen_ns));
 }
 
 bool is_outlived(const struct deaths *deaths, const struct member *member) {

@@ -17,6 +17,7 @@ static inline struct moment end_of(const struct member *member) {
 struct deaths {
     const struct member *furthest; /* the last to finish an execution */
     uint64_t usual_ns;
+    uint64_t unseen_ns; /* the longest execution that a last poll may have held */
 };
 
 struct deaths deaths_of(const struct job *job);

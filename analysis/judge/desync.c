@@ -49,6 +49,13 @@ static void describe(struct waiter *waiter, size_t length) {
     }
 }
 
+/* Their last executions are alike in their times, and far more so than with either rank one ahead. */
+static bool rule_same_rhythm(const struct member *a, const struct member *b) {
+    double apart = CLOSER_TIMES * rhythm_distance(a, 0, b, 0);
+
+    return apart < rhythm_distance(a, 1, b, 0) && apart < rhythm_distance(a, 0, b, 1);
+}
+
 /* A rank that is one execution ahead is in another graph too. */
 static bool is_at_same_place(const struct waiter *a, const struct waiter *b) {
     const struct core *one = a->member->core, *other = b->member->core;
@@ -56,7 +63,8 @@ static bool is_at_same_place(const struct waiter *a, const struct waiter *b) {
 
     return a->shape == b->shape && (distance(last->stop_ns, other->executions[b->past - 1].stop_ns) <
                                         (last->stop_ns - last->start_ns) / 2 ||
-                                    (!on_same_clock(one, other) && one->begun == other->begun));
+                                    (!on_same_clock(one, other) &&
+                                     (one->begun == other->begun || rule_same_rhythm(a->member, b->member))));
 }
 
 struct vote {

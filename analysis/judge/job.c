@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/judge/job.h"
 
+#include <math.h>
+
 /* The usual time of a model is that of a few ranks' latest executions. */
 #define PRECEDENT_SAMPLES 255U
 
@@ -36,6 +38,23 @@ bool on_same_clock(const struct core *a, const struct core *b) {
     const char *host = a->process->origin.host;
 
     return a->process == b->process || (host[0] && streq(host, b->process->origin.host));
+}
+
+double rhythm_distance(const struct member *a, size_t a_back, const struct member *b, size_t b_back) {
+    double difference = 0, sum = 1;
+
+    if (count_finished(a) <= PAST_MIN + a_back || count_finished(b) <= PAST_MIN + b_back)
+        return NAN;
+
+    const struct execution *one = a->core->executions + count_finished(a) - a_back,
+                           *other = b->core->executions + count_finished(b) - b_back;
+    for (int i = 1; i <= PAST_MIN; i++) {
+        uint64_t own_ns = distance(one[-i].stop_ns, one[-i - 1].stop_ns);
+
+        difference += (double)distance(own_ns, distance(other[-i].stop_ns, other[-i - 1].stop_ns));
+        sum += (double)own_ns;
+    }
+    return difference / sum;
 }
 
 uint64_t slack_on_one_clock(uint64_t usual_ns) {

@@ -85,6 +85,10 @@ uint32_t job_least_size(const struct job *job);
 /* Whether the two cores' times can be compared as they are. */
 bool on_same_clock(const struct core *a, const struct core *b);
 
+/* How much the times between two ranks' last executions differ, as a share of them, with the last few of each
+ * left out. It needs no common clock. NAN if either has too few. */
+double rhythm_distance(const struct member *a, size_t a_back, const struct member *b, size_t b_back);
+
 /* How long after one rank another may stop that waits for it, given the usual execution. */
 uint64_t slack_on_one_clock(uint64_t usual_ns);
 

@@ -122,35 +122,17 @@ static bool rule_other_group(struct hang *hang) {
     return true;
 }
 
-/* How much the times between two ranks' last executions differ, as a share of them. It needs no common clock.
- */
-static double rhythm_distance(const struct member *a, const struct member *b) {
-    const struct execution *one = a->core->executions + count_finished(a),
-                           *other = b->core->executions + count_finished(b);
-    double difference = 0, sum = 1;
-
-    if (MIN(count_finished(a), count_finished(b)) <= PAST_MIN)
-        return NAN;
-    for (int i = 1; i <= PAST_MIN; i++) {
-        uint64_t own_ns = distance(one[-i].stop_ns, one[-i - 1].stop_ns);
-
-        difference += (double)distance(own_ns, distance(other[-i].stop_ns, other[-i - 1].stop_ns));
-        sum += (double)own_ns;
-    }
-    return difference / sum;
-}
-
 static bool keeps_other_company(const struct hang *hang, const struct member *member) {
     double to_waiter = INFINITY, to_other = INFINITY;
     const struct member *other;
 
     JOB_FOREACH(other, hang->job)
         if (presence_of(hang, other) == PRESENCE_WAITS &&
-            !((to_waiter = fmin(to_waiter, rhythm_distance(member, other))) > SAME_RHYTHM_SHARE))
+            !((to_waiter = fmin(to_waiter, rhythm_distance(member, 0, other, 0))) > SAME_RHYTHM_SHARE))
             return false;
     JOB_FOREACH(other, hang->job)
         if (presence_of(hang, other) != PRESENCE_WAITS && other->core->process != member->core->process)
-            to_other = fmin(to_other, rhythm_distance(member, other));
+            to_other = fmin(to_other, rhythm_distance(member, 0, other, 0));
     return isfinite(to_waiter) && CLOSER_TIMES * to_other < to_waiter;
 }
 

@@ -190,6 +190,18 @@ static bool rule_work_varies(const struct slowdown *slowdown) {
     return first_row(table)->rank.length == 1 && sqrt(squares * count) > WORK_SPREAD_MAX * sum;
 }
 
+static double growth_of(const struct slowdown *slowdown, enum measure measure) {
+    const struct series *least = table_extreme(slowdown->table, measure, -1);
+
+    return rise_inside(least, slowdown->columns) / fmax(mean_outside(least, slowdown->columns), 1);
+}
+
+/* A larger batch also has more to send. A slow device has not. */
+static bool rule_transfers_grew_too(const struct slowdown *slowdown) {
+    return first_row(slowdown->table)->rank.length == 1 && slowdown->table->sets == 1 &&
+           growth_of(slowdown, MEASURE_WAIT) > growth_of(slowdown, MEASURE_COMPUTE) / 2;
+}
+
 /* A server that had a backlog, and now waits for requests: its gaps are of all lengths, in nothing that is
  * traced. */
 static bool rule_may_be_idle(const struct slowdown *slowdown) {
@@ -216,6 +228,14 @@ static bool rule_is_the_straggler(const struct slowdown *slowdown) {
                slowdown->loss_ns / 2;
 }
 
+/* It has left the others, who are not there to wait for it. */
+static bool rule_runs_by_itself(const struct slowdown *slowdown) {
+    const struct series *collectives = table_extreme(slowdown->table, MEASURE_COLLECTIVES, 1);
+
+    return slowdown->table->group->count == 1 &&
+           mean_inside(collectives, slowdown->columns) < mean_outside(collectives, slowdown->columns) / 2;
+}
+
 /* A few new graphs are compiled late, as for the first evaluation. */
 static bool rule_compiles_a_few(const struct slowdown *slowdown) {
     return !slowdown->table->is_serving && rise_inside(table_extreme(slowdown->table, MEASURE_FRESH, 1),
@@ -223,9 +243,9 @@ static bool rule_compiles_a_few(const struct slowdown *slowdown) {
 }
 
 static bool is_fault(const struct slowdown *slowdown) {
-    if (rule_compiles_a_few(slowdown))
+    if (rule_compiles_a_few(slowdown) || rule_runs_by_itself(slowdown))
         return false;
-    if (slowdown->cause == CAUSE_DEVICE && rule_work_varies(slowdown))
+    if (slowdown->cause == CAUSE_DEVICE && (rule_work_varies(slowdown) || rule_transfers_grew_too(slowdown)))
         table_doubt(slowdown->table, SLOW_WORK_VARIES, NULL);
     else if (rule_may_be_idle(slowdown))
         table_doubt(slowdown->table, SLOW_MAY_BE_IDLE, NULL);

@@ -68,6 +68,31 @@ static bool rule_only_long(const struct job *job) {
     return any_computed;
 }
 
+/* Another rank took as long at that time, and then went on. */
+static bool rule_went_on(const struct job *job) {
+    const struct member *member, *waiter = NULL;
+
+    JOB_FOREACH(member, job) {
+        if (member->rank_state.timeout && member->rank_state.is_sure)
+            return false;
+        if (member->rank_state.timeout && (!waiter || member->rank_state.age_ns > waiter->rank_state.age_ns))
+            waiter = member;
+    }
+    if (!waiter)
+        return false;
+
+    const uint64_t half_ns = waiter->rank_state.age_ns / 2, stop_ns = waiter->rank_state.timeout->stop_ns;
+    JOB_FOREACH(member, job)
+        for (size_t i = member->core->execution_count, back = 0; i-- > 1 && back++ < AHEAD_MAX;) {
+            const struct execution *next = &member->core->executions[i], *slow = next - 1;
+
+            if (next->on_device && slow->parts_ns[PART_COMPUTE] > half_ns &&
+                distance(slow->stop_ns, stop_ns) < half_ns)
+                return true;
+        }
+    return false;
+}
+
 static void presume(struct job *job) {
     uint64_t shortest_ns = UINT64_MAX, latest_ns = 0;
     bool any_clear = false, any_gave_up = false, any_absent = false;
@@ -98,7 +123,8 @@ void job_presume_timeouts(struct job *job) {
 
     if (!rule_only_long(job)) {
         presume(job);
-        return;
+        if (!rule_went_on(job))
+            return;
     }
     JOB_FOREACH(member, job)
         if (member->rank_state.timeout)

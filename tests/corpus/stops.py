@@ -361,8 +361,8 @@ def compiling(draw, rng):
 
 @fault()
 def loading(draw, rng):
-    """One rank is inside nrt_load while the others wait."""
-    job = live(draw)
+    """One rank is inside nrt_load while the others wait. A host that runs ahead may have begun that long ago."""
+    job = live(draw, wrapped=False)
     return Stop(job, pick(job)[1], first(Load(stray_graph(job, None), NEVER, None))).case(note="pause", cause="load")
 
 

@@ -4,6 +4,7 @@ TESTS += tests/system/test_reports.py tests/system/test_export.py tests/system/t
 EXTRA_DIST += tests/system/prometheus.py tests/system/script.py
 
 TESTS += tests/system/test_judge.py tests/system/test_scenarios.py tests/system/test_snapshot.py
+TESTS += tests/system/test_slow.py
 TESTS += tests/system/test_stopped.py
 EXTRA_DIST += tests/system/ranks.py tests/system/server.py tests/unit/stopped-job.h
 

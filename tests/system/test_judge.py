@@ -275,17 +275,17 @@ def more_ranks_may_take_longer_to_die():
     return deaths(3, 45, 47, 50, 52, 53, 58, 60)
 
 
-@case(("crash", [], [0, 1, 2, 3], None))
+@case()
 def a_cancelled_job_dies_one_by_one():
     return deaths(3, 45, 52, 70)
 
 
-@case(("crash", [], [0, 1, 2], None))
+@case()
 def two_deaths_at_once_may_be_chance():
     return deaths(3, 60, 60)
 
 
-@case(("crash", [], [0, 1, 2, 3], None))
+@case()
 def the_job_is_cancelled():
     return snapshot([each.end("died", 5 + each.rank) for each in waiting_for()], after=1000)
 

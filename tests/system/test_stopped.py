@@ -19,7 +19,6 @@ CASES = {
     "load-out-of-memory": ("out_of_memory", None, [0, 1, 2, 3], "while loading a model, with 16.0 GiB in use"),
     "nan-spreads": ("numerical_error", None, [5], "had the first numerical error"),
     "all-silent": ("silent", None, [], "Ranks 0-3 are in log_metrics"),
-    "segfault": ("crash", None, [], "its last moments were not recorded"),
 }
 
 
@@ -34,6 +33,13 @@ def test_case(name):
     *verdict, words = CASES[name]
     assert [finding["kind"], finding["cause"], finding["culprits"]] == verdict
     assert words in finding["message"]
+
+
+def test_deaths_that_nothing_explains_may_be_a_cancellation():
+    report = diagnose(DATA / "stopped" / "segfault")
+    (note,) = report["findings"] + report["notes"]
+    assert note["kind"] == "undecided"
+    assert "Rank 3 (host trn-2, core 1) died, and its last moments were not recorded" in note["message"]
 
 
 @pytest.mark.parametrize("name", ["steps-of-30s", "slow-last-step"])

@@ -94,6 +94,11 @@ static void middle_stages_alike(struct work *w) {
     w->compute *= w->rank == 2 || (w->rank == 3 && w->x > 1) ? 1.5 : 1;
 }
 
+static void ends_alike(struct work *w) {
+    w->collectives = w->rank / 2 == 1 ? 7 : 3;
+    w->compute *= w->rank == 4 || (w->rank == 5 && w->x > 1) ? 1.5 : 1;
+}
+
 static void stages_by_profile(struct work *w) {
     w->compute *= w->rank < 2 ? 1 : 1.5 * (w->place % 2 ? 1 + w->x : 1 - w->x);
 }
@@ -370,6 +375,17 @@ static void server_turns_slow_by_x(struct work *w) {
     w->compute *= (LATER ? 1 + w->x : 1) + (w->step % 2 ? 0.03 : -0.03);
 }
 
+static void transfers_grow_by_x(struct work *w) {
+    w->compute *= LATER ? 1.4 : 1;
+    w->transfer *= LATER ? 1 + w->x : 1;
+}
+
+static void goes_on_with_x_collectives(struct work *w) {
+    w->compute *= LATER ? 1.4 : 1;
+    w->collectives = LATER ? (int)w->x : 1;
+    w->model = 1;
+}
+
 /* Imbalance */
 
 static void stage_is_longer(struct work *w) {
@@ -447,6 +463,8 @@ static const struct {
     {CASE(stages_by_name), 1, {0}, "imbalance 2,3 device +14% step 140"},
     {CASE(middle_stages_alike), 1, {.ranks = 8}, "straggler 2 device up to +40% step 140"},
     {CASE(middle_stages_alike), 2, {.ranks = 8}, "imbalance 2,3 device +25% step 140"},
+    {CASE(ends_alike), 1, {.ranks = 6}, "straggler 4 device up to +40% step 140"},
+    {CASE(ends_alike), 2, {.ranks = 6}, "imbalance 4,5 device +20% step 140"},
     {CASE(stages_by_profile), 0.08, {.places = 8}, "straggler 2,3 device +40% step 140"},
     {CASE(stages_by_profile), 0.16, {.places = 8}, "imbalance 2,3 device +17% step 140"},
     {CASE(x_ranks_are_slow), 6, {.ranks = 8}, "straggler 0,1,2,3,4,5 device +40% step 140"},
@@ -631,6 +649,10 @@ static const struct {
     {CASE(serves_with_gaps_of_x), 45, {0}, "straggler 2 device +44% step 130"},
     {CASE(server_turns_slow_by_x), 0.09, {0}, "undecided work varies"},
     {CASE(server_turns_slow_by_x), 0.18, {0}, "slowdown device from 30 +16% step 105"},
+    {CASE(transfers_grow_by_x), 0.1, {0}, "slowdown device from 30 +33% step 133"},
+    {CASE(transfers_grow_by_x), 0.3, {0}, "undecided work varies"},
+    {CASE(goes_on_with_x_collectives), 1, {.ranks = 1}, "slowdown device from 30 +32% step 132"},
+    {CASE(goes_on_with_x_collectives), 0, {.ranks = 1}, ""},
     {CASE(stage_is_longer), 0.08, {0}, ""},
     {CASE(stage_is_longer), 0.5, {0}, "imbalance 2,3 device +14% step 140"},
 };

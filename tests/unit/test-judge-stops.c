@@ -156,6 +156,18 @@ TEST(ranks_that_exit_after_one_computed_for_long_did_not_time_out) {
     }
 }
 
+TEST(nor_did_they_if_that_one_went_on) {
+    BOTH(went_on) {
+        usual_job(3);
+        execute(0, USUAL_MODEL, 30100, 20);
+        execute(1, USUAL_MODEL, 30100, 30000)->timed_out = true;
+        if (went_on)
+            execute(0, USUAL_MODEL, STEP_MS, 20);
+        make_plain();
+        EXPECT(33000, went_on ? "nothing" : "hang absent 2");
+    }
+}
+
 TEST(a_rank_that_came_at_last_is_not_absent) {
     new_job(3);
     run_all(3, STEP_MS);
@@ -268,6 +280,21 @@ TEST(of_two_namesakes_the_nearer_is_awaited) {
     assert_ptr_equal(first_found()->subject, &ranks[1].core);
 }
 
+TEST(a_namesake_without_events_is_a_worker_only_beside_the_rank) {
+    BOTH(beside) {
+        new_job(3);
+        ranks[2].process.origin.rank = 1;
+        ranks[2].process.origin.first_core = beside ? 0 : 2;
+        EACH(r)
+        ranks[r].process.origin.world_size = 2;
+        opens(0, NRTT_NRT_LOAD_COLLECTIVES, 0, 0);
+        ranks[0].core.world_size = ranks[1].core.world_size = 2;
+        run_until(1, 20, STEP_MS, -50000);
+        judge_at(40000);
+        assert_int_equal(first_found()->subject == &ranks[2].core, !beside);
+    }
+}
+
 TEST(users_and_namespaces_have_jobs_of_their_own) {
     BOTH(by_user) {
         one_absent();
@@ -302,6 +329,19 @@ TEST(another_graph_where_each_rank_has_its_own_names) {
             opens(r, NRTT_KBL_EXEC_WAIT, 2000, (r == 0 || (r == 1 && whole_stage) ? 20 : 10) + (uint64_t)r);
         }
         EXPECT(12000, whole_stage ? "hang" : "hang desync 0");
+    }
+}
+
+TEST(another_graph_at_a_place_that_only_the_rhythm_shows) {
+    BOTH(is_ahead) {
+        new_job(3);
+        on_host_b(0, 3000);
+        EACH(r) {
+            for (int step = r == 0 ? 5 : 0; step < 20 + (r == 0 && is_ahead); step++)
+                execute(r, USUAL_MODEL, STEP_MS + step * step % 7, 20);
+            opens(r, NRTT_KBL_EXEC_WAIT, 2500, r == 0 ? 9 : USUAL_MODEL);
+        }
+        EXPECT(12000, is_ahead ? "hang" : "hang desync 0");
     }
 }
 
@@ -571,13 +611,13 @@ static void all_die(int count, const double *ms) {
 
 TEST(the_first_death_needs_a_lead) {
     all_die(2, (double[]){5, 90});
-    EXPECT(9000, "crash");
+    EXPECT(9000, "undecided");
     all_die(2, (double[]){5, 120});
     EXPECT(9000, "crash 0");
     all_die(4, (double[]){5, 65, 66, 66.5});
     EXPECT(9000, "crash 0");
     all_die(4, (double[]){5, 65, 66, 67.4});
-    EXPECT(9000, "crash");
+    EXPECT(9000, "undecided");
     all_die(2, (double[]){1500, 1900});
     EXPECT(9000, "crash");
 
@@ -593,7 +633,20 @@ TEST(idle_replicas_of_a_cancelled_job_did_not_die_later) {
     run_until(0, 20, STEP_MS, 0), run_until(1, 20, STEP_MS, -2000);
     waits(0);
     ends(0, PROCESS_DIED, 5), ends(1, PROCESS_DIED, 8);
-    EXPECT(9000, "crash");
+    EXPECT(9000, "undecided");
+}
+
+TEST(on_another_clock_a_lead_must_outlast_any_execution) {
+    BOTH(steady) {
+        new_job(2);
+        on_host_b(1, 5000);
+        run_all(20, 10);
+        EACH(r)
+        execute(r, USUAL_MODEL, steady ? 10 : 300, 1), execute(r, USUAL_MODEL, 10, 1);
+        opens(0, NRTT_KBL_EXEC_WAIT, 400, USUAL_MODEL);
+        ends(0, PROCESS_DIED, 700), ends(1, PROCESS_DIED, steady ? 25 : 315);
+        EXPECT(9000, steady ? "crash 1" : "undecided");
+    }
 }
 
 TEST(what_may_have_ended_unseen_is_not_named) {
@@ -682,6 +735,7 @@ int main(void) {
         cmocka_unit_test(the_setting_and_the_status_come_before_any_guess),
         cmocka_unit_test(a_long_last_wait_is_a_timeout_if_a_rank_never_began_it),
         cmocka_unit_test(ranks_that_exit_after_one_computed_for_long_did_not_time_out),
+        cmocka_unit_test(nor_did_they_if_that_one_went_on),
         cmocka_unit_test(a_rank_that_came_at_last_is_not_absent),
         cmocka_unit_test(it_stopped_when_the_others_did),
         cmocka_unit_test(the_clocks_of_hosts_may_differ),
@@ -691,9 +745,11 @@ int main(void) {
         cmocka_unit_test(ranks_that_kept_other_company_are_left_out),
         cmocka_unit_test(an_idle_replica_of_one_process_is_left_out),
         cmocka_unit_test(of_two_namesakes_the_nearer_is_awaited),
+        cmocka_unit_test(a_namesake_without_events_is_a_worker_only_beside_the_rank),
         cmocka_unit_test(users_and_namespaces_have_jobs_of_their_own),
         cmocka_unit_test(another_graph),
         cmocka_unit_test(another_graph_where_each_rank_has_its_own_names),
+        cmocka_unit_test(another_graph_at_a_place_that_only_the_rhythm_shows),
         cmocka_unit_test(a_load_of_its_own),
         cmocka_unit_test(executions_of_its_own),
         cmocka_unit_test(on_the_device_outside_a_collective),
@@ -718,6 +774,7 @@ int main(void) {
         cmocka_unit_test(a_failed_allocation),
         cmocka_unit_test(the_first_death_needs_a_lead),
         cmocka_unit_test(idle_replicas_of_a_cancelled_job_did_not_die_later),
+        cmocka_unit_test(on_another_clock_a_lead_must_outlast_any_execution),
         cmocka_unit_test(what_may_have_ended_unseen_is_not_named),
         cmocka_unit_test(one_process_alone_did_not_time_out),
         cmocka_unit_test(the_first_numerical_error),
