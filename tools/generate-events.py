@@ -181,21 +181,30 @@ def c_table(types: list[Row], newer: list[Row], values: list[Row]) -> list[str]:
     return lines + [line for row in types for line in type_entry(row)] + ["};"]
 
 
+def keys_cell(row: Row) -> str:
+    keys = {phase: " ".join(f"`{item}`" for item in row[phase].split() if item != "-") for phase in PHASES}
+    parts = [text if phase == "start" else f"{phase}: {text}" for phase, text in keys.items() if text]
+    return "; ".join(parts) or ("any phase" if row["kind"] == "any" else "")
+
+
 def reference_page(types: list[Row], newer: list[Row], values: list[Row]) -> list[str]:
     lines = [
         f"<!-- {NOTICE} -->",
         "# Event types",
         "",
-        "Each phase lists the keys of `data` in output order, as `key:type@offset` in the payload.",
-        "[The trace format](format.md) explains the columns and how sure the names are.",
+        "The keys of `data` are in output order, as `key:type@offset` in the payload. They are those of a span's start,",
+        "unless a phase is named. A type that lists only an instant is no span. The types in italics are a filter's",
+        "group `hardware`, and the rest are `software`.",
         "",
-        "| code | type | category | kind | evidence | start | stop | instant |",
-        "|---|---|---|---|---|---|---|---|",
+        "A name was `seen` in AWS's documentation or a real trace, `reported` by third-party analysis, or `inferred`",
+        "from the name of a function.",
+        "",
+        "| code | type | evidence | keys |",
+        "|---|---|---|---|",
     ]
     for row in types:
-        cells = [row["code"], f"`{row['event_type']}`", row["category"], row["kind"], row["name_evidence"]]
-        cells += [" ".join(f"`{item}`" for item in row[phase].split() if item != "-") for phase in PHASES]
-        lines.append("| " + " | ".join(cells) + " |")
+        name = ("*`{}`*" if row["category"] == "hardware" else "`{}`").format(row["event_type"])
+        lines.append(f"| {row['code']} | {name} | {row['name_evidence']} | {keys_cell(row)} |")
     lines += [
         "",
         "## Roles",

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import textwrap
+from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -23,6 +24,9 @@ MAN_PAGES = {
     "reference/socket.md": "nrt-trace-socket.7",
     "reference/daemon.md": "nrt-traced.8",
 }
+COMMON_USES = 4
+# Lines of --help that the top of commands.md says for all commands.
+SAID_ONCE = re.compile(r"(?m)^(Reads files and folders \(- for stdin\), or else|A folder may be a history\.).*\n")
 # The pages' date. A clock would make each run differ.
 RELEASED = "2026-12-25"
 
@@ -31,9 +35,36 @@ def output(*command: str, text: str = "") -> str:
     return subprocess.run(command, input=text, stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
 
 
+def sections(verb: str) -> tuple[str, list[str], str]:
+    """A command's --help: what precedes its options, their lines, and what follows."""
+    head, _, rest = output(str(CTL), verb, "--help").partition("\nOptions:\n")
+    options, _, tail = rest.partition("\n\n")
+    return head.removeprefix("Usage: "), options.splitlines(), SAID_ONCE.sub("", tail)
+
+
+def flags(lines: list[str]) -> str:
+    return ", ".join(re.findall(r"--[a-z-]+", line)[0] for line in lines)
+
+
+def block(text: str) -> str:
+    return textwrap.indent(re.sub(r"\n{3,}", "\n\n", text).strip("\n") + "\n", "    ")
+
+
 def commands() -> str:
-    verbs = re.findall(r"(?m)^  ([a-z-]+)  +[A-Z]", output(str(CTL), "--help"))
-    return "\n".join(f"## {verb}\n\n{textwrap.indent(output(str(CTL), verb, '--help'), '    ')}" for verb in verbs)
+    """Describes an option once: at the top if many commands have it, and otherwise under the first."""
+    verbs = {verb: sections(verb) for verb in re.findall(r"(?m)^  ([a-z-]+)  +[A-Z]", output(str(CTL), "--help"))}
+    uses = Counter(line for _, options, _ in verbs.values() for line in options if "--format" not in line)
+    home = {line: "Common options" for line in uses if uses[line] >= COMMON_USES}
+    pages = ["## Common options\n\n" + block("\n".join(home))]
+    for verb, (head, options, tail) in verbs.items():
+        places: dict[str, list[str]] = {}
+        for line in options:
+            if "--help" not in line:
+                places.setdefault(home.setdefault(line, f"As for {verb}") if line in uses else "", []).append(line)
+        lines = places.pop("", []) + places.pop(f"As for {verb}", [])
+        lines += [f"  {place}: {flags(found)}" for place, found in places.items()]
+        pages.append(f"## {verb}\n\n" + block("\n".join([head, *lines, "", tail])))
+    return "\n".join(pages)
 
 
 def example(name: str) -> str:
@@ -42,10 +73,10 @@ def example(name: str) -> str:
 
 
 def fill(page: str) -> str:
-    def block(match: re.Match[str]) -> str:
+    def fresh(match: re.Match[str]) -> str:
         return f"{match[1]}\n{example(match[3]) if match[3] else commands()}\n<!-- end {match[2]} -->"
 
-    return re.sub(r"(?s)(<!-- begin (commands|example) ?(\S*) -->\n).*?<!-- end \2 -->", block, page)
+    return re.sub(r"(?s)(<!-- begin (commands|example) ?(\S*) -->\n).*?<!-- end \2 -->", fresh, page)
 
 
 def reference(man_page: str) -> str:
