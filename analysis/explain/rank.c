@@ -120,7 +120,7 @@ static void put_occupation(struct buffer *out, const struct stop_row *row, bool 
 
 /* Ends */
 
-static void put_end(struct buffer *out, const struct stop_row *row) {
+void put_end(struct buffer *out, const struct stop_row *row) {
     const struct fact_list *facts = &row->core->process->facts;
     const struct fact *exit = fact_list_last(facts, FACT_EXIT, FACT_NO_CORE);
 

@@ -8,6 +8,7 @@
 /* Each is a sentence without its subject and its full stop. */
 void put_absence(struct buffer *out, const struct stop_row *row); /* has been blocked for 6 s in ... */
 void put_ending(struct buffer *out, const struct stop_row *row);  /* died of SIGSEGV in ... */
+void put_end(struct buffer *out, const struct stop_row *row);     /* died of SIGSEGV */
 
 /* " in read_shard (data.py:88), opening a file", or as much of that as is known. */
 void put_thread_place(struct buffer *out, const struct fact *thread);

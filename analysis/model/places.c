@@ -2,6 +2,7 @@
 #include "analysis/model/places.h"
 
 #include "analysis/model/look.h"
+#include "common/json/scan.h"
 
 /* A finding must fit a row of history, though thousands of ranks be its culprits. */
 #define STACKS_MAX 32U
@@ -67,12 +68,19 @@ static void put_exit(struct json *json, const struct process *process) {
     put_optional(json, "exit_status", fact && fact->exit.signal == 0, fact ? fact->exit.status : 0);
 }
 
-/* That of the thread that holds the rank up, which need not be the one that executes. */
+const struct fact *stop_row_stack(const struct stop_row *row) {
+    const struct fact *holder = row->state.thread;
+
+    return holder && !thread_is_of_child(holder) && holder->stack.size > 0 &&
+                   row->state.ending <= ENDING_KILLED
+               ? holder
+               : process_last_stack(row->core->process);
+}
+
 static const struct fact *find_thread(const struct stop *stop, const struct core *core) {
     for (const struct stop_row *row = stop->rows; row && row < stop->rows + stop->row_count; row++)
-        if (row->core == core && row->state.thread && !thread_is_of_child(row->state.thread) &&
-            row->state.thread->stack.size > 0 && row->state.ending <= ENDING_KILLED)
-            return row->state.thread;
+        if (row->core == core)
+            return stop_row_stack(row);
     return process_last_stack(core->process);
 }
 
@@ -106,4 +114,40 @@ void put_culprit_places(struct json *json, const char *key, const struct core *c
         json_end_object(json);
     }
     json_end_array(json);
+}
+
+/* Reading */
+
+struct stored_frame {
+    struct text stack; /* of a place */
+    char function[256], file[1024];
+    uint32_t line;
+};
+
+/* Takes an object off the rest of an array, which begins with its bracket or a comma. */
+static bool take_object(struct text *list, struct stored_frame *ret) {
+    static const struct json_member members[] = {
+        JSON_MEMBER(JSON_RAW, struct stored_frame, stack),
+        JSON_MEMBER(JSON_CHARS, struct stored_frame, function),
+        JSON_MEMBER(JSON_CHARS, struct stored_frame, file),
+        JSON_MEMBER(JSON_U32, struct stored_frame, line),
+        {0},
+    };
+    const char *end = list->size > 1 ? json_skip_value(list->data + 1, list->data + list->size) : NULL;
+    struct error ignored;
+
+    *ret = (struct stored_frame){0};
+    if (!end || json_read_members(text_between(list->data + 1, end), members, ret, &ignored) < 0)
+        return false;
+    *list = text_between(end, list->data + list->size);
+    return true;
+}
+
+void read_first_stack(struct text places, struct buffer *stack) {
+    struct stored_frame place, frame;
+
+    if (take_object(&places, &place))
+        while (take_object(&place.stack, &frame))
+            stack_append(stack,
+                         &(struct stack_frame){text_of(frame.function), text_of(frame.file), frame.line});
 }

@@ -3,6 +3,8 @@
 bin_PROGRAMS += nrt-tracectl
 nrt_tracectl_LDADD = libtree.la libconnection.la libproducer.la $(COMMON_LIBS) $(ZLIB_LIBS)
 nrt_tracectl_SOURCES = \
+	client/ctl/chart.c \
+	client/ctl/chart.h \
 	client/ctl/csv.c \
 	client/ctl/csv.h \
 	client/ctl/compressor.c \

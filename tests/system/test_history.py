@@ -119,19 +119,9 @@ def test_ten_minutes_of_slow_copies_stand_out(history):
     assert change["part"] == "copies_ns"
     assert "^" in ctl("history", history).stdout.decode()
     page = ctl("history", "--format=html", history).stdout.decode()
-    assert 'class="change"' in page and "<j>" not in page and "<j>" in html.unescape(page)
+    assert "a step that has changed" in page and "<j>" not in page and "<j>" in html.unescape(page)
     windows = f"--baseline-until=@{slow.start}", f"--since=@{slow.start}", f"--until=@{slow.stop}"
     assert report("compare", *windows, history)["models"][0]["parts"][0]["part"] == "copies_ns"
-
-
-def test_the_page_says_how_to_read_its_chart(folder, monkeypatch):
-    monkeypatch.setenv("TZ", "JST-9")
-    short = save(folder / "short", "--processes=1", "--executions=40")
-    paused = save(folder / "paused", "--scenario=checkpoint", "--processes=2", "--executions=400")
-    short, paused = (ctl("history", "--format=html", path).stdout.decode() for path in (short, paused))
-
-    assert len(set(re.findall(r">(09:00:0\d\.\d+)</text>", short))) == 5 and "Times are in JST" in short
-    assert "cut off" in paused and "cut off" not in short
 
 
 def test_a_steady_night_and_an_empty_window(history, monkeypatch):

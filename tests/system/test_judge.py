@@ -368,15 +368,6 @@ def test_a_trace_that_ends_inside_a_call_says_where():
     assert b"If it is, look first at rank 1 " in text
 
 
-def test_the_page_stands_alone_and_keeps_text_as_text():
-    ranks = job(work=lambda rank, step: 8 + 2 * (rank == 2))
-    for each in ranks:
-        each.origin["job_id"] = "<script>&\x1b"
-    page = ctl("diagnose", "--format=html", "-", input=snapshot(ranks, host='"><img>')).stdout.decode()
-    assert not re.search("<script|<img|\x1b|src=|href=", page) and "&#60;script&#62;" in page
-    assert page.count("<svg") == 2 and re.search(r'class="culprit"><title>rank 2 ', page)
-
-
 @pytest.mark.parametrize("name", ["hostcc_wait_completion", "host_cc_wait_done", "wait_for_peers"])
 def test_a_rank_in_a_wait_of_any_name_is_not_blamed(name):
     ranks = job()

@@ -1,201 +1,152 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* The share of each step that each rank spent waiting, as an SVG whose size does not grow with the job. Ranks
- * and steps are put together in bands, but a culprit keeps a row of its own. */
-#include "analysis/explain/wording.h"
-#include "client/ctl/diagnose/page.h"
+/* The share of each step that each rank spent waiting, in a size that does not grow with the job. Ranks are
+ * put together in bands, but a slow one keeps a row of its own. */
+#include "client/ctl/diagnose/card.h"
+#include "client/ctl/diagnose/step-view.h"
 #include "client/ctl/html.h"
 #include "common/base/show.h"
 
 #include <math.h>
+#include <stdio.h>
 
-#define BANDS_MAX 32U
-#define CULPRIT_ROWS_MAX 16U
-#define COLUMNS_MAX 120U
-#define LABEL_WIDTH 230
-#define GRID_WIDTH 660.0
-#define ROW_HEIGHT 16
-#define SHIFT_MAX 8
-#define MATCHED_STEPS 32
+#define BANDS_MAX 16U
+#define SLOW_ROWS_MAX 8U
+#define RUNS_MAX 120U
 
-struct row {
-    size_t first; /* members */
+static const char *const shades[] = {"#e3ecf9", "#bdd2ef", "#94b4e0", "#6a96cf", "#4073b5", "#1f4c8c"};
+
+struct band {
+    const struct member *first, *last;
     size_t count;
-    double shares[COLUMNS_MAX]; /* negative where there is no step */
+    bool is_slow;
+    double shares[RUNS_MAX]; /* NAN where there is no step */
 };
 
 struct map {
-    const struct job *job;
-    const struct core *reference; /* it has the most executions */
-    size_t steps;
-    size_t columns;
-    struct row rows[BANDS_MAX + 2 * CULPRIT_ROWS_MAX + 1];
+    const struct step_view *view;
+    size_t runs;
+    struct band bands[BANDS_MAX + 2 * SLOW_ROWS_MAX + 1];
     size_t count;
-    double lowest;
-    double highest;
+    double lowest, highest;
 };
 
-/* Rings end a few steps apart, and ranks share no clock. But a step is equally long on all of them. */
-static ssize_t find_shift(const struct core *core, const struct core *reference) {
-    ssize_t own = (ssize_t)core->execution_count, other = (ssize_t)reference->execution_count, best = 0;
-    double least = INFINITY;
-
-    for (ssize_t i = 0; i <= 2 * SHIFT_MAX; i++) {
-        ssize_t shift = i % 2 ? (i + 1) / 2 : -i / 2, matched = 0;
-        double sum = 0;
-
-        for (ssize_t back = MAX(1, 1 - shift); back < own && back + shift < other && matched < MATCHED_STEPS;
-             back++, matched++)
-            sum += (double)distance(execution_step(&core->executions[own - back]),
-                                    execution_step(&reference->executions[other - back - shift]));
-        if (matched >= 4 && sum / (double)matched < 0.8 * least) {
-            least = sum / (double)matched;
-            best = shift;
-        }
-    }
-    return best;
-}
-
 /* A band shows the rank that waits least, so that a slow one cannot hide in it. */
-static void add_member(const struct map *map, struct row *row, const struct core *core) {
-    double waits[COLUMNS_MAX] = {0}, steps[COLUMNS_MAX] = {0};
-    size_t count;
-    const struct execution *executions = shown_executions(core, &count);
-    ssize_t offset = (ssize_t)map->steps - (ssize_t)count - find_shift(core, map->reference);
+static void add_row(const struct map *map, struct band *band, const struct row *row) {
+    for (size_t i = 0; i < map->runs; i++) {
+        struct columns run = view_run(map->view, RUNS_MAX, i);
+        double wait_ns = 0, step_ns = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        size_t step = (size_t)((ssize_t)i + offset), column = step * map->columns / map->steps;
-
-        if (step < map->steps && executions[i].has_gap && !executions[i].timed_out) {
-            waits[column] += (double)execution_wait(&executions[i]);
-            steps[column] += (double)execution_step(&executions[i]);
-        }
-    }
-    for (size_t column = 0; column < map->columns; column++)
-        if (steps[column] > 0 &&
-            (row->shares[column] < 0 || waits[column] / steps[column] < row->shares[column]))
-            row->shares[column] = waits[column] / steps[column];
-}
-
-static void fill_rows(struct map *map, const bool *culprits) {
-    size_t band = howmany(map->job->count, BANDS_MAX), alone = 0;
-    struct row *row = NULL;
-
-    for (size_t i = 0; i < map->job->count; i++) {
-        bool is_alone = culprits[i] && alone++ < CULPRIT_ROWS_MAX;
-
-        if (!row || is_alone || i % band == 0) {
-            row = &map->rows[map->count++];
-            row->first = i;
-            for (size_t column = 0; column < map->columns; column++)
-                row->shares[column] = -1;
-        }
-        row->count++;
-        add_member(map, row, map->job->members[i].core);
-        row = is_alone ? NULL : row;
-    }
-    for (row = map->rows; row < map->rows + map->count; row++)
-        for (size_t column = 0; column < map->columns; column++)
-            if (row->shares[column] >= 0) {
-                map->lowest = fmin(map->lowest, row->shares[column]);
-                map->highest = fmax(map->highest, row->shares[column]);
+        for (size_t column = run.from; column < run.to; column++)
+            if (row->cells[column]) {
+                wait_ns += (double)row->cells[column]->ns[MEASURE_WAIT] * row->cells[column]->count;
+                step_ns += (double)row->cells[column]->ns[MEASURE_STEP] * row->cells[column]->count;
             }
-    /* Slight differences must not look large. */
-    map->highest = fmin(fmax(map->highest, map->lowest + 0.1), 1);
+        band->shares[i] =
+            fmin(band->count > 0 ? band->shares[i] : NAN, step_ns > 0 ? wait_ns / step_ns : NAN);
+    }
+    band->first = band->count++ > 0 ? band->first : row->rank.member;
+    band->last = row->rank.member;
 }
 
-static void put_cell(struct buffer *out, double x, int y, double width, double level) {
-    buffer_printf(out,
-                  "<rect x=\"%.1f\" y=\"%d\" width=\"%.1f\" height=\"%d\" fill=\"hsl(215,70%%,%.0f%%)\"/>", x,
-                  y, width + 0.3, ROW_HEIGHT - 1, 95 - 65 * level);
+/* Slow ranks that are neighbours, as on one host, share a band if there are many. */
+static void fill_bands(struct map *map) {
+    const struct step_view *view = map->view;
+    const size_t size = howmany(view->table.group->count, BANDS_MAX);
+    const bool is_few = view->slow->count <= SLOW_ROWS_MAX;
+    struct band *band = NULL;
+    size_t index = 0, breaks = 0;
+
+    for (const struct row *row = view->groups->rows; row < view->groups->rows + view->groups->row_count;
+         row++) {
+        if (!row->cells || row->group != view->subject->group)
+            continue;
+
+        bool is_slow = view_is_slow(view, row);
+        if (index++ % size == 0 || !band ||
+            ((is_slow != band->is_slow || (is_slow && is_few)) && breaks++ < 2 * SLOW_ROWS_MAX)) {
+            band = &map->bands[map->count++];
+            band->is_slow = true;
+        }
+        band->is_slow &= is_slow;
+        add_row(map, band, row);
+    }
 }
 
-static void put_label(struct buffer *out, const struct map *map, const struct row *row, int y,
-                      bool is_culprit) {
-    const struct member *first = &map->job->members[row->first], *last = first + row->count - 1;
+static void find_range(struct map *map) {
+    map->lowest = 1;
+    for (const struct band *band = map->bands; band < map->bands + map->count; band++)
+        for (size_t i = 0; i < map->runs; i++) {
+            map->lowest = fmin(map->lowest, band->shares[i]);
+            map->highest = fmax(map->highest, band->shares[i]);
+        }
+}
 
-    buffer_printf(out, "<text x=\"%d\" y=\"%d\" text-anchor=\"end\"%s>", LABEL_WIDTH - 8, y + 12,
-                  is_culprit ? " class=\"culprit\"" : "");
-    html_element(out, "title", "%s", PLACE(first->core));
-    if (row->count > 1 && last->rank >= 0)
-        buffer_printf(out, "ranks %d-%d", first->rank, last->rank);
-    else if (row->count > 1)
-        buffer_printf(out, "%zu cores", row->count);
-    else if (strlen(PLACE(first->core)) <= 32 || first->rank < 0)
-        html_text(out, text_of(PLACE(first->core)));
+static const char *band_label(char *out, const struct band *band) {
+    if (band->count == 1)
+        return short_place(out, band->first->core);
+    if (band->last->rank >= 0 && (size_t)(band->last->rank - band->first->rank) + 1 == band->count)
+        sprintf(out, "ranks %d-%d", band->first->rank, band->last->rank);
     else
-        buffer_printf(out, "rank %d", first->rank);
-    buffer_printf(out, "</text>");
+        sprintf(out, "%s and %zu more", SHORT_PLACE(band->first->core), band->count - 1);
+    return out;
 }
 
-/* What the rank was doing when the input ended, if the job had stopped. */
-static const char *ending_of(const struct member *member, bool is_culprit) {
-    const struct rank_state *rank_state = &member->rank_state;
+static void put_band(struct buffer *out, const struct map *map, const struct band *band) {
+    const struct step_view *view = map->view;
+    const size_t levels = ELEMENTSOF(shades);
+    struct shape shapes[ELEMENTSOF(shades)] = {0};
 
-    if (member->core->process->origin.state == PROCESS_DIED)
-        return "died";
-    if (rank_state->timeout)
-        return "timed out";
-    if (rank_state->age_ns >= NS_PER_SEC && rank_state->posture == POSTURE_WAITING)
-        return "waiting";
-    return is_culprit && rank_state->posture == POSTURE_ABSENT && rank_state->age_ns >= NS_PER_SEC ? "absent"
-                                                                                                   : "";
+    for (size_t i = 0; i < map->runs; i++) {
+        struct interval time = view_time(view, view_run(view, RUNS_MAX, i));
+        double level = (band->shares[i] - map->lowest) / (map->highest - map->lowest);
+
+        if (!isnan(level))
+            shape_add(&shapes[MIN((size_t)(level * (double)levels), levels - 1)],
+                      (struct box){scale_x(&view->scale, time.start_ns), scale_x(&view->scale, time.stop_ns),
+                                   0, 1});
+    }
+    chart_begin_row(out, "thin", band_label((char[128]){0}, band), band->is_slow);
+    for (size_t level = 0; level < levels; level++)
+        shape_draw(out, &shapes[level], shades[level]);
+    chart_end_row(out);
 }
 
-static void put_row(struct buffer *out, const struct map *map, const struct row *row, bool is_culprit) {
-    int y = (int)(row - map->rows) * ROW_HEIGHT;
-    double width = GRID_WIDTH / (double)map->columns;
+static void put_key(struct buffer *out, const struct map *map, size_t level) {
+    const size_t levels = ELEMENTSOF(shades);
+    double width = 100 * (map->highest - map->lowest) / (double)levels,
+           from = 100 * map->lowest + width * (double)level;
+    char label[SHOW_MAX];
 
-    put_label(out, map, row, y, is_culprit);
-    for (size_t column = 0; column < map->columns; column++)
-        if (row->shares[column] >= 0)
-            put_cell(out, LABEL_WIDTH + (double)column * width, y, width,
-                     (row->shares[column] - map->lowest) / fmax(map->highest - map->lowest, 0.01));
-    buffer_printf(out, "<text x=\"%.0f\" y=\"%d\"%s>%s</text>\n", LABEL_WIDTH + GRID_WIDTH + 8, y + 12,
-                  is_culprit ? " class=\"culprit\"" : "",
-                  ending_of(&map->job->members[row->first], is_culprit));
+    snprintf(label, sizeof(label), "%.0f-%.0f%%", from, from + width);
+    chart_key(out, shades[level], label);
 }
 
-static void put_legend(struct buffer *out, const struct map *map, int y) {
-    buffer_printf(
-        out,
-        "<text x=\"%d\" y=\"%d\">%s steps ago</text><text x=\"%.0f\" y=\"%d\" text-anchor=\"end\">the last step</text>",
-        LABEL_WIDTH, y + 14, SHOW_COUNT(map->steps), LABEL_WIDTH + GRID_WIDTH, y + 14);
-    for (int i = 0; i < 10; i++)
-        put_cell(out, 480 + 16 * i, y + 24, 16, i / 9.0);
-    buffer_printf(
-        out,
-        "<text x=\"474\" y=\"%d\" text-anchor=\"end\">waits %.0f%% of the step</text><text x=\"646\" y=\"%d\">%.0f%%</text>",
-        y + 36, 100 * map->lowest, y + 36, 100 * map->highest);
-}
-
-void put_heat_map(struct buffer *out, const struct job *job, const bool *culprits) {
+void put_heat_map(struct buffer *out, const struct step_view *view) {
+    CLEANUP(buffer_release) struct buffer sentences = {0};
     CLEANUP(freep) struct map *map = calloc(1, sizeof(*map));
-    const struct member *member;
-    size_t count;
 
     out->failed |= !map;
-    if (!map)
+    if (!map || view->table.group->count < 2)
         return;
-    JOB_FOREACH(member, job)
-        if (shown_executions(member->core, &count) && count > map->steps) {
-            map->steps = count;
-            map->reference = member->core;
-        }
-    if (map->steps < 2)
+    map->view = view;
+    map->runs = view_count_runs(view, RUNS_MAX);
+    fill_bands(map);
+    find_range(map);
+    if (map->highest == 0)
         return;
-    map->job = job;
-    map->columns = MIN(map->steps, COLUMNS_MAX);
-    map->lowest = 1;
-    fill_rows(map, culprits);
+    /* Slight differences must not look large. */
+    map->lowest = fmin(map->lowest, 0.88);
+    map->highest = fmax(map->highest, map->lowest + 0.12);
 
-    int height = (int)map->count * ROW_HEIGHT;
-    html_element(out, "h3", "Waiting, by rank and step");
-    html_element(out, "p class=\"muted\"", "The rank that the others wait for is the palest.%s",
-                 job->count > BANDS_MAX ? " A row of several ranks shows the one that waits least." : "");
-    buffer_printf(out, "<svg role=\"img\" aria-label=\"Heat map\" width=\"970\" viewBox=\"0 0 970 %d\">\n",
-                  height + 44);
-    for (const struct row *row = map->rows; row < map->rows + map->count; row++)
-        put_row(out, map, row, culprits[row->first] && row->count == 1);
-    put_legend(out, map, height);
-    buffer_printf(out, "</svg>\n");
+    html_element(out, "h3", "Waiting, by rank");
+    chart_begin(out);
+    for (const struct band *band = map->bands; band < map->bands + map->count; band++)
+        put_band(out, map, band);
+    put_view_axis(out, view);
+    chart_begin_caption(out);
+    for (size_t level = 0; level < ELEMENTSOF(shades); level++)
+        put_key(out, map, level);
+    buffer_printf(&sentences, "The share of the time that each rank spends in collectives and the barrier.%s",
+                  map->count < view->table.group->count ? " A row of several ranks shows the least." : "");
+    chart_end(out, &sentences);
 }

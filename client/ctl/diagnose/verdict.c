@@ -76,7 +76,7 @@ static void print_finding(const struct finding *finding) {
         print_paragraph("Next:", finding->advice.data);
 }
 
-const char *all_clear_words(const struct verdict *verdict) {
+static const char *all_clear_words(const struct verdict *verdict) {
     static const char *const words[2][2] = {
         {"Found no timeout or numerical error", "Found no timeout, straggler or numerical error"},
         {"Found no crash, hang or numerical error", "Found no crash, hang, straggler or numerical error"},
@@ -85,23 +85,34 @@ const char *all_clear_words(const struct verdict *verdict) {
     return words[verdict->stateless == 0][verdict->compared > 0];
 }
 
-static void print_all_clear(const struct verdict *verdict) {
+void put_all_clear(struct buffer *out, const struct verdict *verdict) {
     if (verdict->ranks == 0) {
-        puts("Nothing was judged: no core has run an execution or has a rank.");
+        buffer_printf(out, "Nothing was judged: no core has run an execution or has a rank.\n");
         return;
     }
-    printf("%s in %s rank%s of %s job%s.\n",
-           verdict->count > 0 ? "\nNo fault is certain" : all_clear_words(verdict),
-           SHOW_COUNT(verdict->ranks), PLURAL(verdict->ranks), SHOW_COUNT(verdict->jobs),
-           PLURAL(verdict->jobs));
+    buffer_printf(out, "%s in %s rank%s of %s job%s.\n",
+                  verdict->count > 0 ? "\nNo fault is certain" : all_clear_words(verdict),
+                  SHOW_COUNT(verdict->ranks), PLURAL(verdict->ranks), SHOW_COUNT(verdict->jobs),
+                  PLURAL(verdict->jobs));
     if (verdict->unseen > 0)
-        printf("Not in the input: %s more rank%s.\n", SHOW_COUNT(verdict->unseen), PLURAL(verdict->unseen));
+        buffer_printf(out, "Not in the input: %s more rank%s.\n", SHOW_COUNT(verdict->unseen),
+                      PLURAL(verdict->unseen));
     if (verdict->stateless > 0)
-        puts(
-            "A crash or a hang might not show: a plain trace does not say whether its processes live. A snapshot does.");
+        buffer_printf(
+            out,
+            "A crash or a hang might not show: a plain trace does not say whether its processes live. A snapshot does.\n");
     if (verdict->ranks > 1 && verdict->compared == 0)
-        puts(
-            "No straggler could have shown: that takes two ranks that do the same work, and enough of their steps.");
+        buffer_printf(
+            out,
+            "No straggler could have shown: that takes two ranks that do the same work, and enough of their steps.\n");
+}
+
+static void print_all_clear(const struct verdict *verdict) {
+    CLEANUP(buffer_release) struct buffer out = {0};
+
+    put_all_clear(&out, verdict);
+    if (out.size > 0)
+        fwrite(out.data, 1, out.size, stdout);
 }
 
 void verdict_print(const struct verdict *verdict, const struct trace_source *source) {

@@ -11,8 +11,8 @@ int verdict_of(const struct trace_source *source, struct verdict *verdict, struc
 /* Each finding as a paragraph on stdout, or why there is none. */
 void verdict_print(const struct verdict *verdict, const struct trace_source *source);
 
-/* "Found no ...", of what could be checked. */
-const char *all_clear_words(const struct verdict *verdict);
+/* For a verdict without a fault: lines that say what was checked, and what could not be. */
+void put_all_clear(struct buffer *out, const struct verdict *verdict);
 
 /* "Hang in job 4711, since ...". It lasts to the end of the enclosing block. */
 #define HEADING_MAX 448

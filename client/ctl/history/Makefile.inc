@@ -7,6 +7,7 @@ nrt_tracectl_SOURCES += \
 	client/ctl/history/columns.h \
 	client/ctl/history/compare.c \
 	client/ctl/history/executions.c \
+	client/ctl/history/history-page.c \
 	client/ctl/history/history.c \
 	client/ctl/history/listing.c \
 	client/ctl/history/listing.h \

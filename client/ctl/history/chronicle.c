@@ -2,24 +2,16 @@
 #include "client/ctl/history/chronicle.h"
 
 #include "client/ctl/diagnose/verdict.h"
-#include "client/ctl/html.h"
 #include "common/base/clock.h"
 #include "common/base/show.h"
 
 #include <math.h>
 #include <stdio.h>
-#include <time.h>
 
 #define TEXT_COLUMNS 72U
-#define CHART_COLUMNS 480U
-#define CHART_WIDTH 960.0
-#define CHART_HEIGHT 160.0
-#define SENTENCE_MAX 512
 
 #define WHOLE(ns) ((uint64_t)fmin(ns, 1e18))
 #define DURATION(ns) SHOW_DURATION(WHOLE(ns))
-#define JOBS_FOREACH(job, chronicle) \
-    for (const struct job_account *job = (chronicle)->jobs; job; job = job->next)
 
 /* Words and columns, for every format */
 
@@ -27,7 +19,7 @@ static double share_waiting(const struct bin *bin) {
     return bin_wait(bin) / fmax(bin_mean(bin, PART_COUNT), 1);
 }
 
-static const char *describe_job(char *out, const struct job_account *job) {
+const char *describe_job(char *out, const struct job_account *job) {
     struct bin all = step_series_sum(job_series(job), 0, job_series(job)->count);
 
     int size = snprintf(out, SENTENCE_MAX, "%s core%s, %s to %s", SHOW_COUNT(job->cores), PLURAL(job->cores),
@@ -44,7 +36,7 @@ static const char *describe_job(char *out, const struct job_account *job) {
     return out;
 }
 
-static const char *describe_change(char *out, const struct change *change) {
+const char *describe_change(char *out, const struct change *change) {
     snprintf(out, SENTENCE_MAX,
              "From %.19s to %.19s a step took %s instead of %s (%+.0f%%), with %s in %s instead of %s.",
              SHOW_TIME(change->time.start_ns), SHOW_TIME(change->time.stop_ns), DURATION(change->step_ns),
@@ -53,65 +45,61 @@ static const char *describe_change(char *out, const struct change *change) {
     return out;
 }
 
-struct chart {
-    size_t columns;
-    double step_ns[CHART_COLUMNS]; /* 0 where nothing ran */
-    double wait_ns[CHART_COLUMNS];
-    double top_ns;
-    double tallest_ns;
-};
+const char *describe_repeats(char *out, const struct job_account *job) {
+    snprintf(out, SENTENCE_MAX,
+             "%s step%s done again after a restart. The %s that this cost count under restarts.",
+             SHOW_COUNT(job->repeated_steps), job->repeated_steps == 1 ? " was" : "s were",
+             SHOW_DURATION(job->repeated_ns));
+    return out;
+}
 
-/* A few tall columns are cut off, so that a pause does not flatten the rest. */
-static void draw(const struct step_series *step_series, size_t columns, struct chart *chart) {
-    uint64_t heights[CHART_COLUMNS];
+void step_series_chart(const struct step_series *series, size_t columns, struct step_chart *chart) {
+    chart->count = MIN(columns, series->count);
+    for (size_t i = 0; i < chart->count; i++) {
+        size_t from = i * series->count / chart->count, to = (i + 1) * series->count / chart->count;
+        struct interval time = {step_series_time(series, from), step_series_time(series, to)};
+        struct bin sum = step_series_sum(series, from, to);
+
+        chart->columns[i] = (struct step_column){time, bin_mean(&sum, PART_COUNT), bin_wait(&sum), false};
+        for (size_t k = 0; k < series->change_count; k++)
+            chart->columns[i].is_marked |= interval_overlap(series->changes[k].time, time) > 0;
+    }
+    step_chart_fit(chart);
+}
+
+size_t count_blamed_hosts(const struct chronicle *chronicle) {
     size_t count = 0;
 
-    *chart = (struct chart){.columns = MIN(columns, step_series->count), .top_ns = 1};
-    for (size_t i = 0; i < chart->columns; i++) {
-        struct bin sum = step_series_sum(step_series, i * step_series->count / chart->columns,
-                                         (i + 1) * step_series->count / chart->columns);
-
-        chart->step_ns[i] = bin_mean(&sum, PART_COUNT);
-        chart->wait_ns[i] = bin_wait(&sum);
-        chart->tallest_ns = fmax(chart->tallest_ns, chart->step_ns[i]);
-        if (sum.count > 0)
-            heights[count++] = WHOLE(chart->step_ns[i]);
-    }
-    if (count > 0)
-        chart->top_ns =
-            fmin(fmax(chart->tallest_ns, 1), 8 * (double)select_nth(heights, count, count / 2) + 1);
+    while (count < chronicle->host_count && chronicle->hosts[count].findings > 0)
+        count++;
+    return count;
 }
 
 /* The terminal */
 
-static void put_bars(struct buffer *out, const char *label, const struct chart *chart, const double *values) {
+static void put_bars(struct buffer *out, const struct step_chart *chart, bool of_waiting) {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     double most = 0;
 
-    buffer_printf(out, "  %-8s", label);
-    for (size_t i = 0; i < chart->columns; i++) {
-        buffer_printf(out, "%s",
-                      chart->step_ns[i] > 0 ? bars[lround(7 * fmin(values[i] / chart->top_ns, 1))] : " ");
-        most = fmax(most, values[i]);
+    buffer_printf(out, "  %-8s", of_waiting ? "waiting" : "step");
+    for (const struct step_column *column = chart->columns; column < chart->columns + chart->count;
+         column++) {
+        double ns = of_waiting ? column->wait_ns : column->step_ns;
+
+        buffer_printf(out, "%s", column->step_ns > 0 ? bars[lround(7 * fmin(ns / chart->top_ns, 1))] : " ");
+        most = fmax(most, ns);
     }
     buffer_printf(out, "  up to %s\n", DURATION(most));
 }
 
-static void put_marks(struct buffer *out, const struct step_series *step_series, size_t columns) {
-    size_t column = 0;
+static void put_marks(struct buffer *out, const struct step_chart *chart) {
+    size_t end = chart->count;
 
-    for (const struct change *change = step_series->changes;
-         change < step_series->changes + step_series->change_count; change++) {
-        size_t from = (change->time.start_ns / step_series->width_ns - step_series->first) * columns /
-                      step_series->count;
-        size_t last = ((change->time.stop_ns - 1) / step_series->width_ns - step_series->first) * columns /
-                      step_series->count;
-
-        for (buffer_printf(out, "%s", change == step_series->changes ? "  changed " : ""); column <= last;
-             column++)
-            buffer_append_char(out, column >= from ? '^' : ' ');
-    }
-    buffer_printf(out, "%s", column > 0 ? "\n" : "");
+    while (end > 0 && !chart->columns[end - 1].is_marked)
+        end--;
+    for (size_t i = 0; i < end; i++)
+        buffer_printf(out, "%s%c%s", i == 0 ? "  changed " : "", chart->columns[i].is_marked ? '^' : ' ',
+                      i + 1 == end ? "\n" : "");
 }
 
 static void put_account(struct buffer *out, const struct job_account *job) {
@@ -125,10 +113,7 @@ static void put_account(struct buffer *out, const struct job_account *job) {
                           SHOW_DURATION(job->all.ns[use]), 100 * (double)job->all.ns[use] / (double)length_ns,
                           account_core_hours(job, job->all.ns[use]));
     if (job->repeated_steps > 0)
-        buffer_printf(out,
-                      "  %s step%s done again after a restart. The %s that this cost count under restarts.\n",
-                      SHOW_COUNT(job->repeated_steps), job->repeated_steps == 1 ? " was" : "s were",
-                      SHOW_DURATION(job->repeated_ns));
+        buffer_printf(out, "  %s\n", describe_repeats((char[SENTENCE_MAX]){0}, job));
 }
 
 static const char *show_loss(char *out, uint64_t ns) {
@@ -145,10 +130,8 @@ static void put_host_row(struct buffer *out, const struct host_account *host) {
 }
 
 static void put_hosts(struct buffer *out, const struct chronicle *chronicle) {
-    size_t blamed = 0;
+    const size_t blamed = count_blamed_hosts(chronicle);
 
-    while (blamed < chronicle->host_count && chronicle->hosts[blamed].findings > 0)
-        blamed++;
     if (blamed == 0)
         return;
     buffer_printf(out, "\nHosts with a culprit, %zu of %zu\n  %6s%10s%11s%11s%11s%11s%12s  HOST\n", blamed,
@@ -160,16 +143,16 @@ static void put_hosts(struct buffer *out, const struct chronicle *chronicle) {
 
 void chronicle_put_text(struct buffer *out, const struct chronicle *chronicle) {
     char sentence[SENTENCE_MAX];
-    struct chart chart;
+    struct step_chart chart;
 
     JOBS_FOREACH(job, chronicle) {
-        draw(job_series(job), TEXT_COLUMNS, &chart);
+        step_series_chart(job_series(job), TEXT_COLUMNS, &chart);
         buffer_printf(out, "%sJob %s\n  %s\n", out->size > 0 ? "\n" : "", JOB_NAME(job),
                       describe_job(sentence, job));
         put_account(out, job);
-        put_bars(out, "step", &chart, chart.step_ns);
-        put_bars(out, "waiting", &chart, chart.wait_ns);
-        put_marks(out, job_series(job), chart.columns);
+        put_bars(out, &chart, false);
+        put_bars(out, &chart, true);
+        put_marks(out, &chart);
         for (size_t i = 0; i < job_series(job)->change_count; i++)
             buffer_printf(out, "  %s\n", describe_change(sentence, &job_series(job)->changes[i]));
     }
@@ -267,118 +250,4 @@ void chronicle_put_json(struct buffer *out, const struct chronicle *chronicle) {
     json_end_array(&json);
     json_end_object(&json);
     buffer_append_char(out, '\n');
-}
-
-/* HTML */
-
-static void put_area(struct buffer *out, const char *class, const struct chart *chart, const double *values) {
-    buffer_printf(out, "<path class=\"%s\" d=\"M0 %g", class, CHART_HEIGHT);
-    for (size_t i = 0; i < chart->columns; i++)
-        buffer_printf(out, "V%.1fH%.1f", CHART_HEIGHT * (1 - fmin(values[i] / chart->top_ns, 1)),
-                      CHART_WIDTH * (double)(i + 1) / (double)chart->columns);
-    buffer_printf(out, "V%gZ\"/>\n", CHART_HEIGHT);
-}
-
-static void put_band(struct buffer *out, const char *class, const struct step_series *step_series,
-                     struct interval time, const char *title) {
-    double first = (double)step_series_time(step_series, 0),
-           scale = CHART_WIDTH / (double)(step_series->count * step_series->width_ns);
-
-    buffer_printf(out, "<rect class=\"%s\" x=\"%.1f\" width=\"%.1f\" height=\"%g\">", class,
-                  fmin(fmax(((double)time.start_ns - first) * scale, 0), CHART_WIDTH - 3),
-                  fmax((double)(time.stop_ns - time.start_ns) * scale, 3), CHART_HEIGHT);
-    html_element(out, "title", "%s", title);
-    buffer_printf(out, "</rect>\n");
-}
-
-/* A page is read on other machines, so it names its time zone. */
-static void put_legend(struct buffer *out, const struct chart *chart, uint64_t start_ns) {
-    time_t seconds = (time_t)(start_ns / NS_PER_SEC);
-    char zone[SHOW_MAX] = "", cut[SENTENCE_MAX] = "";
-
-    strftime(zone, sizeof(zone), "%Z", localtime_r(&seconds, &(struct tm){0}));
-    if (chart->tallest_ns > chart->top_ns)
-        snprintf(cut, sizeof(cut), " Taller columns, of up to %s, are cut off.", DURATION(chart->tallest_ns));
-    html_element(
-        out, "p class=\"muted\"",
-        "Step time in blue, from 0 to %s, and the waiting within it in dark blue.%s Changes are framed "
-        "in orange, and incidents are red. Times are in %s.",
-        DURATION(chart->top_ns), cut, zone);
-}
-
-/* A short job's labels have milliseconds in place of the date. */
-static void put_axis(struct buffer *out, const struct step_series *step_series) {
-    static const char *const anchors[] = {"start", "middle", "middle", "middle", "end"};
-    const size_t parts = ELEMENTSOF(anchors) - 1;
-    uint64_t length_ns = step_series->count * step_series->width_ns;
-
-    for (size_t i = 0; i <= parts; i++) {
-        double x = CHART_WIDTH * (double)i / (double)parts;
-        const char *time = SHOW_TIME(step_series_time(step_series, 0) + length_ns / parts * i);
-
-        buffer_printf(out, "<path class=\"tick\" d=\"M%g %gv4\"/>", x, CHART_HEIGHT);
-        buffer_printf(out, "<text x=\"%g\" y=\"%g\" text-anchor=\"%s\">%.19s</text>\n", x, CHART_HEIGHT + 17,
-                      anchors[i], length_ns < 60 * NS_PER_SEC ? strchr(time, ' ') + 1 : time);
-    }
-}
-
-static bool is_of_job(const struct origin *origin, const struct job_account *job) {
-    return streq(origin->job_id, job->id) && streq(origin->namespace, job->namespace) &&
-           origin->uid == job->uid;
-}
-
-static void put_figure(struct buffer *out, const struct chronicle *chronicle, const struct job_account *job) {
-    const struct step_series *step_series = job_series(job);
-    char sentence[SENTENCE_MAX];
-    struct chart chart;
-
-    if (step_series->count == 0)
-        return;
-    draw(step_series, CHART_COLUMNS, &chart);
-    put_legend(out, &chart, job->all.time.start_ns);
-    buffer_printf(out, "<svg viewBox=\"0 0 %g %g\" role=\"img\" aria-label=\"step time and waiting\">\n",
-                  CHART_WIDTH, CHART_HEIGHT + 20);
-    put_area(out, "step", &chart, chart.step_ns);
-    put_area(out, "wait", &chart, chart.wait_ns);
-    for (size_t i = 0; i < step_series->change_count; i++)
-        put_band(out, "change", step_series, step_series->changes[i].time,
-                 describe_change(sentence, &step_series->changes[i]));
-    for (size_t i = 0; i < chronicle->verdict.count; i++) {
-        const struct finding *finding = &chronicle->verdict.findings[i];
-
-        if (is_of_job(&finding->subject->process->origin, job) && finding_is_fault(finding))
-            put_band(out, "incident", step_series, (struct interval){finding->since_ns, finding->since_ns},
-                     finding->message.data);
-    }
-    put_axis(out, step_series);
-    buffer_printf(out, "</svg>\n");
-}
-
-void chronicle_put_html(struct buffer *out, const struct chronicle *chronicle) {
-    char sentence[SENTENCE_MAX];
-
-    html_begin(
-        out, "nrt-trace history",
-        "svg{width:100%;overflow:visible}svg text{font-size:12px;fill:currentColor}.step{fill:#8db8e8}.wait{fill:#2a5d9f}"
-        ".tick{stroke:currentColor}.change{fill:transparent;stroke:#f57c00;stroke-width:3}.incident{fill:#d62728}");
-    for (size_t i = 0; i < chronicle->verdict.count; i++) {
-        const struct finding *finding = &chronicle->verdict.findings[i];
-
-        buffer_printf(out, "<section class=\"%s\">", finding_is_fault(finding) ? "fault" : "note");
-        html_element(out, "h2", "%s", FINDING_HEADING(finding));
-        html_element(out, "p", "%s", finding->message.data);
-        buffer_printf(out, "</section>\n");
-    }
-    JOBS_FOREACH(job, chronicle) {
-        html_element(out, "h2", "Job %s", JOB_NAME(job));
-        html_element(out, "p", "%s", describe_job(sentence, job));
-        put_figure(out, chronicle, job);
-        for (size_t i = 0; i < job_series(job)->change_count; i++)
-            html_element(out, "p", "%s", describe_change(sentence, &job_series(job)->changes[i]));
-    }
-    if (!chronicle->jobs)
-        html_element(out, "p", "No execution began in this window.");
-    for (size_t i = 0; i < chronicle->gap_count; i++)
-        html_element(out, "p class=\"muted\"", "%s", chronicle->gaps[i].text);
-    html_end(out);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/judge/judge.h"
+#include "client/ctl/chart.h"
 #include "client/ctl/history/step-series.h"
 
 static inline const struct step_series *job_series(const struct job_account *job) {
@@ -23,6 +24,21 @@ struct chronicle {
     size_t gap_count;
     size_t gap_capacity;
 };
+
+#define JOBS_FOREACH(job, chronicle) \
+    for (const struct job_account *job = (chronicle)->jobs; job; job = job->next)
+
+/* For every format. Each returns `out`, which has room for SENTENCE_MAX bytes. */
+#define SENTENCE_MAX 512
+const char *describe_job(char *out, const struct job_account *job);
+const char *describe_repeats(char *out, const struct job_account *job);
+const char *describe_change(char *out, const struct change *change);
+
+/* In at most so many columns. Those of a change are marked. */
+void step_series_chart(const struct step_series *series, size_t columns, struct step_chart *chart);
+
+/* Those with a culprit, which come first. */
+size_t count_blamed_hosts(const struct chronicle *chronicle);
 
 /* Each adds the whole of its output. */
 void chronicle_put_text(struct buffer *out, const struct chronicle *chronicle);

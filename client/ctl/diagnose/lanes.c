@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+#include "client/ctl/diagnose/lanes.h"
+
+#include "analysis/explain/wording.h"
+#include "analysis/judge/groups.h"
+#include "client/ctl/chart.h"
+#include "client/ctl/diagnose/card.h"
+
+#define EXECUTIONS_BEFORE 6U
+
+enum ink {
+    INK_EXECUTING,
+    INK_WAITING,
+    INK_CULPRIT,
+    INK_STILL,
+    INK_UNKNOWN,
+    INK_END,
+    INK_COUNT,
+};
+
+static const struct {
+    const char *colour;
+    const char *key;
+} inks[INK_COUNT] = {
+    [INK_EXECUTING] = {COLOUR_WORK, "executing"},
+    [INK_WAITING] = {COLOUR_WAIT, "waiting"},
+    [INK_CULPRIT] = {COLOUR_FAULT, "a culprit, finishing no execution"},
+    [INK_STILL] = {COLOUR_PAUSE, "not executing"},
+    [INK_UNKNOWN] = {COLOUR_UNKNOWN, "not known"},
+    [INK_END] = {COLOUR_INK, "the process ends"},
+};
+
+static enum ink ink_of(const struct stop_row *row) {
+    static const enum ink by_posture[] = {
+        [POSTURE_UNKNOWN] = INK_UNKNOWN, [POSTURE_RUNNING] = INK_EXECUTING, [POSTURE_WAITING] = INK_WAITING,
+        [POSTURE_ABSENT] = INK_STILL,    [POSTURE_BUSY] = INK_STILL,
+    };
+
+    return row->standing == STANDING_CULPRIT ? INK_CULPRIT : by_posture[row->state.posture];
+}
+
+const char *lane_colour(const struct stop_row *row) {
+    return inks[ink_of(row)].colour;
+}
+
+const char *lane_words(const struct stop_row *row) {
+    return inks[ink_of(row)].key;
+}
+
+/* Clocks */
+
+struct lanes {
+    const struct rank_group *groups;
+    size_t count;
+    uint64_t ahead_ns[RANK_GROUPS_MAX]; /* of the first lane's clock, modulo 2^64 */
+    bool any_moved, any_astray;
+    struct scale scale;
+};
+
+static bool find_lead(const struct groups *groups, size_t index, uint64_t *ret_ns) {
+    const struct row *first = groups->rows, *row = &groups->rows[index];
+
+    if (!first->cells || !row->cells || first->group != row->group ||
+        last_execution(first->rank.member->core)->unsynced ||
+        last_execution(row->rank.member->core)->unsynced)
+        return false;
+    for (size_t column = groups->items[row->group].column_count; column-- > 0;)
+        if (first->cells[column] && row->cells[column]) {
+            *ret_ns = row->cells[column]->time.stop_ns - first->cells[column]->time.stop_ns;
+            return true;
+        }
+    return false;
+}
+
+/* Hosts' clocks differ by many executions, and a rank would seem to have run on without the others. */
+static int match_clocks(struct lanes *lanes) {
+    CLEANUP(groups_release) struct groups groups = {0};
+    struct member members[RANK_GROUPS_MAX];
+
+    for (size_t i = 0; i < lanes->count; i++) {
+        const struct stop_row *row = lanes->groups[i].row;
+
+        members[i] = (struct member){row->core, &row->core->process->origin, core_rank(row->core),
+                                     .rank_state = row->state};
+    }
+    if (groups_from_executions(&groups, &(struct job){members, .count = lanes->count}) < 0)
+        return -ENOMEM;
+    for (size_t i = 1; i < lanes->count; i++)
+        if (!on_same_clock(members[i].core, members->core))
+            *(find_lead(&groups, i, &lanes->ahead_ns[i]) ? &lanes->any_moved : &lanes->any_astray) = true;
+    return 0;
+}
+
+/* Drawing */
+
+static struct interval time_in_posture(const struct stop_row *row) {
+    const struct rank_state *state = &row->state;
+
+    return (struct interval){state->since_ns,
+                             state->timeout ? state->timeout->stop_ns : row->core->process->now_ns};
+}
+
+/* The start of an execution a few before that moment, or else the moment. */
+static uint64_t a_little_before(const struct core *core, uint64_t time_ns) {
+    for (size_t i = core->execution_count, found = 0; i-- > 0 && found < EXECUTIONS_BEFORE;)
+        if (!core->executions[i].unsynced && core->executions[i].start_ns < time_ns) {
+            time_ns = core->executions[i].start_ns;
+            found++;
+        }
+    return time_ns;
+}
+
+/* Executions take milliseconds, and a hang minutes. So each gets half of the width. */
+static struct scale find_scale(const struct lanes *lanes) {
+    struct interval stops = {0}, time = {0};
+
+    for (size_t i = 0; i < lanes->count; i++) {
+        const struct stop_row *row = lanes->groups[i].row;
+        const uint64_t since_ns = row->state.since_ns, ahead_ns = lanes->ahead_ns[i];
+
+        if (since_ns == 0)
+            continue;
+        interval_widen(&stops, (struct interval){since_ns - ahead_ns, since_ns - ahead_ns});
+        interval_widen(&time, (struct interval){a_little_before(row->core, since_ns) - ahead_ns,
+                                                MAX(row->core->process->now_ns, since_ns) - ahead_ns});
+    }
+
+    uint64_t before_ns = saturating_sub(stops.stop_ns, time.start_ns);
+    uint64_t middle_ns = saturating_add(stops.stop_ns, before_ns / EXECUTIONS_BEFORE);
+    return (struct scale){time, before_ns > 0 && interval_length(time) / 4 > before_ns ? middle_ns : 0};
+}
+
+static struct scale scale_ahead(struct scale scale, uint64_t ns) {
+    return (struct scale){{scale.time.start_ns + ns, scale.time.stop_ns + ns},
+                          scale.middle_ns ? scale.middle_ns + ns : 0};
+}
+
+static void put_lane(struct buffer *out, const struct rank_group *group, const struct scale *scale,
+                     bool *used) {
+    const struct stop_row *row = group->row;
+    const struct core *core = row->core;
+    struct shape shapes[INK_COUNT] = {0};
+    struct interval stay = time_in_posture(row);
+
+    for (size_t i = 0; i < core->execution_count; i++) {
+        const struct execution *execution = &core->executions[i];
+        bool has_failed = row->state.timeout && execution >= row->state.timeout;
+
+        if (!execution->unsynced && execution != row->state.timeout)
+            shape_add(
+                &shapes[has_failed ? INK_WAITING : INK_EXECUTING],
+                (struct box){scale_x(scale, execution->start_ns), scale_x(scale, execution->stop_ns), 0, 1});
+    }
+    if (stay.start_ns != 0 && row->state.posture != POSTURE_RUNNING)
+        shape_add(&shapes[ink_of(row)], scale_box(scale, stay));
+    if (row->state.ending != ENDING_NONE)
+        shape_add(&shapes[INK_END], scale_box(scale, (struct interval){core->process->now_ns, 0}));
+
+    chart_begin_row(out, "", group->cores.count > 1 ? RANKS_LABEL(&group->cores) : SHORT_PLACE(core),
+                    row->standing == STANDING_CULPRIT);
+    for (enum ink ink = 0; ink < INK_COUNT; ink++)
+        used[ink] |= shape_draw(out, &shapes[ink], inks[ink].colour);
+    if (scale->middle_ns != 0)
+        chart_line(out, (struct box){0.5, 0.5, 0, 1});
+    chart_end_row(out);
+}
+
+static void put_caption(struct buffer *out, const struct lanes *lanes, const bool *used) {
+    CLEANUP(buffer_release) struct buffer sentences = {0};
+    bool has_several = false;
+
+    chart_begin_caption(out);
+    for (enum ink ink = 0; ink < INK_COUNT; ink++)
+        if (used[ink])
+            chart_key(out, inks[ink].colour, inks[ink].key);
+    for (size_t i = 0; i < lanes->count; i++)
+        has_several |= lanes->groups[i].cores.count > 1;
+    buffer_printf(&sentences, "%s%s", has_several ? "A row of several ranks shows the first. " : "",
+                  lanes->scale.middle_ns != 0 ? "The scale changes at the dashed line. " : "");
+    if (lanes->any_moved)
+        buffer_printf(&sentences, "Rows are moved to the clock of %s %s their steps match. ",
+                      SHORT_PLACE(lanes->groups->row->core), lanes->any_astray ? "where" : "so that");
+    if (lanes->any_astray)
+        buffer_printf(&sentences, "%s on their own hosts' clocks, which may differ.",
+                      lanes->any_moved ? "The others are" : "Rows are");
+    chart_end(out, &sentences);
+}
+
+void put_lanes(struct buffer *out, const struct rank_groups *groups) {
+    struct lanes lanes = {groups->items, .count = MIN(groups->count, RANK_GROUPS_MAX)};
+    bool used[INK_COUNT] = {0};
+
+    out->failed |= match_clocks(&lanes) < 0;
+    lanes.scale = find_scale(&lanes);
+    if (interval_length(lanes.scale.time) == 0)
+        return;
+    chart_begin(out);
+    for (size_t i = 0; i < lanes.count; i++) {
+        struct scale scale = scale_ahead(lanes.scale, lanes.ahead_ns[i]);
+
+        put_lane(out, &lanes.groups[i], &scale, used);
+    }
+    chart_axis(out, &lanes.scale);
+    put_caption(out, &lanes, used);
+}
