@@ -96,6 +96,7 @@ void job_account_put(struct json *json, const struct job_account *account) {
         json_u64(json, "device_memory_bytes", account->memory_bytes);
     else
         json_string(json, "device_memory_bytes", NULL);
+    json_string(json, "undecided", account->undecided);
     put_costs(json, account);
     put_timeline(json, account);
 }

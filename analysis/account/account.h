@@ -57,6 +57,7 @@ struct job_account {
     uint64_t repeated_ns;  /* a part of USE_RESTART */
     uint64_t memory_bytes; /* the most that any core has used of its device's; 0 if unknown */
 
+    const char *undecided; /* why a fault might not have shown, or NULL; it is the owner's to set */
     void *user;
     struct job_account *next;
 };
@@ -85,10 +86,6 @@ static inline double account_goodput(const struct job_account *account) {
 
 static inline double account_core_hours(const struct job_account *account, uint64_t ns) {
     return (double)account->cores * (double)ns / (double)NS_PER_HOUR;
-}
-
-static inline bool finding_is_slowness(const struct finding *finding) {
-    return finding->kind == FINDING_STRAGGLER || finding->kind == FINDING_SLOWDOWN;
 }
 
 /* Of a hang or a pause. A hang that the job came back from is stored as a pause without a cause. */

@@ -200,19 +200,14 @@ static void charge_stop(struct job_book *job, struct attempt *attempt, const str
                               MIN(attempt->repeated_ns, slices->repeated_ns));
 }
 
-/* A daemon's verdict has counted only the steps until then. Compiling has its own use. */
+/* Compiling has its own use. */
 static void charge_slowness(struct cost *cost, struct slices *slices) {
     const struct finding *finding = cost->finding;
-    const double slowdown = fmax(finding->slowdown, 0);
-    uint64_t work_ns =
-        slices_sum(slices, cost->time, USE_PRODUCTIVE) + slices_sum(slices, cost->time, USE_SLOW);
-    uint64_t ns = MAX(finding->duration_ns, whole_ns((double)work_ns * slowdown / (1 + slowdown)));
     uint64_t compiling_ns =
         finding->cause == CAUSE_RECOMPILE ? slices_sum(slices, cost->time, USE_COMPILE) : 0;
 
-    if (compiling_ns > 0)
-        ns = saturating_sub(finding->duration_ns, compiling_ns);
-    cost->lost_ns = compiling_ns + slices_slow_down(slices, cost->time, ns);
+    cost->lost_ns = compiling_ns +
+                    slices_slow_down(slices, cost->time, saturating_sub(finding->duration_ns, compiling_ns));
 }
 
 static int resolve(struct job_book *job, struct slices *slices) {
@@ -275,14 +270,29 @@ static int close_job(const struct books *books, struct job_book *job) {
 
 /* Hosts */
 
-/* Running out of the device's memory is the job's doing. */
+/* A busy host, a slow disk and a death with no known cause are neither's fault for certain. */
 static enum blame blame_of(const struct finding *finding) {
-    if (finding->cause == CAUSE_HARDWARE || finding->cause == CAUSE_NETWORK)
+    switch (finding->cause) {
+    case CAUSE_HARDWARE:
+    case CAUSE_DEVICE:
+    case CAUSE_THROTTLED:
+    case CAUSE_NETWORK:
         return BLAME_HARDWARE;
-    if (finding->kind == FINDING_OUT_OF_MEMORY || finding->cause == CAUSE_DESYNC ||
-        finding->side == SIDE_HOST)
+    case CAUSE_CPU_WAIT:
+    case CAUSE_IO:
+    case CAUSE_PAGE_FAULTS:
+        return BLAME_UNCLEAR;
+    case CAUSE_UNKNOWN:
+        break;
+    default:
         return BLAME_CODE;
-    return finding->side == SIDE_DEVICE ? BLAME_HARDWARE : BLAME_UNCLEAR;
+    }
+    if (finding->kind == FINDING_OUT_OF_MEMORY)
+        return BLAME_CODE;
+    /* 1.1.0 stored only the side of a straggler. */
+    if (finding->kind != FINDING_STRAGGLER || finding->side == SIDE_UNKNOWN)
+        return BLAME_UNCLEAR;
+    return finding->side == SIDE_DEVICE ? BLAME_HARDWARE : BLAME_CODE;
 }
 
 /* Shared equally among its culprits. */

@@ -144,8 +144,9 @@ static void take_from_wait(uint64_t *parts_ns, uint64_t ns) {
 /* Each takes what it finds out of `parts_ns`, which hold the execution's. */
 static void find_lull(struct habit *habit, const struct execution *execution, uint64_t *parts_ns,
                       struct core_time *time) {
-    uint64_t ns =
-        saturating_sub(host_in(execution->parts_ns), whole_ns(habit_of(habit, execution->model)->host_ns));
+    uint64_t usual_ns = whole_ns(habit_of(habit, execution->model)->host_ns);
+    uint64_t ns = MIN(saturating_sub(host_in(execution->parts_ns), usual_ns),
+                      saturating_sub(execution->start_ns, time->time.start_ns));
     enum use use = use_of_lull(habit, execution, ns);
 
     if (use == USE_PRODUCTIVE)

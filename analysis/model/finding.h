@@ -116,6 +116,10 @@ static inline bool finding_kind_is_stoppage(enum finding_kind kind) {
     return kind == FINDING_HANG || kind == FINDING_CRASH || kind == FINDING_OUT_OF_MEMORY;
 }
 
+static inline bool finding_is_slowness(const struct finding *finding) {
+    return finding->kind == FINDING_STRAGGLER || finding->kind == FINDING_SLOWDOWN;
+}
+
 static inline bool finding_is_fault(const struct finding *finding) {
     return finding->kind < FINDING_UNFINISHED;
 }

@@ -9,7 +9,8 @@
 struct known_process {
     uint64_t key;
     uint64_t ended_ns;
-    uint64_t day_ns; /* the last on which it was named */
+    struct interval startup; /* which a daemon that came later has not seen */
+    uint64_t day_ns;         /* the last on which it was named */
     UT_hash_handle hh;
     size_t size;
     char line[];
@@ -31,19 +32,30 @@ void known_processes_begin_day(struct known_processes *known, uint64_t day_ns) {
     known->day_ns = day_ns;
 }
 
-static int remember(struct known_processes *known, uint64_t key, uint64_t ended_ns, struct text line) {
+static int remember(struct known_processes *known, uint64_t key, const struct origin *origin,
+                    struct text line) {
     struct known_process *fresh = malloc(sizeof(*fresh) + line.size), *old;
 
     if (!fresh)
         return -ENOMEM;
-    *fresh =
-        (struct known_process){.key = key, .ended_ns = ended_ns, .day_ns = known->day_ns, .size = line.size};
+    *fresh = (struct known_process){.key = key,
+                                    .ended_ns = origin->ended_ns,
+                                    .startup = {origin->began_ns, origin->ready_ns},
+                                    .day_ns = known->day_ns,
+                                    .size = line.size};
     memcpy(fresh->line, line.data, line.size);
     HASH_REPLACE(hh, known->table, key, sizeof(key), fresh, old);
     free(old);
     if (!HASH_ADDED(fresh))
         free(TAKE_PTR(fresh));
     return fresh ? 0 : -ENOMEM;
+}
+
+static void recall_startup(const struct known_process *process, struct origin *origin) {
+    if (process && process->startup.stop_ns != 0) {
+        origin->began_ns = process->startup.start_ns;
+        origin->ready_ns = process->startup.stop_ns;
+    }
 }
 
 static int take_process(void *context, struct text line) {
@@ -60,8 +72,9 @@ static int take_process(void *context, struct text line) {
     /* An older copy of the file may come later. */
     if (process && origin.ended_ns < process->ended_ns)
         return 0;
+    recall_startup(process, &origin);
     source_recall_origin(known->reading->source, &origin);
-    return remember(known, key, origin.ended_ns, line);
+    return remember(known, key, &origin, line);
 }
 
 int known_processes_read(struct known_processes *known, const struct host_file *file) {
@@ -74,6 +87,7 @@ void known_processes_find(struct known_processes *known, uint64_t key, const cha
     HASH_FIND(hh, known->table, &key, sizeof(key), process);
     if (process && note_read_process((struct text){process->line, process->size}, ret) == 0) {
         process->day_ns = known->day_ns;
+        recall_startup(process, ret);
         return;
     }
     *ret = ORIGIN_UNKNOWN;

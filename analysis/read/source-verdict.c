@@ -41,6 +41,10 @@ static bool lasts_over(const struct finding *finding, uint64_t time_ns, uint64_t
            (finding->until_ns == 0 || time_ns < finding->until_ns);
 }
 
+static bool is_over_before(const struct finding *a, const struct finding *b) {
+    return a->until_ns != 0 && a->until_ns <= b->since_ns;
+}
+
 /* To one host, a straggler on another is a slowdown. */
 static bool is_same_incident(const struct finding *a, const struct finding *b) {
     if (b->kind == FINDING_SLOWDOWN && (a->kind == FINDING_SLOWDOWN || a->kind == FINDING_STRAGGLER))
@@ -50,6 +54,8 @@ static bool is_same_incident(const struct finding *a, const struct finding *b) {
     if (a->kind != b->kind)
         return false;
     if (a->kind == FINDING_HARDWARE_ERROR && a->subject != b->subject)
+        return false;
+    if (a->kind == FINDING_STRAGGLER && (is_over_before(a, b) || is_over_before(b, a)))
         return false;
     if (a->kind == FINDING_STRAGGLER || a->kind == FINDING_NUMERICAL_ERROR) {
         for (size_t i = 0; i < a->culprits.count; i++)
@@ -80,6 +86,20 @@ static bool was_closed(const struct finding *hang, const struct candidate *begin
         if (each->is_stored && each->finding->kind == FINDING_PAUSE && each->finding->until_ns != 0 &&
             lasts_over(each->finding, hang->since_ns, SAME_INCIDENT_NS))
             return true;
+    return false;
+}
+
+/* A daemon stores a slow stretch again as it grows, and when it ends. */
+static bool was_updated(const struct finding *old, const struct candidate *begin,
+                        const struct candidate *end) {
+    for (const struct candidate *each = begin; each < end && finding_is_slowness(old); each++) {
+        const struct finding *other = each->finding;
+        int order = COMPARE(other->until_ns != 0, old->until_ns != 0);
+
+        order = order != 0 ? order : COMPARE(other->duration_ns, old->duration_ns);
+        if (each->is_stored && other->kind == old->kind && order > 0 && is_same_incident(other, old))
+            return true;
+    }
     return false;
 }
 
@@ -115,7 +135,9 @@ static int add_attempt(struct verdict *verdict, const struct candidate *begin, c
 
     for (const struct candidate *each = begin; each < end && r == 0; each++)
         if (each->is_stored)
-            r = was_closed(each->finding, begin, end) ? 0 : add_stored(verdict, first, each->finding);
+            r = was_closed(each->finding, begin, end) || was_updated(each->finding, begin, end)
+                    ? 0
+                    : add_stored(verdict, first, each->finding);
         else if (!is_superseded(each, end))
             r = each->position < judged->count ? verdict_take(verdict, &judged->findings[each->position])
                                                : add_copy(verdict, each->finding);

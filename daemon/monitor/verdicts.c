@@ -10,6 +10,8 @@
 struct known_finding {
     uint64_t signature;
     enum finding_kind kind;
+    uint64_t lost_ns; /* as the history has it, like the next */
+    bool has_end;
 };
 
 void verdicts_release(struct verdicts *verdicts) {
@@ -90,6 +92,16 @@ static bool is_in_scope(enum finding_kind kind, enum judge_scope scope) {
     return scope == JUDGE_ALL || finding_kind_is_stoppage(kind);
 }
 
+/* History gets a slow stretch again when it has ended, and whenever it has cost a quarter more. */
+static void follow_up(struct monitor *monitor, const struct finding *finding, const struct known_finding *old,
+                      struct known_finding *known) {
+    if (finding_is_slowness(finding) &&
+        (known->has_end != old->has_end || known->lost_ns > old->lost_ns + old->lost_ns / 4))
+        recorder_add_finding(&monitor->recorder, finding);
+    else
+        *known = *old;
+}
+
 static void announce_new(struct monitor *monitor, const struct verdict *verdict, enum judge_scope scope) {
     struct verdicts *verdicts = &monitor->incidents.verdicts;
     size_t old_count = verdicts->count, kept = 0;
@@ -97,15 +109,21 @@ static void announce_new(struct monitor *monitor, const struct verdict *verdict,
     if (ARRAY_RESERVE(verdicts->known, verdicts->capacity, old_count + verdict->count) < 0)
         return;
     for (size_t i = 0; i < verdict->count; i++) {
-        struct known_finding known = {signature_of(&verdict->findings[i]), verdict->findings[i].kind};
-        bool is_new = is_in_scope(known.kind, scope);
+        const struct finding *finding = &verdict->findings[i];
+        const struct known_finding *old = verdicts->known, *end = old + old_count;
 
-        if (is_new)
-            verdicts->known[verdicts->count++] = known;
-        for (size_t j = 0; j < old_count && is_new; j++)
-            is_new = verdicts->known[j].signature != known.signature;
-        if (is_new)
-            announce(monitor, &verdict->findings[i]);
+        if (!is_in_scope(finding->kind, scope))
+            continue;
+
+        struct known_finding *known = &verdicts->known[verdicts->count++];
+        *known = (struct known_finding){signature_of(finding), finding->kind, finding->duration_ns,
+                                        finding->until_ns != 0};
+        while (old < end && old->signature != known->signature)
+            old++;
+        if (old == end)
+            announce(monitor, finding);
+        else
+            follow_up(monitor, finding, old, known);
     }
     for (size_t i = 0; i < verdicts->count; i++)
         if (i >= old_count || !is_in_scope(verdicts->known[i].kind, scope))

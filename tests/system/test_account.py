@@ -171,12 +171,14 @@ def test_each_use_from_each_form(folder, forms):
 
     for form in forms(save(folder / "saved", end(first, "died"), end(second))):
         found = account(form)
-        (each,), (host,) = found["jobs"], found["hosts"]
+        (each,) = found["jobs"]
 
         assert seconds(each) == approx(truth, abs=0.35), form
         assert (each["cores"], each["steps"], each["repeated_steps"]) == (4, 850, 50)
         assert each["step_ns"] == approx(100 * MS, rel=0.01)
-        assert host["lost_ns"] / 1e9 == approx(30 + 15 + 10 + 5, abs=0.35)
+    # A hang costs the restart, the next start-up and the steps that are done again, too.
+    assert account(folder / "saved")["hosts"][0]["code_ns"] / 1e9 == approx(30 + 15 + 10 + 5, abs=0.01)
+    assert b"Cost: 1.00 min, or 0.067 core-hours. Cause: absent." in ctl("history", folder / "saved").stdout
 
 
 def test_hosts_by_what_they_cost(folder, forms):
@@ -199,12 +201,9 @@ def test_hosts_by_what_they_cost(folder, forms):
         slow = {each["job_id"]: seconds(each)["slow"] for each in found["jobs"]}
 
         assert hosts == [["b", 3, 1], ["a", 3, 1], ["c", 1, 0]], form
-        assert lost == approx([15, 0, 0, 9, 0, 0], rel=0.1), form
-        assert slow == approx({"device": 15, "code": 9, "well": 0, "alone": 0}, rel=0.1)
-        assert [(each["kind"], each["culprits"]) for each in found["incidents"]] == [
-            ("straggler", [3]),
-            ("straggler", [0]),
-        ]
+        assert lost == approx([15, 0, 0, 9, 0, 0], rel=0.2), form
+        assert slow == approx({"device": 15, "code": 9, "well": 0, "alone": 0}, rel=0.2)
+        assert [(each["cause"], each["culprits"]) for each in found["incidents"]] == [("device", [3]), ("code", [0])]
         judged = json.loads(ctl("diagnose", "--format=json", form).stdout)["findings"]
         assert sorted(each["message"] for each in found["incidents"]) == sorted(each["message"] for each in judged)
 

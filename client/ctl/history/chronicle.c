@@ -102,15 +102,23 @@ static void put_marks(struct buffer *out, const struct step_chart *chart) {
                       i + 1 == end ? "\n" : "");
 }
 
+/* At least two digits, however small it is. */
+static int decimals_of(double hours) {
+    return hours >= 100 || hours <= 0 ? 0 : (int)fmin(fmax(1 - floor(log10(hours)), 1), 6);
+}
+
+#define HOURS(hours) decimals_of(hours), (hours)
+
 static void put_account(struct buffer *out, const struct job_account *job) {
     const uint64_t length_ns = interval_length(job->all.time);
 
-    buffer_printf(out, "  Goodput %.1f%% of %s, or of %.2f core-hours\n", 100 * account_goodput(job),
-                  SHOW_DURATION(length_ns), account_core_hours(job, length_ns));
+    buffer_printf(out, "  Goodput %.1f%% of %s, or of %.*f core-hours\n", 100 * account_goodput(job),
+                  SHOW_DURATION(length_ns), HOURS(account_core_hours(job, length_ns)));
     for (enum use use = 0; use < USE_COUNT; use++)
         if (job->all.ns[use] > length_ns / 2000)
-            buffer_printf(out, "    %-12s%10s%7.1f%%%12.2f core-hours\n", use_phrases[use],
+            buffer_printf(out, "    %-12s%10s%7.1f%%%12.*f core-hours\n", use_phrases[use],
                           SHOW_DURATION(job->all.ns[use]), 100 * (double)job->all.ns[use] / (double)length_ns,
+                          decimals_of(account_core_hours(job, length_ns) / 10),
                           account_core_hours(job, job->all.ns[use]));
     if (job->repeated_steps > 0)
         buffer_printf(out, "  %s\n", describe_repeats((char[SENTENCE_MAX]){0}, job));
@@ -126,7 +134,7 @@ static void put_host_row(struct buffer *out, const struct host_account *host) {
     buffer_printf(out, "  %6zu%10zu%11s", host->jobs, host->findings, show_loss(cell, host->lost_ns));
     for (enum blame blame = 0; blame < BLAME_COUNT; blame++)
         buffer_printf(out, "%11s", show_loss(cell, host->blamed_ns[blame]));
-    buffer_printf(out, "%12.2f  %s\n", host->lost_core_hours, PRINTABLE(text_of(host->host)));
+    buffer_printf(out, "%12.*f  %s\n", HOURS(host->lost_core_hours), PRINTABLE(text_of(host->host)));
 }
 
 static void put_hosts(struct buffer *out, const struct chronicle *chronicle) {
@@ -139,6 +147,34 @@ static void put_hosts(struct buffer *out, const struct chronicle *chronicle) {
                   "CORE-HOURS");
     for (size_t i = 0; i < blamed; i++)
         put_host_row(out, &chronicle->hosts[i]);
+}
+
+struct charge {
+    const struct job_account *job;
+    uint64_t lost_ns;
+};
+
+static void put_incident(struct buffer *out, const struct finding *finding, const struct charge *charge) {
+    buffer_printf(out, "\n%s\n  %s\n", FINDING_HEADING(finding), finding->message.data);
+    if (charge->lost_ns == 0)
+        return;
+    buffer_printf(out, "  Cost: %s, or %.*f core-hours.", SHOW_DURATION(charge->lost_ns),
+                  HOURS(account_core_hours(charge->job, charge->lost_ns)));
+    if (cause_names[finding->cause])
+        buffer_printf(out, " Cause: %s.", cause_names[finding->cause]);
+    buffer_append_char(out, '\n');
+}
+
+static void put_incidents(struct buffer *out, const struct chronicle *chronicle) {
+    const struct verdict *verdict = &chronicle->verdict;
+    CLEANUP(freep) struct charge *charges = calloc(verdict->count + 1, sizeof(*charges));
+
+    out->failed |= !charges;
+    JOBS_FOREACH(job, chronicle)
+        for (size_t i = 0; charges && i < job->cost_count; i++)
+            charges[job->costs[i].finding - verdict->findings] = (struct charge){job, job->costs[i].lost_ns};
+    for (size_t i = 0; charges && i < verdict->count; i++)
+        put_incident(out, &verdict->findings[i], &charges[i]);
 }
 
 void chronicle_put_text(struct buffer *out, const struct chronicle *chronicle) {
@@ -155,10 +191,10 @@ void chronicle_put_text(struct buffer *out, const struct chronicle *chronicle) {
         put_marks(out, &chart);
         for (size_t i = 0; i < job_series(job)->change_count; i++)
             buffer_printf(out, "  %s\n", describe_change(sentence, &job_series(job)->changes[i]));
+        if (job->undecided)
+            buffer_printf(out, "  Undecided: %s\n", job->undecided);
     }
-    for (size_t i = 0; i < chronicle->verdict.count; i++)
-        buffer_printf(out, "\n%s\n  %s\n", FINDING_HEADING(&chronicle->verdict.findings[i]),
-                      chronicle->verdict.findings[i].message.data);
+    put_incidents(out, chronicle);
     put_hosts(out, chronicle);
     for (size_t i = 0; i < chronicle->gap_count; i++)
         buffer_printf(out, "%s%s\n", i == 0 ? "\n" : "", chronicle->gaps[i].text);

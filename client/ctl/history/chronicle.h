@@ -19,7 +19,7 @@ struct chronicle {
     const struct job_account *jobs;
     const struct host_account *hosts; /* the costliest first */
     size_t host_count;
-    struct verdict verdict;
+    struct verdict verdict; /* the incidents, in order of time */
     struct chronicle_gap *gaps;
     size_t gap_count;
     size_t gap_capacity;

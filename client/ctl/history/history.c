@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* nrt-tracectl history */
 #include "analysis/account/books.h"
+#include "analysis/model/job-key.h"
+#include "analysis/read/source-history.h"
 #include "client/ctl/diagnose/verdict.h"
 #include "client/ctl/history/chronicle.h"
 #include "client/ctl/input.h"
@@ -15,6 +17,7 @@ struct collector {
     struct sink sink;
     struct books books;
     struct chronicle chronicle;
+    struct verdict undecided;
 };
 
 static void series_free(void *series) {
@@ -26,6 +29,7 @@ static void series_free(void *series) {
 static void collector_release(struct collector *collector) {
     books_release(&collector->books);
     verdict_release(&collector->chronicle.verdict);
+    verdict_release(&collector->undecided);
     free(collector->chronicle.gaps);
 }
 
@@ -84,6 +88,39 @@ static int take_gap(struct sink *sink, const char *host, struct interval time, c
     return books_add_gap(books_of(sink), time);
 }
 
+/* What could not be checked is no incident, and is told with its job. */
+static int set_undecided_aside(struct collector *collector) {
+    struct verdict *verdict = &collector->chronicle.verdict;
+    size_t kept = 0;
+
+    for (struct finding *each = verdict->findings; each && each < verdict->findings + verdict->count;
+         each++) {
+        struct job_account *job = books_job_of(&collector->books, each->subject);
+
+        if (!job)
+            return -ENOMEM;
+        if (each->kind != FINDING_UNDECIDED) {
+            struct finding incident = TAKE(*each, (struct finding){0});
+
+            verdict->findings[kept++] = incident;
+            continue;
+        }
+        job->undecided = each->message.data;
+        if (verdict_take(&collector->undecided, each) < 0)
+            return -ENOMEM;
+    }
+    verdict->count = kept;
+    return 0;
+}
+
+static int by_time(const void *left, const void *right) {
+    const struct finding *a = left, *b = right;
+    int order = COMPARE(a->since_ns, b->since_ns);
+
+    order = order != 0 ? order : compare_attempts(&a->subject->process->origin, &b->subject->process->origin);
+    return order != 0 ? order : strcmp(a->message.data, b->message.data);
+}
+
 static int close_books(struct collector *collector, const struct trace_source *source) {
     struct chronicle *chronicle = &collector->chronicle;
     struct books *books = &collector->books;
@@ -91,7 +128,11 @@ static int close_books(struct collector *collector, const struct trace_source *s
     const struct core *const *cores = (const struct core *const *)source_cores(source, &count);
     int r = books_settle(books, cores, count);
 
-    if (r < 0 || (r = books_close(books, &chronicle->verdict)) < 0)
+    if (r < 0 || (r = set_undecided_aside(collector)) < 0)
+        return r;
+    if (chronicle->verdict.count > 1)
+        qsort(chronicle->verdict.findings, chronicle->verdict.count, sizeof(struct finding), by_time);
+    if ((r = books_close(books, &chronicle->verdict)) < 0)
         return r;
     for (struct job_account *job = books->jobs; job && r == 0; job = job->next)
         r = series_of(job) ? step_series_finish(job->user, job) : -ENOMEM;
