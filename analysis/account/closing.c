@@ -289,7 +289,6 @@ static enum blame blame_of(const struct finding *finding) {
     }
     if (finding->kind == FINDING_OUT_OF_MEMORY)
         return BLAME_CODE;
-    /* 1.1.0 stored only the side of a straggler. */
     if (finding->kind != FINDING_STRAGGLER || finding->side == SIDE_UNKNOWN)
         return BLAME_UNCLEAR;
     return finding->side == SIDE_DEVICE ? BLAME_HARDWARE : BLAME_CODE;

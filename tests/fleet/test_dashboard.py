@@ -89,6 +89,19 @@ def _(panel):
     assert 0.5 < shares["steady"] < shares["slow"] * 1.05 < 1.1 and shares["lossy"] == 0
 
 
+@checks("Goodput by job")
+def _(panel):
+    shares = panel.by("job_id")
+    assert shares["steady"] > 0.95 and shares["hung"] == 0 and shares["slow"] < 0.95
+
+
+@checks("Where the time goes")
+def _(panel):
+    slow = panel.by("use")
+    assert panel.by("use", "hung")["hang"] == approx(1) and slow["productive"] + slow["slow"] == approx(1, abs=0.02)
+    assert 0.05 < slow["slow"] < 30 / 130 + 0.03
+
+
 @checks("Waiting by rank")
 def _(panel):
     shares, median = panel.by("rank"), panel.value(target=1)

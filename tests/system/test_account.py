@@ -203,7 +203,7 @@ def test_hosts_by_what_they_cost(folder, forms):
         assert hosts == [["b", 3, 1], ["a", 3, 1], ["c", 1, 0]], form
         assert lost == approx([15, 0, 0, 9, 0, 0], rel=0.2), form
         assert slow == approx({"device": 15, "code": 9, "well": 0, "alone": 0}, rel=0.2)
-        assert [(each["cause"], each["culprits"]) for each in found["incidents"]] == [("device", [3]), ("code", [0])]
+        assert [(each["side"], each["culprits"]) for each in found["incidents"]] == [("device", [3]), ("host", [0])]
         judged = json.loads(ctl("diagnose", "--format=json", form).stdout)["findings"]
         assert sorted(each["message"] for each in found["incidents"]) == sorted(each["message"] for each in judged)
 

@@ -2,7 +2,6 @@
 /* nrt-tracectl history */
 #include "analysis/account/books.h"
 #include "analysis/model/job-key.h"
-#include "analysis/read/source-history.h"
 #include "client/ctl/diagnose/verdict.h"
 #include "client/ctl/history/chronicle.h"
 #include "client/ctl/input.h"
@@ -16,8 +15,8 @@ static struct choice format = {.list = "table, json, html"};
 struct collector {
     struct sink sink;
     struct books books;
-    struct chronicle chronicle;
-    struct verdict undecided;
+    struct verdict verdict;
+    struct chronicle chronicle; /* it refers to both */
 };
 
 static void series_free(void *series) {
@@ -28,8 +27,7 @@ static void series_free(void *series) {
 
 static void collector_release(struct collector *collector) {
     books_release(&collector->books);
-    verdict_release(&collector->chronicle.verdict);
-    verdict_release(&collector->undecided);
+    verdict_release(&collector->verdict);
     free(collector->chronicle.gaps);
 }
 
@@ -88,37 +86,32 @@ static int take_gap(struct sink *sink, const char *host, struct interval time, c
     return books_add_gap(books_of(sink), time);
 }
 
-/* What could not be checked is no incident, and is told with its job. */
-static int set_undecided_aside(struct collector *collector) {
-    struct verdict *verdict = &collector->chronicle.verdict;
-    size_t kept = 0;
+static int by_time_with_undecided_last(const void *left, const void *right) {
+    const struct finding *a = left, *b = right;
+    int order = COMPARE(a->kind == FINDING_UNDECIDED, b->kind == FINDING_UNDECIDED);
 
-    for (struct finding *each = verdict->findings; each && each < verdict->findings + verdict->count;
-         each++) {
-        struct job_account *job = books_job_of(&collector->books, each->subject);
+    order = order != 0 ? order : COMPARE(a->since_ns, b->since_ns);
+    order = order != 0 ? order : compare_attempts(&a->subject->process->origin, &b->subject->process->origin);
+    return order != 0 ? order : strcmp(a->message.data, b->message.data);
+}
+
+/* What could not be checked is no incident, and is told with its job. */
+static int list_incidents(struct collector *collector) {
+    const struct verdict *verdict = &collector->verdict;
+    struct verdict *incidents = &collector->chronicle.verdict;
+
+    if (verdict->count > 1)
+        qsort(verdict->findings, verdict->count, sizeof(*verdict->findings), by_time_with_undecided_last);
+    *incidents = *verdict;
+    while (incidents->count > 0 && incidents->findings[incidents->count - 1].kind == FINDING_UNDECIDED) {
+        const struct finding *note = &incidents->findings[--incidents->count];
+        struct job_account *job = books_job_of(&collector->books, note->subject);
 
         if (!job)
             return -ENOMEM;
-        if (each->kind != FINDING_UNDECIDED) {
-            struct finding incident = TAKE(*each, (struct finding){0});
-
-            verdict->findings[kept++] = incident;
-            continue;
-        }
-        job->undecided = each->message.data;
-        if (verdict_take(&collector->undecided, each) < 0)
-            return -ENOMEM;
+        job->undecided = note->message.data;
     }
-    verdict->count = kept;
     return 0;
-}
-
-static int by_time(const void *left, const void *right) {
-    const struct finding *a = left, *b = right;
-    int order = COMPARE(a->since_ns, b->since_ns);
-
-    order = order != 0 ? order : compare_attempts(&a->subject->process->origin, &b->subject->process->origin);
-    return order != 0 ? order : strcmp(a->message.data, b->message.data);
 }
 
 static int close_books(struct collector *collector, const struct trace_source *source) {
@@ -128,11 +121,7 @@ static int close_books(struct collector *collector, const struct trace_source *s
     const struct core *const *cores = (const struct core *const *)source_cores(source, &count);
     int r = books_settle(books, cores, count);
 
-    if (r < 0 || (r = set_undecided_aside(collector)) < 0)
-        return r;
-    if (chronicle->verdict.count > 1)
-        qsort(chronicle->verdict.findings, chronicle->verdict.count, sizeof(struct finding), by_time);
-    if ((r = books_close(books, &chronicle->verdict)) < 0)
+    if (r < 0 || (r = list_incidents(collector)) < 0 || (r = books_close(books, &chronicle->verdict)) < 0)
         return r;
     for (struct job_account *job = books->jobs; job && r == 0; job = job->next)
         r = series_of(job) ? step_series_finish(job->user, job) : -ENOMEM;
@@ -155,7 +144,7 @@ static int run_history(char **operands, struct error *error) {
     int r = input_read(operands, &input, &source, error);
 
     if (r == 0)
-        r = verdict_of(source, &collector.chronicle.verdict, error);
+        r = verdict_of(source, &collector.verdict, error);
     if (r < 0 || (r = close_books(&collector, source)) < 0)
         return r;
     writers[format.index](&out, &collector.chronicle);
