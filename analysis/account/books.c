@@ -3,6 +3,8 @@
 #include "analysis/judge/attempts.h"
 #include "analysis/judge/steps.h"
 
+#include <math.h>
+
 static void job_book_free(struct job_book *job) {
     claim_table_release(&job->claims);
     free(job->attempts);
@@ -254,7 +256,7 @@ static int find_step_length(const struct core *core, double *ret) {
     if (pattern.is_marked || (pattern.count > 0 && !book->habit.has_marks))
         *ret = (double)(pattern.repeats ? pattern_length_by_time(&pattern) : 1);
     else
-        *ret = marks >= 2 ? MAX(count / marks, 1) : periods_step_length(core);
+        *ret = marks >= 2 ? fmax(round(count / marks), 1) : periods_step_length(core);
     return 0;
 }
 
