@@ -6,6 +6,10 @@
 #include <errno.h>
 #include <math.h>
 
+uint32_t rollup_bucket_of(uint64_t latency_ns) {
+    return (uint32_t)(BUCKETS_PER_DOUBLING * log2((double)MAX(latency_ns, 1)));
+}
+
 void rollup_release(struct rollup *rollup) {
     free(rollup->buckets);
     *rollup = (struct rollup){0};
@@ -64,7 +68,7 @@ int rollup_add(struct rollup *rollup, const struct execution *execution) {
         .memory_bytes = execution->memory_bytes,
         .has_details = execution->has_details,
         .slowest = *execution,
-        .buckets = &(struct bucket){(uint32_t)(BUCKETS_PER_DOUBLING * log2((double)MAX(latency_ns, 1))), 1},
+        .buckets = &(struct bucket){rollup_bucket_of(latency_ns), 1},
         .bucket_count = 1,
     };
 

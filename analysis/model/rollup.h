@@ -35,6 +35,8 @@ struct rollup {
     size_t bucket_capacity;
 };
 
+uint32_t rollup_bucket_of(uint64_t latency_ns);
+
 void rollup_release(struct rollup *rollup);
 
 /* Each fails only with -ENOMEM. */

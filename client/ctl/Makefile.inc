@@ -38,6 +38,7 @@ nrt_tracectl_SOURCES = \
 
 include client/ctl/trace/Makefile.inc
 include client/ctl/report/Makefile.inc
+include client/ctl/compare/Makefile.inc
 include client/ctl/diagnose/Makefile.inc
 include client/ctl/history/Makefile.inc
 include client/ctl/monitor/Makefile.inc

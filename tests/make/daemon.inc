@@ -7,6 +7,7 @@ tests_system_driver_LDFLAGS = $(LINK_IN_PLACE)
 TESTS += \
 	tests/system/test_account.py \
 	tests/system/test_clock_steps.py \
+	tests/system/test_compare.py \
 	tests/system/test_cursors.py \
 	tests/system/test_fetch.py \
 	tests/system/test_folders.py \

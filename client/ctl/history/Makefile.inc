@@ -5,7 +5,6 @@ nrt_tracectl_SOURCES += \
 	client/ctl/history/chronicle.h \
 	client/ctl/history/columns.c \
 	client/ctl/history/columns.h \
-	client/ctl/history/compare.c \
 	client/ctl/history/executions.c \
 	client/ctl/history/history-page.c \
 	client/ctl/history/history.c \
@@ -13,6 +12,8 @@ nrt_tracectl_SOURCES += \
 	client/ctl/history/listing.h \
 	client/ctl/history/live.c \
 	client/ctl/history/live.h \
+	client/ctl/history/loads.c \
+	client/ctl/history/loads.h \
 	client/ctl/history/step-series.c \
 	client/ctl/history/step-series.h \
 	client/ctl/history/usual.c \

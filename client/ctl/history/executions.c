@@ -6,6 +6,8 @@
 #include "client/ctl/selection.h"
 #include "common/base/show.h"
 
+#include <stdio.h>
+
 /* Rows are sorted and printed this many at a time, which is more than a source keeps of a trace. */
 #define ROWS_MAX 655360U
 #define SLOWEST_MAX 100000
@@ -79,18 +81,22 @@ static int take_execution(struct sink *sink, const struct core *core, const stru
     struct collector *collector = CONTAINER_OF(sink, struct collector, sink);
     int r = slowest > 0 ? usual_add(&collector->listing.usual, core, execution) : 0;
 
+    if (!warm_up_take(core->user, execution))
+        loads_add(&collector->listing.loads, execution);
     return r < 0 ? r : keep(collector, core, execution);
 }
 
 static int take_rollup(struct sink *sink, const struct core *core, const struct rollup *rollup) {
     struct collector *collector = CONTAINER_OF(sink, struct collector, sink);
-    struct execution usual = rollup_usual(rollup);
-    int r = slowest > 0 ? usual_add(&collector->listing.usual, core, &usual) : 0;
+    const struct execution longest = slowest_with_load(rollup);
+    int r = slowest > 0 ? usual_add_rollup(&collector->listing.usual, core, rollup) : 0;
 
+    if (!warm_up_take_rollup(core->user, &core->process->origin, rollup))
+        loads_add_rollup(&collector->listing.loads, rollup);
     collector->hidden += rollup->count - !rollup->lacks_slowest;
     return r < 0 || rollup->lacks_slowest || !execution_is_in_window(core, &rollup->slowest)
                ? r
-               : keep(collector, core, &rollup->slowest);
+               : keep(collector, core, &longest);
 }
 
 static void hold_cores(struct sink *sink) {
@@ -113,7 +119,8 @@ static int run_executions(char **operands, struct error *error) {
                  .wants_all = slowest == 0 || by != DURATION_LATENCY},
         .listing = {.format = (enum listing_format)format.index, .by = by, .has_reasons = slowest > 0},
     };
-    int r = input_read(operands, &(struct input){.sink = &collector.sink}, &source, error);
+    const struct input input = {.options.user_size = sizeof(struct warm_up), .sink = &collector.sink};
+    int r = input_read(operands, &input, &source, error);
 
     if (r == -E2BIG && collector.count == ROWS_MAX)
         return error_set(error, r,
@@ -127,7 +134,10 @@ static int run_executions(char **operands, struct error *error) {
     if (collector.count == 0 && source_totals(source)->events > 0)
         notice("no execution began in these events");
     sort(&collector);
-    return listing_print(&collector.listing, collector.rows, collector.count, true);
+    r = listing_print(&collector.listing, collector.rows, collector.count, true);
+    if (r == 0 && slowest > 0 && format.index == LISTING_TABLE && collector.listing.loads.count > 0)
+        printf("\nLoads after warm-up: %s.\n", LOADS_LABEL(&collector.listing.loads));
+    return r;
 }
 
 static const char *flag_slowest(const char *value, void *target) {

@@ -6,6 +6,8 @@
 #include "client/ctl/diagnose/verdict.h"
 #include "client/ctl/table.h"
 
+#include <inttypes.h>
+
 #define FLUSH_SIZE (64 * KIB)
 
 void listing_release(struct listing *listing) {
@@ -31,7 +33,37 @@ static const char *shown(char *out, const struct execution *execution, unsigned 
     return is_known(execution, duration) ? show_duration(out, duration_of(execution, duration)) : "-";
 }
 
-static void add_table_row(struct table *table, const struct listing *listing, const struct listed *row) {
+/* Each is a column only if some row has it. */
+struct extras {
+    bool restart;
+    bool step;
+    bool memory;
+};
+
+static struct extras extras_of(const struct listed *rows, size_t count) {
+    struct extras extras = {0};
+
+    for (const struct listed *row = rows; row < rows + count; row++) {
+        extras.restart |= row->core->process->origin.restart != 0;
+        extras.step |= row->execution.step != 0;
+        extras.memory |= row->execution.memory_bytes != 0;
+    }
+    return extras;
+}
+
+static void add_extras(struct table *table, struct extras extras, const struct listed *row) {
+    const struct execution *execution = &row->execution;
+
+    if (extras.restart)
+        table_cell(table, "%" PRIu32, row->core->process->origin.restart);
+    if (extras.step)
+        table_cell(table, execution->step != 0 ? "%" PRIu64 : "-", execution->step - 1);
+    if (extras.memory)
+        table_cell(table, "%s", execution->memory_bytes != 0 ? SHOW_BYTES(execution->memory_bytes) : "-");
+}
+
+static void add_table_row(struct table *table, const struct listing *listing, struct extras extras,
+                          const struct listed *row) {
     static const unsigned durations[] = {DURATION_LATENCY, DURATION_DEVICE, DURATION_WAIT, DURATION_STEP};
     const struct execution *execution = &row->execution;
     char cell[SHOW_MAX];
@@ -39,6 +71,7 @@ static void add_table_row(struct table *table, const struct listing *listing, co
     table_cell(table, "%s", execution->unsynced ? "-" : SHOW_TIME(execution->start_ns));
     table_place(table, row->core);
     table_cell(table, "%s", MODEL_LABEL(execution->model));
+    add_extras(table, extras, row);
     if (listing->has_reasons) {
         struct reason reason = reason_for(listing, row);
 
@@ -53,14 +86,16 @@ static void add_table_row(struct table *table, const struct listing *listing, co
 }
 
 static int print_table(const struct listing *listing, const struct listed *rows, size_t count) {
-    CLEANUP(table_release)
-    struct table table = {.headings = listing->has_reasons ? "START\t" PLACE_HEADINGS
-                                                             "\tMODEL\t>TOOK\t>USUAL\tWHY"
-                                                           : "START\t" PLACE_HEADINGS
-                                                             "\tMODEL\t>LATENCY\t>DEVICE\t>WAITED\t>STEP"};
+    struct extras extras = extras_of(rows, count);
+    char headings[128];
+    CLEANUP(table_release) struct table table = {.headings = headings};
 
+    snprintf(headings, sizeof(headings), "START\t" PLACE_HEADINGS "\tMODEL\t%s%s%s%s",
+             extras.restart ? ">RESTART\t" : "", extras.step ? ">STEP#\t" : "",
+             extras.memory ? ">MEMORY\t" : "",
+             listing->has_reasons ? ">TOOK\t>USUAL\tWHY" : ">LATENCY\t>DEVICE\t>WAITED\t>STEP");
     for (size_t i = 0; i < count; i++)
-        add_table_row(&table, listing, &rows[i]);
+        add_table_row(&table, listing, extras, &rows[i]);
     return count > 0 ? table_print(&table, stdout) : 0;
 }
 
@@ -123,6 +158,14 @@ static void begin_json(struct listing *listing) {
     json_array(&listing->json, "executions");
 }
 
+static void end_json(struct listing *listing) {
+    json_end_array(&listing->json);
+    if (listing->has_reasons)
+        loads_put(&listing->json, &listing->loads);
+    json_end_object(&listing->json);
+    buffer_append_char(&listing->out, '\n');
+}
+
 static void add_json_row(struct listing *listing, const struct listed *row) {
     const struct execution *execution = &row->execution;
     struct json *json = &listing->json;
@@ -152,7 +195,7 @@ static void add_json_row(struct listing *listing, const struct listed *row) {
         struct reason reason = reason_for(listing, row);
 
         json_u64(json, "usual_ns", reason.usual_ns);
-        json_string(json, "slow_part", reason.part < PART_COUNT ? part_keys[reason.part] : NULL);
+        json_string(json, "slow_part", reason.part);
         json_u64(json, "excess_ns", reason.excess_ns);
         json_string(json, "reason", reason.text);
     }
@@ -190,6 +233,6 @@ int listing_print(struct listing *listing, const struct listed *rows, size_t cou
         r = listing->out.size >= FLUSH_SIZE ? flush(listing) : 0;
     }
     if (is_last && is_json)
-        buffer_append(&listing->out, TEXT("]}\n"));
+        end_json(listing);
     return r < 0 ? r : flush(listing);
 }

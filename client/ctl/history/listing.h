@@ -2,6 +2,7 @@
 /* Executions on stdout, a part at a time. Set `format` and `by`, and zero the rest. */
 #pragma once
 
+#include "client/ctl/history/loads.h"
 #include "client/ctl/history/usual.h"
 #include "common/json/build.h"
 
@@ -20,6 +21,7 @@ struct listing {
     enum listing_format format;
     unsigned by;         /* the duration that reasons explain */
     struct usual *usual; /* NULL for no reasons */
+    struct loads loads;  /* shown with them */
     bool has_reasons;
     bool begun;
     struct buffer out;
