@@ -39,6 +39,7 @@ struct document {
     bool has_packets; /* its events follow it */
     uint64_t lost;    /* by its own word */
     uint64_t earlier;
+    uint64_t read_at_origins; /* the source's count of events then */
     struct catalog catalog;
     struct statements statements;
 };

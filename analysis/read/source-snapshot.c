@@ -97,6 +97,7 @@ static int take_process(void *context, struct text value, struct error *error) {
     if (ARRAY_RESERVE(stated->origins, stated->origin_capacity, stated->origin_count + 1) < 0)
         return source_explain(-ENOMEM, error);
     stated->origins[stated->origin_count++] = origin;
+    source->document.read_at_origins = source->totals.read;
     return 0;
 }
 
@@ -188,12 +189,25 @@ const struct reader_section source_sections[] = {
 
 /* Processes */
 
-static void take_scouted_job(const struct trace_source *source, struct origin *origin) {
-    struct process_name name = {source->process_table.recorder, origin->producer, origin->pid};
-    const struct source_process *scouted = process_table_named(&source->scout->process_table, name);
+bool source_names_jobs_first(const struct trace_source *source) {
+    return source->document.statements.origin_count > 0 &&
+           source->totals.read > source->document.read_at_origins;
+}
 
-    if (scouted)
-        SET_STRING(origin->job_id, scouted->process.origin.job_id);
+/* Where the header comes last too, the file stands for the host. */
+static const struct source_process *find_scouted(const struct trace_source *source,
+                                                 const struct origin *origin) {
+    const struct process_table *scouted = &source->scout->process_table;
+    const char *input = source->process_table.input;
+
+    if (source->process_table.recorder != 0)
+        return process_table_named(
+            scouted, (struct process_name){source->process_table.recorder, origin->producer, origin->pid});
+    for (const struct source_process *each = scouted->processes; each; each = each->next)
+        if (each->process.origin.producer == origin->producer && each->process.origin.pid == origin->pid &&
+            (!input || (each->process.input && streq(each->process.input, input))))
+            return each;
+    return NULL;
 }
 
 void source_meet_core(struct trace_source *source, struct source_core *core) {
@@ -205,8 +219,11 @@ void source_meet_core(struct trace_source *source, struct source_core *core) {
     for (size_t i = 0; i < stated->origin_count && process->known_at_ns == 0; i++)
         if (stated->origins[i].producer == origin->producer && stated->origins[i].pid == origin->pid)
             *origin = stated->origins[i];
-    if (source->scout && !origin->job_id[0])
-        take_scouted_job(source, origin);
+
+    const struct source_process *scouted =
+        source->scout && !origin->job_id[0] ? find_scouted(source, origin) : NULL;
+    if (scouted)
+        SET_STRING(origin->job_id, scouted->process.origin.job_id);
     if (stated->core_count > 0)
         core->core.tracer->ids_may_skip = origin->dropped == 0;
 }

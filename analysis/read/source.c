@@ -174,10 +174,13 @@ static int add_to_core(struct trace_source *source, struct source_core *core, co
 }
 
 /* What a handler has had cannot be taken back. Without one, jobs are chosen at the end, when all is known. */
-static bool leave_out_for_job(const struct trace_source *source, const struct core *core) {
-    if ((!source->options.handlers && !source->options.take_event) || wants_job(source, core->process))
+static bool leave_out_for_job(struct trace_source *source, struct source_core *core,
+                              const struct event *event) {
+    if ((!source->options.handlers && !source->options.take_event) || wants_job(source, core->core.process))
         return false;
-    source_process_of(core)->left_out++;
+    /* They still tell its process from one of another document. */
+    seen_ids_add(event_is_mark(event) ? &core->marks : &core->ids, event, &source->prints_budget);
+    source_process_of(&core->core)->left_out++;
     return true;
 }
 
@@ -195,7 +198,7 @@ int source_add_event(void *context, const struct event *event, struct error *err
         return source_explain(r, error);
     if (UNLIKELY(core->met_after <= source->process_table.document))
         source_meet_core(source, core);
-    if (UNLIKELY(source->options.job) && leave_out_for_job(source, &core->core))
+    if (UNLIKELY(source->options.job) && leave_out_for_job(source, core, event))
         return 0;
     if (source->document.is_snapshot)
         source_check_clock(source, &core->core, event->record.timestamp_ns);
@@ -398,7 +401,7 @@ int source_finish(struct trace_source *source, struct error *error) {
         if (each->left_out > 0)
             return error_set(
                 error, -ESPIPE,
-                "the input names the job only after its events, so --job must read it twice; give spool files by their names, and snapshots as they were saved");
+                "the input names the job only after its events, so --job must read it twice; give it as a file, not through a pipe");
         source->totals.processes++;
         source->totals.dropped = saturating_add(source->totals.dropped, each->process.origin.dropped);
         r = source_explain(add_silent_rank(source, each), error);

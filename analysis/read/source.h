@@ -53,6 +53,8 @@ DEFINE_CLEANUP(struct trace_source *, source_free)
 /* Spool files give origins last, so their events can be chosen by job only if another source has read them
  * first. This one then owns that. */
 void source_take_scout(struct trace_source *source, struct trace_source *scout);
+/* Whether the document that is being read has had events after its origins, and so needs no scout. */
+bool source_names_jobs_first(const struct trace_source *source);
 
 /* `name` tells the processes of this input from those of others, in reports. It may be NULL. */
 void source_begin(struct trace_source *source, const char *name);

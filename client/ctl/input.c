@@ -38,11 +38,9 @@ static int read_file(struct trace_source *source, struct paths *paths, size_t in
     return r < 0 && r != -EPIPE ? file_blame(&file, r, error) : r;
 }
 
-/* For its origins alone, which only a spool file keeps for last. Faults are left to the real reading. */
+/* For its origins alone, if it keeps them for last. Faults are left to the real reading. */
 static void scout_file(struct trace_source *scout, const char *name) {
     CLEANUP(file_close) struct file file = FILE_INIT;
-    const struct source_totals *totals = source_totals(scout);
-    uint64_t before = totals->read;
     struct error ignored;
     struct stat status;
     struct text chunk;
@@ -51,9 +49,9 @@ static void scout_file(struct trace_source *scout, const char *name) {
     if (streq(name, "-") || stat(name, &status) < 0 || !S_ISREG(status.st_mode) ||
         file_open(&file, name, &ignored) < 0)
         return;
-    source_begin(scout, NULL);
+    source_begin(scout, name);
     while ((r = file_read(&file, &chunk, &ignored)) > 0 && source_feed(scout, chunk, &ignored) == 0)
-        if (totals->read > before && !totals->is_spool)
+        if (source_names_jobs_first(scout))
             return;
     if (r == 0)
         source_end(scout, &ignored);

@@ -64,7 +64,17 @@ def test_a_spool_file_is_read_twice_which_a_pipe_does_not_allow(folder):
 
     assert tree == ctl("tree", "--pid=9000", folder / "spool.json").stdout != ctl("tree", folder / "spool.json").stdout
     piped = ctl("tree", "--job=47", "-", input=json.dumps(spool).encode(), status=1)
-    assert b"give spool files by their names" in piped.stderr
+    assert b"not through a pipe" in piped.stderr
+
+
+def test_snapshots_with_sorted_keys_whose_hosts_have_the_same_pids(folder):
+    for host, job in ("a", "47"), ("b", "48"):
+        parts = json.loads(snapshot([Server(job_id=job).serve(5, f"{job}.neff", idle=int(job))], host=host))
+        (folder / f"{host}.json").write_text(json.dumps(parts, sort_keys=True, indent=1))
+    paths = folder / "a.json", folder / "b.json"
+
+    for given in paths, paths[1:]:
+        assert ctl("tree", "--job=48", *given).stdout == ctl("tree", paths[1]).stdout
 
 
 def test_what_names_no_job_is_in_none():
