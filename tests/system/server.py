@@ -12,7 +12,7 @@ class Server(Rank):
         super().__init__(rank, base, **origin)
         self.names = {}
 
-    def add(self, name, phase, ms, tracking_id=None, **data):
+    def add(self, name, phase, ms, tracking_id=None, /, **data):
         if "model_id" in data:
             data["model_name"] = self.names[data["model_id"]]
         return super().add(name, phase, ms, tracking_id, **data)

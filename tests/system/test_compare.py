@@ -206,7 +206,7 @@ def test_runs_of_one_input_must_not_overlap(folder):
     assert b"no executions" in ctl(*gate, "--baseline-job=old", "--job=typo", status=1).stderr
 
 
-@pytest.mark.parametrize("limit", ["", "10%", "p99=10", "p99=", "p99=-5%", "p99=%", "p95=5%", "p50=5%,", "p50=5%," * 17])
+@pytest.mark.parametrize("limit", ["", "10%", "p99=10", "p99=", "p99=-5%", "p99=%", "p95=5%", "p50=5%,", "p50=0," * 17])
 def test_a_bad_limit_is_refused(limit):
     assert b"--limit" in ctl("compare", f"--limit={limit}", "a", "b", status=2).stderr
 
@@ -286,7 +286,8 @@ def test_rows_that_have_no_loads_pass_no_limit_on_them(folder):
     rows = ""
     for start in range(1798156800, 1798156830, 10):
         slowest = f'"",0,{start * 10**9},1,9000000,9000000,0,0,0,0,0,9000,0,0,0,0,0,0'
-        rows += f'1,"j",0,0,0,"m",1,{start},10,1000,0,9000000,9000000,9000000,0,0,9000000,0,0,0,0,0,0,369*1000,{slowest}\n'
+        sums = "9000000,9000000,9000000,0,0,9000000,0,0,0,0,0,0"
+        rows += f'1,"j",0,0,0,"m",1,{start},10,1000,0,{sums},369*1000,{slowest}\n'
     subprocess.run(["zstd", "-qo", day / "rollups-v1-0000.csv.zst"], input=rows.encode(), check=True)
 
     assert b"without their loads" in ctl("compare", "--exit-code", day, day, status=1).stdout
@@ -303,7 +304,6 @@ def test_executions_have_their_step_restart_and_memory_in_every_form(folder, mon
         one.add("nrt_dma_mem_alloc", "stop", 1, span, total_bytes=gib << 30, return_code=0)
         for number in 0, 41:
             one.add("mark", "instant", one.now + 1, name="step", step=number)
-            del one.events[-1]["nc_local_id"]
             one.request("m")
         return one
 
