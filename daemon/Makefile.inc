@@ -32,8 +32,6 @@ libstore_la_SOURCES = \
 	daemon/store/ending.h \
 	daemon/store/facts.c \
 	daemon/store/facts.h \
-	daemon/store/mark.c \
-	daemon/store/mark.h \
 	daemon/store/origin.c \
 	daemon/store/origin.h \
 	daemon/store/presence.c \

@@ -31,7 +31,7 @@ static int add_unfiltered(struct trace_source *source, const struct event *event
 static bool load_record(struct event *event, const char *record) {
     memcpy(&event->record, record, RECORD_SIZE);
     event->hide_model_name = record[RECORD_HIDES_NAME];
-    return event->record.event_type < EVENT_TYPE_COUNT;
+    return event->record.event_type < EVENT_TYPE_COUNT || event_is_recorded_mark(event);
 }
 
 /* Takes the event and the record after it, if they are a leaf and its run goes on. */

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/trace/span.h"
 
+#include "common/shm/layout.h"
+
 #include <errno.h>
 #include <utlist.h>
 
@@ -145,9 +147,18 @@ static bool has_time(const struct event *event) {
     return !event->is_verbatim || event->verbatim.timestamp.data;
 }
 
+/* A record's model_id is the id of its name, which then need not be hashed again. */
+static struct text keep_model_name(struct names *names, const struct event *event, uint64_t id) {
+    if (!event->is_verbatim)
+        return event->hide_model_name ? (struct text){0} : names_copy(names, event->names, id);
+
+    struct text name = event_model_name(event);
+    return name.data && names_add(names, name, &id) >= 0 ? names_find(names, id) : (struct text){0};
+}
+
 static void read_model(struct core_spans *core, const struct event *event, struct model *model) {
     struct names *names = &core->pairing->names;
-    uint64_t id = 0, name_id;
+    uint64_t id = 0;
 
     if ((!event_number(event, KEY_MODEL_ID, &id) || id == 0) && !event->is_verbatim)
         return;
@@ -156,9 +167,9 @@ static void read_model(struct core_spans *core, const struct event *event, struc
         return;
     }
 
-    struct text name = event_model_name(event);
-    if (name.data && names_add(names, name, &name_id) >= 0)
-        *model = core->last_model = (struct model){id, names_find(names, name_id)};
+    struct text name = keep_model_name(names, event, id);
+    if (name.data)
+        *model = core->last_model = (struct model){id, name};
     else if (id != 0)
         *model = (struct model){id, names_find(names, id)};
 }
@@ -182,6 +193,12 @@ static NOINLINE int read_details(struct core_spans *core, struct held *held, con
     return 0;
 }
 
+/* The event's own table may go before the span ends. */
+static void keep_mark_name(struct pairing *pairing, struct held *held, const struct event *mark) {
+    names_copy(&pairing->mark_names, mark->names, mark->record.data.words[MARK_NAME_ID]);
+    held->event.names = &pairing->mark_names;
+}
+
 static ALWAYS_INLINE struct held *begin(struct core_spans *core, const struct event *event) {
     struct held *held = keep(core->pairing, event);
 
@@ -190,7 +207,9 @@ static ALWAYS_INLINE struct held *begin(struct core_spans *core, const struct ev
     held->gaps = core->gaps;
     held->needs_sync = false;
     span_begin(&held->span, &held->event);
-    if (!event_is_plain(event) && read_details(core, held, event) < 0) {
+    if (event_is_recorded_mark(event))
+        keep_mark_name(core->pairing, held, event);
+    else if (!event_is_plain(event) && read_details(core, held, event) < 0) {
         drop(core->pairing, held);
         return NULL;
     }
@@ -378,7 +397,7 @@ static ALWAYS_INLINE int add_stop(struct core_spans *core, const struct event *e
         return stop_on_device(core, held, event);
     span->stop = event;
     span->stop_ns = event->record.timestamp_ns;
-    if (UNLIKELY(!event_is_plain(event)))
+    if (UNLIKELY(!event_is_plain(event)) && !event_is_recorded_mark(event))
         read_stop_details(core, held, event);
     span->untimed |= span->stop_ns < span->start_ns;
     if (UNLIKELY(span->untimed))

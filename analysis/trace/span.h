@@ -16,7 +16,7 @@
 
 /* A span, or a point event, which is one of no length. It lasts until the handler returns. */
 struct span {
-    /* For the type, process, core, thread and payload. A start that was kept has no `names`: see `model`. */
+    /* For the type, process, core, thread and payload. A start that was kept names no model: see `model`. */
     const struct event *start;
     const struct event *stop; /* NULL for a point and for an open span */
     /* Host time, and start_ns <= stop_ns. While a device span is open, they are the best guess so far. */
@@ -40,7 +40,7 @@ extern struct span span_blank;
 
 /* Whether it has none of the keys that pairing reads. Most events have none. */
 static inline bool event_is_plain(const struct event *event) {
-    return !event->is_verbatim &&
+    return !event->is_verbatim && event->record.event_type != EVENT_TYPE_FOREIGN &&
            !span_has_details[event->record.event_type][phase_index(event->record.phase)];
 }
 
@@ -146,6 +146,8 @@ static inline uint32_t span_type(const struct span *span) {
 static inline struct text span_name(struct pairing *pairing, const struct span *span) {
     if (LIKELY(span_type(span) != EVENT_TYPE_FOREIGN))
         return event_types[span_type(span)].name;
+    if (!span->start->is_verbatim)
+        return event_type_name(span->start);
     return (span->role == ROLE_MARK ? pairing_keep_mark : pairing_keep)(pairing,
                                                                         event_type_name(span->start));
 }

@@ -57,3 +57,10 @@ uint64_t siphash13(const uint64_t key[2], const void *data, size_t size) {
 uint64_t hash_bytes(const void *data, size_t size) {
     return siphash13(process_key, data, size);
 }
+
+uint64_t hash_again(uint64_t word) {
+    unsigned __int128 product =
+        (unsigned __int128)(word ^ process_key[0]) * (process_key[1] ^ 0x9e3779b97f4a7c15);
+
+    return (uint64_t)(product >> 64) ^ (uint64_t)product;
+}

@@ -10,6 +10,9 @@ uint64_t siphash13(const uint64_t key[2], const void *data, size_t size);
 /* Keyed at random for each process, so that input cannot be chosen to collide. */
 uint64_t hash_bytes(const void *data, size_t size);
 
+/* The same for a word that is itself a hash, though of a known key. It is one multiplication. */
+uint64_t hash_again(uint64_t word);
+
 #define HASH_FUNCTION(key, size, result) ((result) = (unsigned)hash_bytes(key, size))
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>

@@ -3,6 +3,7 @@
 
 #include "common/base/parse.h"
 #include "common/json/scan.h"
+#include "common/shm/layout.h"
 
 #include <errno.h>
 
@@ -131,14 +132,27 @@ bool verbatim_number(const struct verbatim *verbatim, enum key key, uint64_t *re
 struct text event_type_name(const struct event *event) {
     if (event->is_verbatim)
         return verbatim_string(&event->verbatim, event->verbatim.type);
-    return event_types[event->record.event_type].name;
+    if (event->record.event_type != EVENT_TYPE_FOREIGN)
+        return event_types[event->record.event_type].name;
+
+    struct text name = names_find(event->names, event->record.data.words[MARK_NAME_ID]);
+    return name.data ? name : TEXT("(other)");
+}
+
+bool event_mark_step(const struct event *mark, uint64_t *ret) {
+    if (mark->is_verbatim)
+        return parse_u64(verbatim_member(&mark->verbatim, TEXT("step")), ret) == 0;
+    if (mark->record.data.words[MARK_STEP] == MARK_NO_STEP || mark->record.phase == NRTT_PHASE_STOP)
+        return false;
+    *ret = mark->record.data.words[MARK_STEP];
+    return true;
 }
 
 bool event_is_hardware(const struct event *event) {
     uint64_t device_time;
 
     if (event->record.event_type == EVENT_TYPE_FOREIGN)
-        return verbatim_number(&event->verbatim, KEY_NC_TIMESTAMP_NS, &device_time);
+        return event_number(event, KEY_NC_TIMESTAMP_NS, &device_time);
     return event_types[event->record.event_type].hardware;
 }
 
@@ -177,7 +191,7 @@ struct text event_model_name(const struct event *event) {
 struct span_key event_span_key(const struct event *event) {
     struct span_key key = {event->record.event_type, event->record.tracking_id};
 
-    if (key.type == EVENT_TYPE_FOREIGN) {
+    if (key.type == EVENT_TYPE_FOREIGN && !event_is_mark(event)) {
         struct text name = verbatim_string(&event->verbatim, event->verbatim.type);
 
         key.type = hash_bytes(name.data, name.size) | UINT64_C(1) << 63;

@@ -2,8 +2,9 @@
 /* An event as readers see it, whether it came from a ring or from a file.
  *
  * Most events are a record that the type table describes. One that the table cannot reproduce to the
- * byte is "verbatim": it is kept as its own compact JSON. The accessors here work by name on both, so
- * nothing downstream needs to tell them apart.
+ * byte is "verbatim": it is kept as its own compact JSON. A mark is verbatim if it came from a file, and
+ * otherwise a record of a foreign type, with the words of `enum mark_word`. The accessors here work by name
+ * on all of them, so nothing downstream needs to tell them apart.
  *
  * An event borrows its texts from whatever produced it, until that produces the next one. */
 #pragma once
@@ -62,8 +63,16 @@ struct text event_type_name(const struct event *event);
 
 /* A mark has no nc_local_id, and its `id` counts among the marks of its process. */
 static inline bool event_is_mark(const struct event *event) {
-    return UNLIKELY(event->is_verbatim) && event->is_mark;
+    return UNLIKELY(event->record.event_type == EVENT_TYPE_FOREIGN) &&
+           (!event->is_verbatim || event->is_mark);
 }
+
+static inline bool event_is_recorded_mark(const struct event *event) {
+    return UNLIKELY(event->record.event_type == EVENT_TYPE_FOREIGN) && !event->is_verbatim;
+}
+
+/* The job's own step in which a mark began. False if it has none. */
+bool event_mark_step(const struct event *mark, uint64_t *ret);
 
 /* A foreign type counts as hardware if it carries a device time. */
 bool event_is_hardware(const struct event *event);
@@ -82,6 +91,8 @@ bool verbatim_number(const struct verbatim *verbatim, enum key key, uint64_t *re
 struct text verbatim_member(const struct verbatim *verbatim, struct text name);
 
 static inline const struct field *record_field(const struct nrtt_event *record, enum key key) {
+    if (UNLIKELY(record->event_type == EVENT_TYPE_FOREIGN))
+        return NULL;
     return payload_find(&event_types[record->event_type].payloads[phase_index(record->phase)], key);
 }
 
@@ -110,7 +121,8 @@ static inline void event_set_timestamp(struct event *event, uint64_t timestamp_n
 
 /* What a start and its stop share, within one process and core. It has no padding, so it can be hashed. */
 struct span_key {
-    uint64_t type; /* the code, or a hash of a foreign name */
+    uint64_t type; /* the code, or a hash of a foreign name; all marks have one, since they count their ids
+                      together */
     uint64_t tracking_id;
 };
 

@@ -27,7 +27,7 @@ struct text names_find(const struct names *names, uint64_t id) {
     struct name *name = NULL;
 
     if (names)
-        HASH_FIND(hh, names->by_id, &id, sizeof(id), name);
+        HASH_FIND_BYHASHVALUE(hh, names->by_id, &id, sizeof(id), (unsigned)hash_again(id), name);
     return name ? (struct text){name->data, name->size} : (struct text){0};
 }
 
@@ -44,7 +44,7 @@ static int insert(struct names *names, uint64_t id, struct text text) {
     name->size = (uint32_t)text.size;
     memcpy(name->data, text.data, text.size);
 
-    HASH_ADD(hh, names->by_id, id, sizeof(id), name);
+    HASH_ADD_BYHASHVALUE(hh, names->by_id, id, sizeof(id), (unsigned)hash_again(id), name);
     if (!HASH_ADDED(name)) {
         free(name);
         return -ENOMEM;
@@ -69,6 +69,14 @@ int names_add(struct names *names, struct text name, uint64_t *ret_id) {
     if (r >= 0)
         *ret_id = id;
     return r;
+}
+
+struct text names_copy(struct names *names, const struct names *from, uint64_t id) {
+    struct text name = names_find(names, id);
+
+    if (name.data || !(name = names_find(from, id)).data)
+        return name;
+    return insert(names, id, name) < 0 ? (struct text){0} : names_find(names, id);
 }
 
 struct text names_keep(struct names *names, struct text name) {

@@ -39,3 +39,6 @@ struct text names_keep(struct names *names, struct text name);
 
 /* The text's data is NULL if no name has that id, or `names` is NULL. */
 struct text names_find(const struct names *names, uint64_t id);
+
+/* The same, after adding the name from another table if it is new. */
+struct text names_copy(struct names *names, const struct names *from, uint64_t id);

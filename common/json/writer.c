@@ -274,8 +274,28 @@ static NOINLINE char *put_verbatim(char *out, const struct event *event) {
     return mempcpy(out, rest.data, rest.size - 1);
 }
 
+static NOINLINE char *put_mark(char *out, const struct event *mark) {
+    const struct nrtt_event *record = &mark->record;
+    struct text phase = phase_names[phase_index(record->phase)];
+    uint64_t step;
+
+    out = mempcpy(PUT(out, "{\"event_type\":\"" MARK_TYPE "\",\"phase\":\""), phase.data, phase.size);
+    out = put_u64(PUT(out, "\",\"id\":"), record->id);
+    out = put_u64(PUT(out, ",\"nc_idx\":"), record->nc_idx);
+    out = put_u64(PUT(out, ",\"tracking_id\":"), record->tracking_id);
+    out = put_u64(PUT(out, ",\"thread_id\":"), record->thread_id);
+    out = put_i64(PUT(out, ",\"worker_gid\":"), mark->worker_gid);
+    out = json_quote(PUT(out, ",\"data\":{\"name\":"), event_type_name(mark));
+    if (event_mark_step(mark, &step))
+        out = put_u64(PUT(out, ",\"step\":"), step);
+    return put_u64(PUT(out, "},\"timestamp_ns\":"), record->timestamp_ns);
+}
+
 char *writer_put(struct writer *restrict writer, char *restrict out, const struct event *restrict event) {
-    out = UNLIKELY(event->is_verbatim) ? put_verbatim(out, event) : put_record(writer, out, event);
+    if (UNLIKELY(event->is_verbatim))
+        out = put_verbatim(out, event);
+    else
+        out = event_is_recorded_mark(event) ? put_mark(out, event) : put_record(writer, out, event);
     if (UNLIKELY(writer->with_pid))
         out = put_u64(PUT(out, ",\"pid\":"), event->pid);
     if (UNLIKELY(writer->with_producer))

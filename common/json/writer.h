@@ -48,7 +48,7 @@ struct writer {
     struct model_fragment models[16];
 };
 
-/* Writes one JSON object and returns its end. Unless it is verbatim, the event's type is in the table. */
+/* Writes one JSON object and returns its end. Unless it is verbatim or a mark, its type is in the table. */
 char *writer_put(struct writer *writer, char *out, const struct event *event);
 
 /* Writes the value of one field of the payload of an event that is not verbatim, unless libnrt omits it. */

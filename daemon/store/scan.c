@@ -2,7 +2,6 @@
 #include "daemon/store/scan.h"
 
 #include "daemon/base/log.h"
-#include "daemon/store/mark.h"
 
 #include <errno.h>
 
@@ -112,6 +111,13 @@ struct scan_ring *scan_current(struct scan *scan, struct event *event) {
     return NULL;
 }
 
+/* The library leaves these as they are set here, but a producer is not trusted. */
+static int check_mark(struct nrtt_event *record) {
+    record->event_type = EVENT_TYPE_FOREIGN;
+    record->nc_local_id = record->has_nrta_seq_id = 0;
+    return record->phase < PHASE_UNKNOWN ? 0 : -EINVAL;
+}
+
 int scan_look(struct scan *scan, const struct scan_ring *ring, uint64_t ticket, struct event *event) {
     uint64_t tag;
     enum slot_state state = ring_read(&ring->view, ticket, event->words, &tag);
@@ -126,7 +132,7 @@ int scan_look(struct scan *scan, const struct scan_ring *ring, uint64_t ticket, 
     if (tag & TAG_VERBATIM)
         r = region_read_annex(&ring->producer->region, tag, &scan->scratch[scan->aside], event);
     else if (tag == TAG_MARK)
-        r = scan->hides_marks ? -ENOMSG : mark_expand(event, &scan->scratch[scan->aside]);
+        r = scan->hides_marks ? -ENOMSG : check_mark(&event->record);
     else if (tag > TAG_HIDE_MODEL_NAME || event->record.event_type >= EVENT_TYPE_COUNT)
         r = -EINVAL;
     if (r == 0 && scan->hides_marks && event_is_mark(event))
@@ -138,7 +144,7 @@ int scan_look(struct scan *scan, const struct scan_ring *ring, uint64_t ticket, 
 static void check_phase(struct scan *scan, const struct scan_ring *ring, const struct event *event) {
     struct ring_notes *notes = &ring->producer->notes[ring->core];
 
-    if (event->is_verbatim || ring->next < notes->checked ||
+    if (event->is_verbatim || event_is_mark(event) || ring->next < notes->checked ||
         phase_expected(event->record.event_type, event->record.phase))
         return;
     notes->checked = ring->next + 1;

@@ -18,6 +18,8 @@ static struct text unquoted(struct text key) {
 }
 
 static bool has_key(const struct event *event, struct text wanted) {
+    if (event_is_recorded_mark(event))
+        return text_equal(wanted, TEXT("name"));
     if (!event->is_verbatim) {
         const struct payload *payload = payload_of(event);
 
@@ -68,6 +70,15 @@ static void put_fields(struct json *json, const struct event *event, const struc
     }
 }
 
+static void put_mark(struct json *json, const struct event *mark, const struct event *start) {
+    char digits[DIGITS_ROOM];
+    uint64_t step;
+
+    json_text(json, start ? "stop_name" : "name", event_type_name(mark));
+    if (event_mark_step(mark, &step))
+        put_member(json, TEXT("step"), text_between(digits, put_u64(digits, step)), start);
+}
+
 static void put_verbatim(struct json *json, const struct event *event, const struct event *start,
                          bool has_model_name) {
     struct json_members members = json_members(event->verbatim.data);
@@ -89,6 +100,8 @@ void args_put(struct json *json, const struct core *core, const struct item *ite
     for (size_t i = 0; i < ELEMENTSOF(events) && events[i]; i++)
         if (events[i]->is_verbatim)
             put_verbatim(json, events[i], i > 0 ? span->start : NULL, span->model.name.data);
+        else if (event_is_mark(events[i]))
+            put_mark(json, events[i], i > 0 ? span->start : NULL);
         else
             put_fields(json, events[i], i > 0 ? span->start : NULL, writer);
     if (span->model.name.data)
