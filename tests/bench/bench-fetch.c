@@ -2,7 +2,8 @@
 /* The two ends of the daemon: a producer that loads a file of records, and a client that times a request. */
 #include "client/connection/connection.h"
 #include "client/ctl/simulate/scenario.h"
-#include "tests/bench/bench.h"
+#include "client/producer/producer.h"
+#include "tests/bench/eager.h"
 
 #include <nrt-trace/producer.h>
 
@@ -18,7 +19,16 @@ static void load(struct text records) {
     nrtt_intern(producer, MAIN_MODEL_NAME);
     for (uint32_t core = 0; core < CORES; core++)
         nrtt_set_worker_gid(producer, core, (int32_t)core);
-    nrtt_write(producer, (const void *)records.data, count);
+    for (uint32_t model = 0; model < EAGER_MODELS; model++)
+        nrtt_intern(producer, eager_model_name(model));
+    for (size_t i = 0; i < count; i++) {
+        struct event event = {.record = ((const struct nrtt_event *)(const void *)records.data)[i]};
+
+        if (event_is_mark(&event))
+            producer_write_mark(producer, &event);
+        else
+            nrtt_write(producer, &event.record, 1);
+    }
     nrtt_close(producer);
 }
 

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A job with one core, on the stand-in of peers/src/libnrt.rs, with or without the relay. Once its ring has
- * made a lap, it obeys a command a line:
+/* A job with one core, on the stand-in of peers/src/libnrt.rs, with or without the relay. It is a library,
+ * which Python calls, so that the relay has a stack to sample. Once its ring has made a lap, it obeys a
+ * command a line. A period is 10 ms, and has one of vLLM's executions or 25 of eager PyTorch's.
  *
- *     paced COUNT   executions at 100 a second, sleeping between them
- *     busy COUNT    executions with about 10 ms of computing in each
+ *     paced COUNT   periods, sleeping in each
+ *     busy COUNT    periods with about 10 ms of computing in each
  *
  * It answers with the events recorded and three times in nanoseconds: what went by, the CPU time of all other
  * threads, and the part of that which the stand-in took. */
-#include "tests/bench/bench.h"
+#include "tests/bench/eager.h"
 #include "tests/bench/simulated.h"
 #include "tests/unit/random.h"
 
@@ -27,14 +28,19 @@ struct totals {
 
 static void (*standin_record)(const struct nrtt_event *events, size_t count);
 static struct totals (*standin_totals)(void);
-static struct rank *rank;
+static struct rank *rank; /* NULL for eager PyTorch */
+static struct eager eager;
 static uint64_t simulated_ns;
 
 static void execute(void) {
     struct nrtt_event events[256];
 
     simulated_ns += PERIOD_NS;
-    for (size_t count; (count = rank_read(rank, simulated_ns, events, ELEMENTSOF(events))) > 0;)
+    while (!rank && eager.time_ns < simulated_ns) {
+        eager_execute(&eager);
+        standin_record(eager.events, eager.count);
+    }
+    for (size_t count; rank && (count = rank_read(rank, simulated_ns, events, ELEMENTSOF(events))) > 0;)
         standin_record(events, count);
 }
 
@@ -92,10 +98,20 @@ static void measure(bool busy, uint64_t count) {
            others_cpu_ns() - others, after.own_ns - before.own_ns);
 }
 
-int main(int argc, char **argv) {
-    if (argc != 3)
-        errx(2, "usage: bench-job LIBNRT traced|alone");
-    if (!dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL))
+static void begin_eager(void) {
+    CLEANUP(names_release) struct names names = {0};
+    void (*standin_name)(uint64_t id, const char *name) = dlsym(RTLD_DEFAULT, "standin_name");
+
+    eager = (struct eager){.time_ns = simulated_ns, .thread_id = (uint64_t)getpid()};
+    eager_name_models(&eager, &names);
+    for (uint32_t model = 0; model < EAGER_MODELS; model++)
+        standin_name(eager.model_ids[model], eager_model_name(model));
+}
+
+EXPORT void job_serve(const char *libnrt, const char *shape);
+
+EXPORT void job_serve(const char *libnrt, const char *shape) {
+    if (!dlopen(libnrt, RTLD_NOW | RTLD_GLOBAL))
         errx(EXIT_FAILURE, "%s", dlerror());
     standin_record = dlsym(RTLD_DEFAULT, "standin_record");
     standin_totals = dlsym(RTLD_DEFAULT, "standin_totals");
@@ -104,12 +120,14 @@ int main(int argc, char **argv) {
     nrt_init(1, "", "");
     /* The lap runs faster than real time, and must not end in the future. */
     simulated_ns = clock_ns(CLOCK_REALTIME) - LAP_EXECUTIONS_MAX * PERIOD_NS;
-    rank = simulated_core(0, 1, PERIOD_NS, simulated_ns);
-    if (streq(argv[2], "traced"))
+    if (streq(shape, "eager"))
+        begin_eager();
+    else
+        rank = simulated_core(0, 1, PERIOD_NS, simulated_ns, (uint32_t)getpid());
+    if (getenv("LD_PRELOAD"))
         make_a_lap();
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (char line[32]; fgets(line, sizeof(line), stdin);)
         measure(line[0] == 'b', number(line + strcspn(line, " ")));
-    return EXIT_SUCCESS;
 }

@@ -89,11 +89,11 @@ program = OURS.program
 def release():
     """The last release, from the project's history. It is built once, and stays in the build folder."""
     source = BUILD / f"release-{RELEASE}"
-    if not (source / "dev").exists():
+    if not (source / "build/nrt-tracectl").exists():
         archive = output("git", "-C", SOURCE, "archive", RELEASE_COMMIT)
         source.mkdir(exist_ok=True)
         output("tar", "-x", "-C", source, input=archive)
-    subprocess.run([source / "dev", "build"], stdout=sys.stderr, check=True)
+        subprocess.run([source / "dev", "build"], stdout=sys.stderr, check=True)
     return Build(source / "build")
 
 
@@ -145,7 +145,7 @@ class Bench:
         return path
 
     def records(self, mix="realistic"):
-        """A file of `events` records, "realistic" or "random"."""
+        """A file of `events` records, "realistic", "random" or "marks"."""
         return self.file(f"{mix}.bin", program("bench-records"), mix, self.events)
 
     def many_records(self):
@@ -171,8 +171,8 @@ class Bench:
                 daemon.stop()
 
     @contextmanager
-    def recorder(self, build=OURS):
+    def recorder(self, build=OURS, **settings):
         """A daemon with all that a fleet leaves on: metrics and history."""
         with tempfile.TemporaryDirectory(dir=self.folder) as history:
-            with self.daemon(build, HistoryDirectory=history) as daemon:
+            with self.daemon(build, HistoryDirectory=history, **settings) as daemon:
                 yield daemon

@@ -32,6 +32,7 @@ class Table:
     title: str
     heading: list
     rows: list
+    first: bool = False
 
     def markdown(self):
         return f"### {self.title}\n\n{grid(self.heading, self.rows)}"
@@ -127,9 +128,10 @@ def only(kind, results):
 def markdown(results):
     heading = ["Work", "nrt-trace", "Beside", "The peer", "Result", "Target"]
     tables = [
+        *(table for table in only(Table, results) if table.first),
         Table("What it costs", ["Work", "Cost", "Target"], [cost.cells() for cost in only(Cost, results)]),
         Table("Beside its peers", heading, [comparison.cells() for comparison in only(Comparison, results)]),
-        *only(Table, results),
+        *(table for table in only(Table, results) if not table.first),
     ]
     return "\n".join(table.markdown() for table in tables if table.rows)
 

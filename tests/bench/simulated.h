@@ -7,7 +7,7 @@
 
 /* It lasts until the program ends. */
 static inline struct rank *simulated_core(uint32_t core, uint32_t cores, uint64_t period_ns,
-                                          uint64_t start_ns) {
+                                          uint64_t start_ns, uint32_t pid) {
     const struct plan plan = {
         .hosts = 1,
         .processes = 1,
@@ -21,7 +21,7 @@ static inline struct rank *simulated_core(uint32_t core, uint32_t cores, uint64_
     struct rank *rank;
     struct simulated_job *job;
 
-    if (job_new(&job, &plan, 0) < 0 || rank_new(&rank, job, core, 41230, &names) < 0)
+    if (job_new(&job, &plan, 0) < 0 || rank_new(&rank, job, core, pid, &names) < 0)
         errx(EXIT_FAILURE, "out of memory");
     return rank;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Records and verbatim events behind one set of accessors. */
 #include "common/json/writer.h"
+#include "common/shm/layout.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>
@@ -132,6 +133,29 @@ TEST(a_record_and_its_json_give_the_same_answers) {
     }
 }
 
+TEST(a_recorded_mark_and_its_json_give_the_same_answers) {
+    CLEANUP(names_release) struct names names = {0};
+    struct writer writer = {0};
+    uint64_t seed = 1, name_id = 0;
+
+    names_add(&names, TEXT("a \"mark\"\n"), &name_id);
+    for (uint32_t i = 0; i < 300; i++) {
+        struct event mark = {.names = &names}, verbatim = {0};
+        const uint64_t choices[] = {name_id, MARK_NO_STEP, 0, random_next(&seed)};
+        uint64_t ours = 1, theirs = 1;
+
+        for (size_t word = 0; word < EVENT_WORDS; word++)
+            mark.words[word] = choices[random_below(&seed, ELEMENTSOF(choices))];
+        mark.record.event_type = EVENT_TYPE_FOREIGN;
+        mark.record.phase = i % PHASE_UNKNOWN;
+        assert_int_equal(parse(&verbatim, written(&writer, &mark)), 0);
+        expect_same_answers(&mark, &verbatim);
+        assert_true(event_is_mark(&mark) && event_is_mark(&verbatim));
+        assert_int_equal(event_mark_step(&mark, &ours), event_mark_step(&verbatim, &theirs));
+        assert_int_equal(ours, theirs);
+    }
+}
+
 static uint64_t span_type_of(const char *json) {
     struct event event = {0};
 
@@ -151,6 +175,7 @@ int main(void) {
         cmocka_unit_test(the_largest_verbatim_event_fits_the_writers_room),
         cmocka_unit_test(what_is_no_event_is_refused),
         cmocka_unit_test(a_record_and_its_json_give_the_same_answers),
+        cmocka_unit_test(a_recorded_mark_and_its_json_give_the_same_answers),
         cmocka_unit_test(foreign_spans_pair_by_name),
     };
 

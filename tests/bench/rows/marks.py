@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: Apache-2.0
-"""What a span costs a Python job."""
+"""What a mark costs a Python job, and the daemon."""
 
 import os
 import sys
+from collections.abc import Iterator
+from functools import partial
 
-from frame import OURS, output, row
+from frame import OURS, RELEASE, Bench, Build, output, release, row
 from harness import BUILD, SOURCE
-from results import Cost, Multiple
+from results import Cost, Multiple, Speedup
+from rows.fetch import ask, load, scheduled
 
 # The process's CPU time, so that the relay's thread counts too.
 SCRIPT = """
@@ -52,3 +55,21 @@ def python_span(bench):
     yield from (cost, cost.headline(42, "One span in Python"))
     yield Cost("A span in Python, with no relay, in CPU time", alone, " ns", 2000)
     yield Multiple("A span in Python, under the relay", "contextlib.nullcontext", relayed, peer)
+
+
+def drain_ns(bench: Bench, build: Build, mix: str) -> float:
+    """The CPU time of the daemon's loop for each record, while its monitor reads full rings."""
+    with bench.recorder(build, DrainInterval="1h") as daemon:
+        load(bench.records(mix))
+        before, _, after = scheduled(daemon), ask("metrics"), scheduled(daemon)
+        assert daemon.cursor("@metrics")["read"] == bench.events
+        return (after[0] - before[0]) / bench.events
+
+
+@row
+def marks(bench: Bench) -> Iterator[object]:
+    """a mark in the daemon, beside an event and beside the last release"""
+    contestants = (OURS, "marks"), (OURS, "realistic"), (release(), "marks")
+    ours, event, theirs = bench.interleave(*(partial(drain_ns, bench, *each) for each in contestants), rounds=5)
+    yield Multiple("A mark, in the daemon", "an event", ours, event, 2)
+    yield Speedup("A mark, in the daemon", RELEASE, ours, theirs)

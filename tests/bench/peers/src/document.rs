@@ -16,7 +16,7 @@ const MODEL: (u64, &str) = (690390569930209, "simulated-llm.neff");
 
 pub struct Trace {
     pub records: Vec<Record>,
-    models: HashMap<u64, String>,
+    pub models: HashMap<u64, String>,
 }
 
 struct Event<'a>(&'a Record, &'a Trace);

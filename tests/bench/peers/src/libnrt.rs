@@ -9,6 +9,7 @@ mod record;
 use document::{Trace, EVENT_TYPES};
 use record::{cpu_ns, Record};
 use std::ffi::{CStr, CString};
+use std::mem;
 use std::os::raw::c_char;
 use std::slice;
 use std::sync::Mutex;
@@ -42,6 +43,9 @@ static STATE: Mutex<State> = Mutex::new(State {
     totals: Totals { recorded: 0, served: 0, own_ns: 0 },
 });
 
+/// It keeps the models' names from one fetch to the next.
+static TRACE: Mutex<Option<Trace>> = Mutex::new(None);
+
 /// The calls that only need to exist, and succeed.
 macro_rules! idle {
     ($($name:ident),*) => { $(#[no_mangle] extern "C" fn $name() -> i32 { 0 })* };
@@ -54,6 +58,13 @@ idle!(nrt_sys_trace_config_get_enabled_event_types, nrt_sys_trace_free_event_typ
 #[no_mangle]
 extern "C" fn nrt_get_visible_vnc_count(count: &mut u32) -> i32 {
     *count = 1;
+    0
+}
+
+/// The bytes in use, which change from one reading to the next, and the limit.
+#[no_mangle]
+extern "C" fn nrt_get_vnc_memory_stats(_core: u32, stats: &mut [u64; 2]) -> i32 {
+    *stats = [(4 << 30) + standin_totals().recorded % 4096, 24 << 30];
     0
 }
 
@@ -120,11 +131,13 @@ extern "C" fn nrt_sys_trace_fetch_events(
 ) -> i32 {
     let ns = cpu_ns(|| {
         STATE.lock().unwrap().served = Vec::new();
-        let (trace, mut out) = (Trace::new(take_oldest(*most.unwrap_or(&usize::MAX))), Vec::new());
+        let (mut trace, mut out) = (TRACE.lock().unwrap(), Vec::new());
+        let trace = trace.get_or_insert_with(|| Trace::new(Vec::new()));
+        trace.records = take_oldest(*most.unwrap_or(&usize::MAX));
         trace.write(&mut out, usize::MAX);
         (*buffer, *size) = (out.as_ptr(), out.len());
         let mut state = STATE.lock().unwrap();
-        (state.served, state.serving) = (out, trace.records.len() as u64);
+        (state.served, state.serving) = (out, mem::take(&mut trace.records).len() as u64);
     });
     // Reading this clock is a system call. Each timing has two and shows one, and none is the relay's.
     STATE.lock().unwrap().totals.own_ns += (ns + 3.0 * cpu_ns(|| ())) as u64;
@@ -148,6 +161,12 @@ unsafe extern "C" fn standin_record(records: *const Record, count: usize) {
         state.records.extend(wanted);
         state.totals.recorded += (state.records.len() - before) as u64;
     }
+}
+
+#[no_mangle]
+unsafe extern "C" fn standin_name(id: u64, name: *const c_char) {
+    let name = CStr::from_ptr(name).to_string_lossy().into();
+    TRACE.lock().unwrap().get_or_insert_with(|| Trace::new(Vec::new())).models.insert(id, name);
 }
 
 #[no_mangle]
