@@ -2,7 +2,6 @@
 #include "analysis/trace/assembly.h"
 
 #include "common/base/clock.h"
-#include "common/base/parse.h"
 
 /* vLLM queues up to 32 executions. */
 #define PENDING_MAX 128U
@@ -384,7 +383,7 @@ static void note_step(struct assembly *assembly, const struct event *mark) {
     uint64_t number;
 
     assembly->steps.marks++;
-    assembly->step = parse_u64(verbatim_member(&mark->verbatim, TEXT("step")), &number) == 0 ? number + 1 : 0;
+    assembly->step = event_mark_step(mark, &number) ? number + 1 : 0;
 }
 
 void assembly_point(struct assembly *assembly, const struct span *point) {

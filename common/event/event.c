@@ -77,7 +77,7 @@ static bool take_member(struct event *event, struct text key, struct text value)
 }
 
 /* The JSON text of a key of "data", or an empty text. */
-struct text verbatim_member(const struct verbatim *verbatim, struct text name) {
+static struct text verbatim_member(const struct verbatim *verbatim, struct text name) {
     struct json_members members = json_members(verbatim->data);
 
     for (struct text key, value; json_members_next(&members, &key, &value) > 0;)

@@ -87,8 +87,6 @@ static inline enum role event_role(const struct event *event) {
 
 /* Both are private to the functions that follow. */
 bool verbatim_number(const struct verbatim *verbatim, enum key key, uint64_t *ret);
-/* The JSON of one member of "data"; empty if there is none. */
-struct text verbatim_member(const struct verbatim *verbatim, struct text name);
 
 static inline const struct field *record_field(const struct nrtt_event *record, enum key key) {
     if (UNLIKELY(record->event_type == EVENT_TYPE_FOREIGN))
