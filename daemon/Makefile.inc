@@ -82,6 +82,8 @@ nrt_traced_SOURCES = \
 	daemon/history/history-dir.h \
 	daemon/history/stops.c \
 	daemon/history/stops.h \
+	daemon/history/usage.c \
+	daemon/history/usage.h \
 	daemon/main.c \
 	daemon/monitor/clock-step.c \
 	daemon/monitor/clock-step.h \

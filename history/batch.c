@@ -177,7 +177,7 @@ static ssize_t write_file(struct batch *batch, struct batch_file *file, const ch
 
 int batch_write(struct batch *batch, const char *root, uint64_t *written) {
     static const enum history_table order[] = {TABLE_PROCESSES, TABLE_SNAPSHOTS, TABLE_INCIDENTS,
-                                               TABLE_ROLLUPS, TABLE_EXECUTIONS};
+                                               TABLE_ROLLUPS,   TABLE_USAGE,     TABLE_EXECUTIONS};
     int failure = 0;
 
     for (size_t i = 0; i < ELEMENTSOF(order); i++)

@@ -21,6 +21,7 @@ static const struct {
     [TABLE_EXECUTIONS] = {"executions", ".csv.zst", NS_PER_MINUTE},
     [TABLE_INCIDENTS] = {"incidents", ".jsonl.zst", NS_PER_DAY},
     [TABLE_SNAPSHOTS] = {"snapshots", ".jsonl.zst", NS_PER_HOUR},
+    [TABLE_USAGE] = {"usage", ".jsonl.zst", NS_PER_HOUR},
 };
 
 const char *layout_path(char *out, const char *host, struct owner owner, enum history_table table,

@@ -21,6 +21,7 @@ enum history_table {
     TABLE_EXECUTIONS,
     TABLE_INCIDENTS,
     TABLE_SNAPSHOTS,
+    TABLE_USAGE,
     TABLE_COUNT,
 };
 

@@ -64,6 +64,7 @@ static uint64_t staleness_of(const struct pruning *pruning, const struct history
 enum measure {
     EXECUTIONS_BY_COUNT,
     EXECUTIONS_BY_SPACE,
+    USAGE_BY_SPACE,
     ALL_BY_SPACE
 };
 
@@ -72,28 +73,33 @@ static int shed(struct pruning *pruning, enum measure measure, uint64_t excess) 
     size_t count = 0;
 
     for (struct history_file *file = files->items; file < files->items + files->count && excess > 0; file++)
-        if (file->path && (file->table == TABLE_EXECUTIONS || measure == ALL_BY_SPACE))
+        if (file->path && (measure == ALL_BY_SPACE ||
+                           file->table == (measure == USAGE_BY_SPACE ? TABLE_USAGE : TABLE_EXECUTIONS)))
             pruning->holdings[count++] =
                 (struct holding){file->owner, measure == EXECUTIONS_BY_COUNT ? 1 : file->space,
                                  staleness_of(pruning, file), file};
     return holdings_shed(pruning->holdings, count, excess, remove_file, pruning);
 }
 
-static int shed_executions(struct pruning *pruning, uint64_t goal, uint64_t floor) {
+/* Down to the goal for all, but no further than the floor for that table. */
+static int shed_table(struct pruning *pruning, enum history_table table, uint64_t goal, uint64_t floor) {
+    return shed(pruning, table == TABLE_USAGE ? USAGE_BY_SPACE : EXECUTIONS_BY_SPACE,
+                MIN(saturating_sub(pruning->total, goal), saturating_sub(pruning->sizes[table], floor)));
+}
+
+static int shed_details(struct pruning *pruning, uint64_t goal, uint64_t floor) {
     int r = shed(pruning, EXECUTIONS_BY_COUNT,
                  saturating_sub(pruning->counts[TABLE_EXECUTIONS], EXECUTION_FILES_MAX));
 
-    return r < 0 ? r
-                 : shed(pruning, EXECUTIONS_BY_SPACE,
-                        MIN(saturating_sub(pruning->total, goal),
-                            saturating_sub(pruning->sizes[TABLE_EXECUTIONS], floor)));
+    r = r < 0 ? r : shed_table(pruning, TABLE_USAGE, goal, floor);
+    return r < 0 ? r : shed_table(pruning, TABLE_EXECUTIONS, goal, floor);
 }
 
 static int fit(struct pruning *pruning, uint64_t size, struct shortage *shortage) {
     shortage->own = MIN(shortage->own, (int64_t)shortage->all);
 
     uint64_t limit = MIN(size, saturating_sub(pruning->total, (uint64_t)MAX(shortage->own, 0)));
-    int r = shed_executions(pruning, MIN(size, saturating_sub(pruning->total, shortage->all)), limit / 8);
+    int r = shed_details(pruning, MIN(size, saturating_sub(pruning->total, shortage->all)), limit / 8);
     uint64_t before = MIN(size, pruning->total);
 
     if (r == 0)

@@ -4,6 +4,7 @@
 #include "common/base/clock.h"
 #include "common/base/hash.h"
 #include "common/base/parse.h"
+#include "common/json/scan.h"
 #include "common/shm/layout.h"
 
 #include <errno.h>
@@ -14,7 +15,7 @@
 #define SLICES_PREFERRED 4U
 #define SAMPLES_PREFERRED 9U
 #define SAMPLES_READ_MAX 1024U
-#define TIME_MAX_MS (UINT64_MAX / NS_PER_MS / 4)
+#define TIME_MAX_MS (UINT64_MAX / NS_PER_MS / 2)
 
 /* Writing */
 
@@ -68,12 +69,16 @@ static uint32_t put_call(struct writer *writer, const struct call_path *call) {
     return innermost;
 }
 
+static uint64_t rounded(double number) {
+    return MIN(whole_ns(number + 0.5), TIME_MAX_MS);
+}
+
 static uint64_t measured_ms(const struct usage *usage) {
     float seconds = 0;
 
     for (size_t i = 0; i < USAGE_FIGURE_COUNT; i++)
         seconds = MAX(seconds, usage->known_s[i]);
-    return whole_ns(seconds * 1e3 + 0.5);
+    return rounded(seconds * 1e3);
 }
 
 static void put_slice(struct writer *writer, const struct usage_slice *slice, uint64_t *at_ms) {
@@ -89,8 +94,8 @@ static void put_slice(struct writer *writer, const struct usage_slice *slice, ui
         const struct stack_sample *sample = &slice->samples.items[i];
 
         buffer_printf(&writer->slices, "|%u:%u:%" PRIu64 ":%" PRIu64, put_call(writer, sample->call),
-                      activity_number(sample->activity), whole_ns(sample->count + 0.5),
-                      whole_ns(sample->seconds * 1e3 + 0.5));
+                      activity_number(sample->activity), rounded(sample->count),
+                      rounded(sample->seconds * 1e3));
     }
 }
 
@@ -181,8 +186,10 @@ bool usage_table_put(struct json *json, const struct usage_owner *owners, size_t
 
     for (bool is_first = true; r == 0; is_first = false) {
         for (size_t i = 0; i < count && r == 0; i++)
-            r = copy_log(&logs[i], is_first ? owners[i].log : &logs[i], owners[i].time, detail,
-                         limits.evenly);
+            r = copy_log(&logs[i], is_first ? owners[i].log : &logs[i],
+                         (struct interval){owners[i].time.start_ns,
+                                           MIN(owners[i].time.stop_ns, TIME_MAX_MS * NS_PER_MS)},
+                         detail, limits.evenly);
         r = r < 0 ? r : put_if_fitting(json, owners, logs, count, limits.bytes, &detail);
     }
     for (size_t i = 0; logs && i < count; i++)
@@ -263,7 +270,8 @@ static int take_head(struct text *text, uint64_t *at_ms, struct usage_slice *ret
     struct text times, figures = {0};
     uint64_t ms[3];
 
-    if (!text_split(text, '|', &times) || !take_numbers(times, ms, ELEMENTSOF(ms)) || *at_ms > TIME_MAX_MS)
+    if (!text_split(text, '|', &times) || !take_numbers(times, ms, ELEMENTSOF(ms)) || *at_ms > TIME_MAX_MS ||
+        *at_ms + ms[0] + ms[1] > TIME_MAX_MS)
         return -EBADMSG;
     ret->time = (struct interval){(*at_ms + ms[0]) * NS_PER_MS, (*at_ms + ms[0] + ms[1]) * NS_PER_MS};
     *at_ms += ms[0] + ms[1];
@@ -287,5 +295,47 @@ int usage_table_apply(struct usage_table *table, const struct usage_item *item, 
         r = r < 0 ? r : usage_log_add(log, item->nc_idx, &slice);
         sample_set_release(&slice.samples);
     }
+    return r;
+}
+
+int usage_row_read(struct text object, struct usage_row *ret) {
+    static const struct json_member members[] = {
+        JSON_MEMBER(JSON_U64, struct usage_row, noticed_ns),
+        JSON_MEMBER(JSON_RAW, struct usage_row, sampled_frames),
+        JSON_MEMBER(JSON_RAW, struct usage_row, usage),
+        {0},
+    };
+
+    *ret = (struct usage_row){0};
+    return json_read_members(object, members, ret, &(struct error){0});
+}
+
+/* `rest` begins with the bracket or the comma before the item. Returns 1, 0 at the end, or -EBADMSG. */
+static int next_item(struct text *rest, struct text *ret) {
+    if (rest->size <= 2)
+        return 0;
+
+    const char *end = json_skip_value(rest->data + 1, rest->data + rest->size);
+    if (!end)
+        return -EBADMSG;
+    *ret = text_between(rest->data + 1, end);
+    *rest = text_skip(*rest, ret->size + 1);
+    return 1;
+}
+
+int usage_row_apply(const struct usage_row *row, struct interval window,
+                    struct usage_log *(*log_of)(void *context, uint64_t producer), void *context) {
+    CLEANUP(usage_table_release) struct usage_table table = {0};
+    struct text frames = row->sampled_frames, items = row->usage, object;
+    struct usage_item item;
+    struct usage_log *log;
+    struct error ignored;
+    int r = 0;
+
+    while (r >= 0 && (r = next_item(&frames, &object)) > 0)
+        r = frame_table_read(&table.frames, object, &ignored);
+    while (r >= 0 && (r = next_item(&items, &object)) > 0)
+        if ((r = usage_item_read(object, &item, &ignored)) == 0 && (log = log_of(context, item.producer)))
+            r = usage_table_apply(&table, &item, window, log);
     return r;
 }

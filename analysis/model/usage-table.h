@@ -41,3 +41,14 @@ struct usage_item {
 int usage_item_read(struct text object, struct usage_item *ret, struct error *error);
 int usage_table_apply(struct usage_table *table, const struct usage_item *item, struct interval window,
                       struct usage_log *log);
+
+/* A row of history, which has both members whole. */
+struct usage_row {
+    uint64_t noticed_ns;
+    struct text sampled_frames, usage;
+};
+
+/* As the two above. `log_of` gives NULL for a process that is not wanted. */
+int usage_row_read(struct text object, struct usage_row *ret);
+int usage_row_apply(const struct usage_row *row, struct interval window,
+                    struct usage_log *(*log_of)(void *context, uint64_t producer), void *context);

@@ -13,6 +13,8 @@ libcommon_la_SOURCES += \
 	analysis/read/history-rows.h \
 	analysis/read/history-stops.c \
 	analysis/read/history-stops.h \
+	analysis/read/history-usage.c \
+	analysis/read/history-usage.h \
 	analysis/read/history.c \
 	analysis/read/history.h \
 	analysis/read/process-table.c \

@@ -127,6 +127,9 @@ static int weigh_host(struct reading *reading, size_t *index) {
         if (file->table == TABLE_EXECUTIONS && !is_copy(&files, i))
             reading->executions_size +=
                 (double)file->size * (double)interval_overlap(file->time, reading->window) / NS_PER_MINUTE;
+        if (file->table == TABLE_USAGE && !is_copy(&files, i))
+            reading->usage_size +=
+                (double)file->size * (double)interval_overlap(file->time, reading->window) / NS_PER_HOUR;
         r = add_day(reading, file->time.start_ns - file->time.start_ns % NS_PER_DAY);
     }
     return r;
@@ -170,6 +173,7 @@ static int by_turn(const void *left, const void *right) {
 
     order = order != 0 ? order : COMPARE(host_file_hour(a), host_file_hour(b));
     order = order != 0 ? order : COMPARE((uintptr_t)a->host, (uintptr_t)b->host);
+    order = order != 0 ? order : COMPARE(a->file.table == TABLE_USAGE, b->file.table == TABLE_USAGE);
     order = order != 0 ? order : COMPARE(a->file.table == TABLE_ROLLUPS, b->file.table == TABLE_ROLLUPS);
     return order != 0 ? order : COMPARE(a->position, b->position);
 }

@@ -32,6 +32,7 @@ struct reading {
     size_t day_count;
     size_t day_capacity;
     double executions_size; /* in the window, on disk */
+    double usage_size;      /* the same */
     uint64_t rows;          /* that were wanted */
 };
 
@@ -40,7 +41,7 @@ int reading_open(struct reading *reading, char *const *folders, size_t count);
 void reading_release(struct reading *reading);
 
 /* The files of those tables, each a bit. First come the processes and incidents of the day, and then each
- * hour's others, host by host, the more detailed first. */
+ * hour's others, host by host, the more detailed first, and the usage last. */
 int reading_list_day(struct reading *reading, uint64_t day_ns, unsigned tables, struct host_files *files);
 void host_files_release(struct host_files *files);
 

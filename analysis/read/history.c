@@ -3,6 +3,7 @@
 
 #include "analysis/read/history-incidents.h"
 #include "analysis/read/history-rows.h"
+#include "analysis/read/history-usage.h"
 #include "common/base/show.h"
 
 /* About 300,000 executions, which take half a second to read and judge. */
@@ -28,6 +29,8 @@ static void reader_release(struct history_reader *reader) {
 static int read_file(struct history_reader *reader, const struct host_file *file) {
     if (file->file.table == TABLE_PROCESSES)
         return known_processes_read(&reader->processes, file);
+    if (file->file.table == TABLE_USAGE)
+        return history_usage_read(&reader->processes, file);
     if (file->file.table == TABLE_INCIDENTS)
         return incident_reader_read(&reader->incidents, file);
     return interval_overlap(file->file.time, reader->reading.window) > 0
@@ -48,7 +51,8 @@ static int end_hour(struct history_reader *reader, uint64_t time_ns) {
 static int read_day(struct history_reader *reader, uint64_t day_ns) {
     CLEANUP(host_files_release) struct host_files files = {0};
     unsigned tables = 1U << TABLE_PROCESSES | 1U << TABLE_INCIDENTS | 1U << TABLE_ROLLUPS |
-                      (unsigned)reader->reads_executions << TABLE_EXECUTIONS;
+                      (unsigned)reader->reads_executions << TABLE_EXECUTIONS |
+                      (unsigned)(reader->reading.options->usage != USAGE_UNWANTED) << TABLE_USAGE;
     int r = reading_list_day(&reader->reading, day_ns, tables, &files);
 
     known_processes_begin_day(&reader->processes, day_ns);
@@ -106,5 +110,6 @@ int history_read(struct trace_source *source, char *const *folders, size_t count
     if (reader.reading.rows == 0)
         explain_empty(&reader.reading);
     tell_of_rollups(&reader);
+    history_usage_tell(&reader.reading);
     return 0;
 }

@@ -95,6 +95,15 @@ int source_recall_facts(struct trace_source *source, const struct process *other
     return r;
 }
 
+struct usage_log *source_recall_usage(struct trace_source *source, const struct origin *origin) {
+    struct source_process *process = process_table_lookup(&source->process_table, origin);
+
+    if (!process || process->is_retired)
+        return NULL;
+    process->process.facts.usage.even_max = SLICES_MAX;
+    return &process->process.facts.usage;
+}
+
 void source_recall_work(struct core *core, const struct execution *execution, uint64_t count) {
     interval_widen(&core->seen, (struct interval){execution->submit_ns, execution->finish_ns});
     core->process->latest_ns = MAX(core->process->latest_ns, execution->finish_ns);

@@ -27,6 +27,8 @@ struct core *source_recall_like(struct trace_source *source, const struct core *
 /* Gives the facts of another source's process to its own, if a finding names that. Fails only with -ENOMEM.
  */
 int source_recall_facts(struct trace_source *source, const struct process *other);
+/* Where a process's usage goes, or NULL if the source does not have the process. */
+struct usage_log *source_recall_usage(struct trace_source *source, const struct origin *origin);
 /* For a later row of a process, if the source has it. */
 void source_recall_origin(struct trace_source *source, const struct origin *origin);
 

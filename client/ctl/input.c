@@ -213,10 +213,11 @@ static int read_all(struct trace_source *source, char *const *operands, const st
     /* The rings may hold more executions than the daemon keeps, but no more than its history does. */
     bool brief = (input->records_suffice || paths->history_count > 0) && window.stop_ns == UINT64_MAX;
     if (r == 0 && asks_daemon)
-        r = read_daemon(source, brief, input->wants_usage, &progress, error);
+        r = read_daemon(source, brief, input->wants_usage != USAGE_UNWANTED, &progress, error);
     if (r == 0 && !wants_events && paths->history_count > 0)
         r = history_read(source, paths->histories, paths->history_count,
-                         &(struct history_options){input->sink, judge_in_words, notice}, error);
+                         &(struct history_options){input->sink, judge_in_words, notice, input->wants_usage},
+                         error);
     return r < 0 ? r : source_finish(source, error);
 }
 

@@ -3,8 +3,7 @@
  * without consuming anything. The flags of selection.h apply to both. */
 #pragma once
 
-#include "analysis/read/sink.h"
-#include "analysis/read/source.h"
+#include "analysis/read/history.h"
 
 #include <limits.h>
 
@@ -17,7 +16,7 @@
 struct input {
     struct source_options options; /* but for the filter, the window and the job */
     bool records_suffice;          /* the daemon need not send events, unless there is a window to cut */
-    bool wants_usage;              /* for the causes of slowness, or for sampled stacks */
+    enum usage_wanted wants_usage; /* for the causes of slowness, or for sampled stacks */
     struct sink *sink;             /* may be NULL */
 };
 

@@ -314,15 +314,17 @@ void recorder_add_end(struct recorder *recorder, const struct process *process) 
     note_process(recorder, process, process->now_ns);
 }
 
-void recorder_add_snapshot(struct recorder *recorder, const struct process *process, struct text line) {
+void recorder_add_line(struct recorder *recorder, const struct process *process, enum history_table table,
+                       struct text line) {
     uint64_t now_ns = recorder->monitor->now_ns;
-    struct buffer *out = lines_for(recorder, &process->origin, TABLE_SNAPSHOTS, now_ns);
+    struct buffer *out = lines_for(recorder, &process->origin, table, now_ns);
 
     if (!out)
         return;
     buffer_append(out, line);
     recorder->batch.size += line.size;
-    note_process(recorder, process, now_ns);
+    if (table == TABLE_SNAPSHOTS)
+        note_process(recorder, process, now_ns);
 }
 
 /* A rank that hangs may have had no execution that day, so its process is noted too. */

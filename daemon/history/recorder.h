@@ -56,7 +56,9 @@ void recorder_add_execution(struct recorder *recorder, struct core *core, const 
 void recorder_end_pass(struct recorder *recorder, struct core *core, bool has_ended);
 void recorder_add_end(struct recorder *recorder, const struct process *process);
 void recorder_add_clock_step(struct recorder *recorder, int64_t step_ns);
-void recorder_add_snapshot(struct recorder *recorder, const struct process *process, struct text line);
+/* For TABLE_SNAPSHOTS or TABLE_USAGE. */
+void recorder_add_line(struct recorder *recorder, const struct process *process, enum history_table table,
+                       struct text line);
 void recorder_add_finding(struct recorder *recorder, const struct finding *finding);
 /* Numerical or hardware errors. Of each kind, at most one a minute is kept for each core. */
 void recorder_add_errors(struct recorder *recorder, struct core *core, enum finding_kind kind,

@@ -69,7 +69,7 @@ static void take_snapshot(struct monitor *monitor, const struct watched *process
         return;
     note_end_snapshot(&line, &row);
     if (!line.failed && line.size <= LINE_SIZE_MAX)
-        recorder_add_snapshot(&monitor->recorder, &process->process, buffer_text(&line));
+        recorder_add_line(&monitor->recorder, &process->process, TABLE_SNAPSHOTS, buffer_text(&line));
 }
 
 void stops_record(struct monitor *monitor, struct watched *process) {

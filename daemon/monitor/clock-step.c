@@ -27,6 +27,7 @@ static void shift_process(struct watched *watched, int64_t step_ns) {
     time_shift(&process->now_ns, step_ns);
     time_shift(&process->latest_ns, step_ns);
     time_shift(&process->origin.ended_ns, step_ns);
+    time_shift(&watched->usage_recorded_ns, step_ns);
     time_shift(&watched->stops.taken_ns, step_ns);
     for (size_t i = 0; i < process->facts.count; i++) {
         time_shift(&process->facts.items[i].time.start_ns, step_ns);

@@ -86,6 +86,7 @@ static struct rises take_device(struct device_reading *last, const struct device
     for (uint32_t i = 0; i < cores; i++) {
         rises.errors[i] = take_rises(last->cores[i].errors, next->cores[i].errors, ERROR_COUNTERS);
         rises.timeouts[i] = take_rise(&last->cores[i].timeouts, next->cores[i].timeouts);
+        last->cores[i].speed = next->cores[i].speed;
     }
     return rises;
 }
@@ -172,6 +173,26 @@ static bool charge(const struct driver *driver, const struct watched *process, c
            add_rises(counts, &rises[counts->device], first, (uint32_t)core->tracer->assembly.physical_cores);
 }
 
+/* A logical core is as slow as its slowest half. Fails only with -ENOMEM. */
+static int note_throttling(const struct reading *reading, struct watched *process, const struct core *core,
+                           struct interval time) {
+    uint32_t first, width = (uint32_t)core->tracer->assembly.physical_cores;
+    struct usage_slice slice = {.time = time};
+    uint64_t speed = COUNT_UNKNOWN;
+
+    if (!find_physical(reading, process, core, &first))
+        return 0;
+    for (uint32_t i = first; i < first + width; i++)
+        speed =
+            MIN(speed,
+                reading->devices[i / reading->cores_per_device].cores[i % reading->cores_per_device].speed);
+    if (speed == COUNT_UNKNOWN)
+        return 0;
+    usage_note(&slice.usage, USAGE_THROTTLED, 1 - (double)speed / FULL_SPEED,
+               (double)interval_length(time) / NS_PER_SEC);
+    return usage_log_add(&process->process.facts.usage, (int32_t)core->nc_idx, &slice);
+}
+
 static void share_out(const struct driver *driver, struct watched *process, const struct rises *rises) {
     struct fact_list *facts = &process->process.facts;
     uint64_t now_ns = clock_ns(CLOCK_REALTIME);
@@ -181,10 +202,12 @@ static void share_out(const struct driver *driver, struct watched *process, cons
         const struct fact *known = fact_list_last(facts, FACT_DRIVER, (int32_t)meter->core.nc_idx);
         struct fact fact = known ? *known : fact_at(FACT_DRIVER, now_ns);
         bool rose = charge(driver, process, &meter->core, rises, &fact.driver);
+        int r = note_throttling(&driver->last, process, &meter->core,
+                                (struct interval){fact.time.stop_ns, now_ns});
 
         fact.nc_idx = (int32_t)meter->core.nc_idx;
         fact.time.stop_ns = MAX(fact.time.stop_ns, now_ns);
-        if (fact_list_add(facts, &fact) < 0)
+        if (fact_list_add(facts, &fact) < 0 || r < 0)
             store_count(driver->monitor->timer->store, COUNTER_OUT_OF_RESOURCES);
         else if (rose)
             report(driver->monitor, process, &meter->core);

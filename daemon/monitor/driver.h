@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Reads the driver's counters every few seconds while a job runs, on a worker thread, and adds what has risen
- * to the FACT_DRIVER of each core that was in use. */
+ * to the FACT_DRIVER of each core that was in use. A core's throttling goes into its process's usage. */
 #pragma once
 
 #include "common/json/build.h"

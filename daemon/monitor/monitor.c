@@ -2,6 +2,7 @@
 #include "daemon/monitor/monitor.h"
 
 #include "daemon/base/log.h"
+#include "daemon/history/usage.h"
 #include "daemon/monitor/driver.h"
 #include "daemon/spool/evidence.h"
 #include "daemon/store/facts.h"
@@ -350,6 +351,7 @@ static void end_pass(struct monitor *monitor) {
     conclude_all(monitor);
     driver_poll(monitor);
     incidents_report(monitor);
+    usage_record(monitor, false);
     monitor_expire(monitor);
 }
 
@@ -405,6 +407,7 @@ void monitor_open(struct monitor *monitor, struct timer *timer, struct evidence 
 }
 
 void monitor_close(struct monitor *monitor) {
+    usage_record(monitor, true);
     recorder_close(&monitor->recorder);
     driver_close(monitor);
     incidents_release(&monitor->incidents);

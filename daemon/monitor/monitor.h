@@ -21,6 +21,7 @@ struct watched {
     struct tracker tracker;    /* its context is the monitor */
     uint64_t watched_ns;       /* monotonic: when its first event was read */
     uint64_t relay_cpu_ns;
+    uint64_t usage_recorded_ns; /* Unix time up to which the history has its usage */
     struct stops stops;
     struct fact_reader fact_reader;
     struct known_exit exit;
@@ -43,6 +44,7 @@ struct monitor {
     struct recorder recorder;
     struct clock_step clock_step;
     uint64_t whole_since_ns; /* Unix time from which it has every process that ran */
+    uint64_t usage_minute;   /* in which the history was last given everyone's usage */
     struct latency *latencies;
     struct oom_kills oom_kills;
     struct driver *driver; /* NULL until it is first read */

@@ -57,6 +57,20 @@ static int open_numbered(int parent, const char *name, uint32_t number) {
     return open_folder(parent, path);
 }
 
+/* "entries=1 mean=191/255(74%) ...", or words that say why there is none. */
+static uint64_t read_speed(int core) {
+    CLEANUP(closep) int folder = open_moved(core, "stats/hardware/ham_throttle", "stats/ham_throttle");
+    char line[128];
+    const char *mean =
+        folder >= 0 && read_line(folder, "throttle", line, sizeof(line)) ? strstr(line, " mean=") : NULL;
+    const char *end = mean ? strstr(mean, "/255") : NULL;
+    uint64_t speed;
+
+    return end && parse_u64(text_between(mean + strlen(" mean="), end), &speed) == 0 && speed <= FULL_SPEED
+               ? speed
+               : COUNT_UNKNOWN;
+}
+
 static void read_core(int device, uint32_t index, struct core_reading *ret) {
     CLEANUP(closep) int core = open_numbered(device, "neuron_core", index);
     CLEANUP(closep) int status = open_moved(core, "stats/application/status", "stats/status");
@@ -64,6 +78,7 @@ static void read_core(int device, uint32_t index, struct core_reading *ret) {
     for (size_t i = 0; i < ERROR_COUNTERS; i++)
         ret->errors[i] = read_total(status, error_names[i]);
     ret->timeouts = read_total(status, "timeout");
+    ret->speed = read_speed(core);
 }
 
 static void read_device(int device, uint32_t core_count, struct device_reading *ret) {

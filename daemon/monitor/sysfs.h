@@ -10,6 +10,8 @@
 /* For a file that is absent, or holds no number. */
 #define COUNT_UNKNOWN UINT64_MAX
 
+#define FULL_SPEED 255U
+
 #define ECC_COUNTERS 3U
 #define ERROR_COUNTERS 5U
 
@@ -21,6 +23,7 @@ struct device_reading {
     struct core_reading {
         uint64_t errors[ERROR_COUNTERS];
         uint64_t timeouts;
+        uint64_t speed; /* of late, out of FULL_SPEED */
     } cores[DEVICE_CORES_MAX];
 };
 

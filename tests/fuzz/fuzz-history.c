@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The rows of a history, of every table. An execution that was read must read the same once it is written
  * again. */
+#include "analysis/model/usage-table.h"
 #include "history/notes.h"
 #include "history/rows.h"
 #include "tests/fuzz/fuzz.h"
@@ -16,6 +17,26 @@ static void write_again(struct execution *execution, struct names *texts) {
         assert(again.start_ns == execution->start_ns && again.device_ns == execution->device_ns);
 }
 
+static struct usage_log *the_log(void *log, uint64_t producer) {
+    (void)producer;
+    return log;
+}
+
+static void read_usage(struct text line) {
+    CLEANUP(usage_log_release) struct usage_log log = {0}, again = {0};
+    CLEANUP(buffer_release) struct buffer out = {0};
+    struct json json = {.out = &out};
+    struct usage_row row;
+
+    if (usage_row_read(line, &row) < 0 || usage_row_apply(&row, ANY_TIME, the_log, &log) < 0)
+        return;
+    json_object(&json, NULL);
+    usage_table_put(&json, &(struct usage_owner){1, &log, ANY_TIME}, 1, (struct usage_limits){KIB, 8, false});
+    json_end_object(&json);
+    assert(usage_row_read(buffer_text(&out), &row) == 0 &&
+           usage_row_apply(&row, ANY_TIME, the_log, &again) == 0);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLEANUP(names_release) struct names texts = {0};
     CLEANUP(rollup_release) struct rollup rollup = {0};
@@ -26,6 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct origin origin;
     uint64_t number;
 
+    read_usage(line);
     note_read_process(line, &origin);
     note_read_snapshot(line, &(struct snapshot_row){0});
     if (note_read_incident(line, &incident) == 0)

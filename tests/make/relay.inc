@@ -35,10 +35,15 @@ tests_unit_test_schedule_SOURCES = tests/unit/test-schedule.c client/relay/stack
 tests_unit_test_schedule_CFLAGS = $(AM_CFLAGS)
 tests_unit_test_schedule_LDADD = $(UNIT_LIBS)
 TESTS += tests/unit/test-schedule
+check_PROGRAMS += tests/unit/test-usage
+tests_unit_test_usage_SOURCES = tests/unit/test-usage.c client/relay/stacks/cgroup.c client/relay/stacks/proc.c
+tests_unit_test_usage_CFLAGS = $(AM_CFLAGS)
+tests_unit_test_usage_LDADD = $(UNIT_LIBS)
+TESTS += tests/unit/test-usage
 endif
 
 TESTS += tests/system/test_facts.py
 TESTS += tests/system/test_origin.py tests/system/test_preload.py tests/system/test_python.py tests/system/test_relay.py
 EXTRA_DIST += tests/system/stacks.py tests/system/stopping.py tests/system/usage.py tests/system/working.py
 EXTRA_DIST += tests/system/slow-rank.py tests/system/slowing.py
-TESTS += tests/system/test_stacks.py
+TESTS += tests/system/test_samples.py tests/system/test_stacks.py

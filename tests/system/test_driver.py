@@ -10,6 +10,7 @@ import time
 import pytest
 from harness import START, STOP, ctl, record, wait_for
 from ranks import diagnose, job, verdicts
+from usage import slices_of
 
 NOBODY = [("hang", [], [0, 1, 2, 3], None)]
 # The folders of the ECC counters, the health and a core's statuses.
@@ -42,6 +43,10 @@ class Tree:
 
     def status(self, core, name, value):
         self.write(f"neuron{core // 4}/neuron_core{core % 4}/{self.status_folder}/{name}/total", value)
+
+    def throttle(self, core, mean):
+        line = f"entries=1 mean={mean}/255({mean * 100 // 255}%) max=255/255(100%) min=0/255(0%) first_ts=1 last_ts=1" if isinstance(mean, int) else mean
+        self.write(f"neuron{core // 4}/neuron_core{core % 4}/stats/hardware/ham_throttle/throttle", line)
 
     def files(self):
         return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in self.root.rglob("*") if path.is_file()}
@@ -213,3 +218,15 @@ def test_without_a_driver_nothing_is_said(folder, start_daemon, start_producer):
 
     said = ctl("snapshot", "--brief").stdout + ctl("diagnose").stdout + daemon.log().encode()
     assert not [word for word in (b'"devices"', b"hardware", b"The driver", b"absent") if word in said]
+
+
+def test_a_core_is_as_throttled_as_its_slower_half_or_else_unknown(hang):
+    def throttle(tree):
+        for core, mean in enumerate([255, 255, 255, 51, "not configured", "no entries", 256]):
+            tree.throttle(core, mean)
+
+    hang(lambda tree: None, before=throttle)
+    taken = brief()
+    cores = sorted(taken["cores"], key=lambda core: core["worker_gid"])
+    shares = [{each.figures["throttled"] for each in slices_of(taken, core["nc_idx"], core["producer"])} for core in cores]
+    assert shares == [{0}, {800}, set(), set()]

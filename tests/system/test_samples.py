@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: Apache-2.0
 """What the relay measures and samples of a job at work. tests/fleet runs the first with every Python."""
 
+import json
 import os
 import sys
 
@@ -49,3 +50,46 @@ def test_without_stacks_there_are_figures_and_no_samples(daemon, cleanup, folder
     assert first.figures["cpu"] > 0 and first.figures["workers_count"] == 2 and not first.samples
     assert not {"quota", "collecting", "blocked"} & set(first.figures)
     assert b"working.py" not in ctl("snapshot").stdout
+
+
+def folded(*arguments):
+    lines = ctl("tree", "--samples", "--format=folded", *arguments).stdout.decode().splitlines()
+    return {path: int(ns) for path, ns in (line.rsplit(" ", 1) for line in lines)}
+
+
+def seconds(paths, part=""):
+    return sum(ns for path, ns in paths.items() if part in path) / 1e9
+
+
+def test_tree_shows_the_same_from_the_daemon_a_snapshot_and_the_history(start_daemon, cleanup, folder):
+    daemon = start_daemon(HistoryDirectory=folder / "history")
+    ranks = [start_working(cleanup, RANK=rank, WORLD_SIZE="2", NRT_TRACE_JOB="llama") for rank in "01"]
+    wait_for(lambda: all("augment (working.py) sleeps" in "".join(folded("--rank", rank)) for rank in "01"))
+    for rank in ranks:
+        rank.process.stdin.close(), rank.process.wait()
+    wait_for(lambda: all(each["process_state"] != "live" for each in daemon.status()["producers"]))
+    live = folded()
+    ctl("snapshot", "--brief", "-o", folder / "brief.json")
+    daemon.stop()
+
+    assert seconds(live, "(workers)") == pytest.approx(seconds(live) * 2 / 3, rel=0.02)
+    assert seconds(live, "(workers)") == seconds(live, ";load (working.py);") > 0
+    (folder / "pretty.json").write_text(json.dumps(json.loads((folder / "brief.json").read_text()), indent=1, sort_keys=True))
+    for inputs in ["brief.json"], ["pretty.json"], ["history"], ["history", "brief.json"]:
+        paths = folded(*(folder / name for name in inputs))
+        assert seconds(paths) == pytest.approx(seconds(live), rel=0.01)
+        assert seconds(paths, "augment") == pytest.approx(seconds(live, "augment"), rel=0.02)
+
+    history = folder / "history"
+    parts = [seconds(folded(history, "--job=llama", "--rank", rank)) for rank in "01"]
+    assert min(parts) > 0 and sum(parts) == pytest.approx(seconds(live), rel=0.01)
+    start_ms = max(each["start_ms"] for each in json.loads((folder / "brief.json").read_text())["usage"])
+    window = [f"--since=@{start_ms / 1000:.3f}", f"--until=@{start_ms / 1000 + 0.5:.3f}"]
+    assert seconds(folded(history, "--rank=0", *window)) <= 3 * 0.5 * 1.02 < parts[0] and folded(history, *window)
+    assert b"no stacks were sampled" in ctl("tree", "--samples", history, "--job=other").stderr
+    assert b"augment (working.py)" in ctl("tree", "--samples", "--format=svg", history).stdout
+
+
+@pytest.mark.parametrize("flags", [["--rank=1"], ["--samples", "--costs"], ["--samples", "--metric=mem"]])
+def test_flags_that_do_not_go_with_samples(flags):
+    assert b"--samples" in ctl("tree", *flags, status=2).stderr

@@ -147,12 +147,36 @@ TEST(packing_holds_only_so_many_and_loses_none) {
     assert_true(pack_models(60000) > 60000);
 }
 
+/* Pruning */
+
+TEST(usage_gives_way_first_but_keeps_an_eighth) {
+    static const enum history_table tables[] = {TABLE_ROLLUPS, TABLE_EXECUTIONS, TABLE_USAGE};
+    CLEANUP(history_files_release) struct history_files files = {0};
+    char root[] = "/tmp/nrtt-upkeep-XXXXXX";
+    uint64_t kept[TABLE_COUNT] = {0};
+
+    assert_true(mkdtemp(root) && rmdir(root) == 0 && ARRAY_RESERVE(files.items, files.capacity, 120) == 0);
+    for (; files.count < 120; files.count++) {
+        struct history_file *file = &files.items[files.count];
+
+        *file = (struct history_file){.table = tables[files.count % 3], .space = MIB, .written_ns = HOUR_NS};
+        assert_true(asprintf(&file->path, "%s/host/day/%zu", root, files.count) > 0);
+    }
+    assert_int_equal(history_prune(&files, (struct history_bounds){80 * MIB, NS_PER_DAY, HOUR_NS, 0},
+                                   &(struct shortage){0}),
+                     0);
+    for (size_t i = 0; i < files.count; i++)
+        kept[files.items[i].table] += files.items[i].path != NULL;
+    assert_true(kept[TABLE_ROLLUPS] == 40 && kept[TABLE_EXECUTIONS] == 30 && kept[TABLE_USAGE] == 10);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(whoever_has_the_most_loses_their_oldest),
         cmocka_unit_test(an_owner_comes_back_from_its_tag),
         cmocka_unit_test(packing_merges_the_rollups_of_64_cores_with_120_models),
         cmocka_unit_test(packing_holds_only_so_many_and_loses_none),
+        cmocka_unit_test(usage_gives_way_first_but_keeps_an_eighth),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

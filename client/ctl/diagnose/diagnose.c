@@ -57,7 +57,7 @@ static int exit_code_of(const struct verdict *verdict, struct error *error) {
 static int run_diagnose(char **operands, struct error *error) {
     CLEANUP(source_freep) struct trace_source *source = NULL;
     CLEANUP(verdict_release) struct verdict verdict = {0};
-    int r = input_read(operands, &(struct input){.wants_usage = true}, &source, error);
+    int r = input_read(operands, &(struct input){.wants_usage = USAGE_ENOUGH}, &source, error);
 
     if (r < 0 || (r = verdict_of(source, &verdict, error)) < 0 || (r = print_verdict(&verdict, source)) < 0)
         return r;

@@ -140,7 +140,8 @@ static int run_history(char **operands, struct error *error) {
                                            .wants_history = true, .wants_periods = true},
                                   .books.release_user = series_free};
     CLEANUP(buffer_release) struct buffer out = {0};
-    struct input input = {.options.user_size = sizeof(struct core_book), .sink = &collector.sink};
+    struct input input = {
+        .options.user_size = sizeof(struct core_book), .wants_usage = USAGE_ENOUGH, .sink = &collector.sink};
     int r = input_read(operands, &input, &source, error);
 
     if (r == 0)

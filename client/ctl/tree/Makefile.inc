@@ -13,6 +13,7 @@ nrt_tracectl_SOURCES += \
 	client/ctl/tree/show.h \
 	client/ctl/tree/source-costs.c \
 	client/ctl/tree/source-costs.h \
+	client/ctl/tree/source-samples.c \
 	client/ctl/tree/source-spans.c \
 	client/ctl/tree/source.h \
 	client/ctl/tree/tree.c

@@ -57,6 +57,10 @@ int show_check_flags(struct error *error) {
     return 0;
 }
 
+bool show_weighs_memory(void) {
+    return metric.index == METRIC_MEM;
+}
+
 void show_cut_table_at(double percent) {
     table_percent = percent;
 }

@@ -11,6 +11,7 @@ extern const struct flag show_flags[];
 
 /* Refuses flags that do not go together, so it comes before the long work of reading. */
 int show_check_flags(struct error *error);
+bool show_weighs_memory(void);
 
 /* The --min-percent of a table for which the user has asked for no cut. */
 void show_cut_table_at(double percent);

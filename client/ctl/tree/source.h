@@ -7,6 +7,9 @@
 /* `paths` ends with NULL, and is empty for the daemon. */
 int read_spans(struct tree *tree, char **paths, struct error *error);
 
+/* Sampled stacks. `rank` is UINT64_MAX for all. */
+int read_samples(struct tree *tree, char **paths, uint64_t rank, struct error *error);
+
 /* `module` is the WASM module that names the functions, or NULL. */
 int read_costs(struct tree *tree, char **paths, const char *module, struct error *error);
 

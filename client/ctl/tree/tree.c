@@ -6,11 +6,18 @@
 #include "client/ctl/tree/source.h"
 
 static const char *module;
-static bool costs;
+static bool costs, samples;
+static uint64_t rank = UINT64_MAX;
 
 static int check_flags(struct error *error) {
     const struct filter *filter = selection();
 
+    if (rank != UINT64_MAX && !samples)
+        return error_set(error, -EUSAGE, "--rank chooses whose samples to show, so it needs --samples");
+    if (samples && (costs || filter->has_types || show_weighs_memory()))
+        return error_set(
+            error, -EUSAGE,
+            "samples have only stacks and times, so --costs, --types and --metric mem do not go with --samples");
     if (module && !costs)
         return error_set(error, -EUSAGE, "--wasm names the functions of cost events, so it needs --costs");
     if (costs && (filter->has_types || selection_has_window() ||
@@ -31,7 +38,9 @@ static int run_tree(char **operands, struct error *error) {
     if (r == 0)
         r = output_open(&output, error);
     if (r == 0)
-        r = costs ? read_costs(&tree, operands, module, error) : read_spans(&tree, operands, error);
+        r = costs     ? read_costs(&tree, operands, module, error)
+            : samples ? read_samples(&tree, operands, rank, error)
+                      : read_spans(&tree, operands, error);
     if (r == 0)
         r = show_tree(&tree, costs ? UNIT_INSTRUCTIONS : UNIT_NANOSECONDS, &output, error);
     return r < 0 ? r : output_finish(&output, error);
@@ -39,6 +48,8 @@ static int run_tree(char **operands, struct error *error) {
 
 static const struct flag flags[] = {
     {.group = show_flags},
+    {"samples", 0, NULL, "read sampled Python stacks, not Neuron spans", flag_switch, &samples, NULL},
+    {"rank", 0, "RANK", "with --samples, only this rank's", flag_u64, &rank, NULL},
     {"costs", 0, NULL, "read cost events, not Neuron spans", flag_switch, &costs, NULL},
     {"wasm", 0, "MODULE", "name the functions of cost events from this module", flag_string, &module, NULL},
     {.group = output_flags},
@@ -49,14 +60,16 @@ static const struct flag flags[] = {
 static const struct verb tree_verb = {
     .name = "tree",
     INPUT_OPERANDS,
-    .summary = "Fold spans or cost events into a call tree or a flame graph",
+    .summary = "Fold spans, sampled stacks or cost events into a call tree or a flame graph",
     .details = INPUT_HELP
     "For spans, cpu is nanoseconds and mem is device bytes allocated. The root adds the host's time to the\n"
-    "device's, though they overlap. For cost events, cpu is instructions and mem is bytes allocated.\n\n"
+    "device's, though they overlap. For cost events, cpu is instructions and mem is bytes allocated.\n"
+    "For samples, cpu is nanoseconds, waits included, and a folder may be a history.\n\n"
     "Examples:\n"
     "  nrt-tracectl tree\n"
     "  nrt-tracectl tree trace.json --flat\n"
     "  nrt-tracectl tree trace.json --format svg -o flame.svg\n"
+    "  nrt-tracectl tree --samples --job 4711 --rank 2 --since 03:10 --until 03:25\n"
     "  nrt-tracectl tree --costs costs.jsonl --wasm app.wasm --metric mem\n"
     "  nrt-tracectl tree --costs --pid 4242\n",
     .flags = flags,
