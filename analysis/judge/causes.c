@@ -102,11 +102,20 @@ static struct attribution blame_code(struct spending *spending, double lost_ns, 
     return why;
 }
 
+/* Where CPUs are scarce, a little more work is a long wait. Either would then account for the time. */
+static bool rule_waits_with_more_work(const struct spending *spending, enum cause cause) {
+    struct evidence work = weigh_meter(spending, METER_CPU);
+
+    return (cause == CAUSE_CPU_WAIT || cause == CAUSE_CPU_QUOTA) &&
+           work.ns > WORK_TIMES_USUAL_MAX * work.usual_ns;
+}
+
 /* Where a thread is when it waits for a CPU or collects garbage is no more than chance. */
 static struct attribution blame(struct spending *spending, struct claim claim, double lost_ns,
                                 bool is_alone) {
     struct attribution why = attribute(claim.cause, claim.evidence,
-                                       is_alone && rule_is_certain(spending, claim.evidence, lost_ns));
+                                       is_alone && !rule_waits_with_more_work(spending, claim.cause) &&
+                                           rule_is_certain(spending, claim.evidence, lost_ns));
 
     why.amount = claim.amount > 0 ? whole_ns(claim.amount) : 0;
     if (claim.cause == CAUSE_IO || claim.cause == CAUSE_PAGE_FAULTS) {

@@ -14,7 +14,8 @@ struct crash {
     size_t together; /* cores that ended with the first, itself included */
     size_t others;
     size_t others_waiting;
-    uint64_t lead_ns; /* from the first to the next */
+    bool has_neighbour; /* among those, on its host */
+    uint64_t lead_ns;   /* from the first to the next */
 };
 
 static bool has_died(const struct member *member) {
@@ -63,6 +64,7 @@ static void count_deaths(struct crash *crash) {
         else if (!member->bystander) {
             crash->others++;
             crash->others_waiting += member_waits(member);
+            crash->has_neighbour |= on_same_clock(member->core, crash->first->core);
             if (has_died(member))
                 crash->lead_ns = MIN(crash->lead_ns, lag(crash, member));
         }
@@ -97,8 +99,9 @@ static bool rule_clearly_first(const struct crash *crash) {
     return crash->lead_ns >= CLEARLY_FIRST_NS;
 }
 
+/* Only its own launcher ends a rank so soon after another. */
 static bool rule_alone_not_waiting(const struct crash *crash) {
-    return !member_waits(crash->first) && crash->others_waiting == crash->others;
+    return !member_waits(crash->first) && crash->others_waiting == crash->others && crash->has_neighbour;
 }
 
 /* torchrun looks for a dead rank every 100 ms, so the lead is often less. But it then kills the host's other
@@ -199,7 +202,7 @@ bool judge_crash(struct job *job, bool is_hung) {
         return false;
 
     bool outlived = is_outlived(&crash.deaths, crash.first);
-    if (is_hung && !outlived && rule_hang_came_first(&crash))
+    if (is_hung && (!outlived || crash.first->rank_state.timeout) && rule_hang_came_first(&crash))
         return false;
     count_deaths(&crash);
     report(job, &crash, outlived ? is_one_process(&crash) : is_first_to_blame(&crash), outlived);

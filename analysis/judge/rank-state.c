@@ -172,10 +172,21 @@ static void take_timeout(const struct core *core, struct rank_state *state) {
     state->age_ns = saturating_sub(MIN(state->timeout->stop_ns, core->process->now_ns), state->since_ns);
 }
 
+/* A barrier does not name the model, but the call around it does. */
+static struct model find_model(const struct core *core, const struct open_span *wait,
+                               const struct open_span *innermost) {
+    struct model model = model_is_known(wait->model) ? wait->model : innermost->model;
+
+    OPEN_FOREACH(span, core)
+    if (!model_is_known(model) && open_span_is_work(span) && is_execute_call(span))
+        model = span->model;
+    return model;
+}
+
 static void take_wait(const struct core *core, struct rank_state *state, const struct open_span *wait) {
     state->posture = POSTURE_WAITING;
     state->span = is_waiting_role(state->span->role) ? state->span : wait;
-    state->model = model_is_known(wait->model) ? wait->model : state->span->model;
+    state->model = find_model(core, wait, state->span);
     state->since_ns = MAX(wait->start_ns, state->progress_ns);
     state->age_ns = sure_age(core->process, state->since_ns);
 }

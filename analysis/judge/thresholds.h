@@ -215,6 +215,8 @@
 #define OTHER_CAUSES_SHARE_MAX 0.4
 /* A thread has more to do if its CPU time grew by this share of its wait. Cold caches add less. */
 #define WORK_GROWTH_SHARE_MIN 0.25
+/* Nor do they double its CPU time. */
+#define WORK_TIMES_USUAL_MAX 2
 /* A minor fault takes a microsecond or two, and several times that in a virtual machine. */
 #define FAULT_NS_MAX (10 * NS_PER_US)
 /* A call sets a rank apart if it usually takes no more than this share of what it takes there. */

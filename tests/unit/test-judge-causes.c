@@ -220,6 +220,8 @@ TEST(a_quota_is_a_wait_for_a_cpu_too) {
 TEST(more_work_waits_more) {
     EXPECT("cpu_wait", .slow = {.cpu = 2.7, .cpu_wait = 12, .code = 20});
     EXPECT("code", .slow = {.cpu = 3.3, .cpu_wait = 12, .code = 20});
+    EXPECT("cpu_wait", .slow = {.cpu = 4.5, .cpu_wait = 25, .code = 20});
+    EXPECT("seems cpu_wait", .slow = {.cpu = 5.5, .cpu_wait = 25, .code = 20});
 }
 
 TEST(time_in_the_kernel_needs_enough_faults) {

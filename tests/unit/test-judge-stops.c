@@ -345,6 +345,22 @@ TEST(another_graph_at_a_place_that_only_the_rhythm_shows) {
     }
 }
 
+TEST(another_graph_behind_a_barrier) {
+    usual_job(3);
+    EACH(r)
+    opens(r, NRTT_NRT_EXECUTE, 0, r == 1 ? 9 : USUAL_MODEL), opens(r, NRTT_ENC_BARRIER, 1, 0);
+    EXPECT(9000, "hang desync 1");
+}
+
+TEST(a_rank_that_timed_out_has_not_crashed_though_replicas_go_on) {
+    new_job(3);
+    run_until(0, 20, STEP_MS, 0), run_until(1, 20, STEP_MS, 0), run_until(2, 20, 37, 60000);
+    times_out(0, 30000);
+    opens(0, NRTT_NC_EXEC_RUNNING, 0, USUAL_MODEL);
+    ends(0, PROCESS_DIED, 30500);
+    EXPECT(60000, "hang absent 1");
+}
+
 TEST(a_load_of_its_own) {
     one_absent();
     opens(1, NRTT_NRT_LOAD_COLLECTIVES, 8000, 0);
@@ -625,6 +641,13 @@ TEST(the_first_death_needs_a_lead) {
     EACH(r)
     ends(r, PROCESS_DIED, r == 1 ? 5 : 40 + 15 * r);
     EXPECT(9000, "crash 1");
+
+    new_job(2);
+    on_host_b(1, 5000);
+    run_all(20, 10);
+    waits(0);
+    ends(0, PROCESS_DIED, 60), ends(1, PROCESS_DIED, 5);
+    EXPECT(9000, "undecided");
 }
 
 TEST(idle_replicas_of_a_cancelled_job_did_not_die_later) {
@@ -750,6 +773,8 @@ int main(void) {
         cmocka_unit_test(another_graph),
         cmocka_unit_test(another_graph_where_each_rank_has_its_own_names),
         cmocka_unit_test(another_graph_at_a_place_that_only_the_rhythm_shows),
+        cmocka_unit_test(another_graph_behind_a_barrier),
+        cmocka_unit_test(a_rank_that_timed_out_has_not_crashed_though_replicas_go_on),
         cmocka_unit_test(a_load_of_its_own),
         cmocka_unit_test(executions_of_its_own),
         cmocka_unit_test(on_the_device_outside_a_collective),
