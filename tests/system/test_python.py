@@ -362,9 +362,9 @@ def test_rows_keep_their_nanoseconds(daemon, folder):
 
 
 def test_verdicts_and_history_of_one_job(folder, monkeypatch):
-    for job, scenario in ("47", "hang"), ("48", "steady"):
+    for job, scenario in ("47", "--scenario=hang"), ("48", "--scenario=steady"):
         monkeypatch.setenv("NRT_TRACE_JOB", job)
-        ctl("simulate", "--few-events", "--processes=3", "--executions=30", "--scenario", scenario, "--save", folder / job)
+        ctl("simulate", "--few-events", "--processes=3", "--executions=30", scenario, "--save", folder / job)
     paths = folder / "47", folder / "48"
 
     (finding,) = nrt_trace.diagnose(*paths)["findings"]
