@@ -233,8 +233,10 @@ def test_a_small_load_and_a_rare_model_explain_nothing(folder):
     server = Server().serve(20, "m").request("m", load=1, copy=80).request("once", compute=500)
 
     rare, copying = slowest(2, save(folder / "server.json", server))["executions"]
+    (loading,) = slowest(1, "--by=load_ns", folder / "server.json")["executions"]
 
     assert rare["reason"] == "its model ran too seldom to tell" and copying["slow_part"] == "copies_ns"
+    assert (loading["start_ns"], loading["reason"]) == (copying["start_ns"], "1.00 ms in loading a model")
 
 
 def test_where_warm_up_ends(folder):

@@ -54,7 +54,7 @@ static bool exit_code;
 
 /* A bare number could be meant either way. */
 static bool parse_amount(struct text text, struct limit *limit) {
-    char last = text.size > 0 ? text.data[text.size - 1] : '0';
+    int last = text.size > 0 ? text.data[text.size - 1] : '0';
 
     limit->is_growth = last == '%';
     if (limit->is_growth)

@@ -12,6 +12,8 @@ enum duration {
     DURATION_STEP,
     DURATION_WAIT,
     DURATION_GAP,
+    DURATION_COLUMNS, /* listings have those so far together, and the next among the details */
+    DURATION_LOAD = DURATION_COLUMNS,
     DURATION_COUNT,
 };
 

@@ -103,8 +103,8 @@ static int print_table(const struct listing *listing, const struct listed *rows,
 
 static void begin_csv(struct listing *listing) {
     buffer_printf(&listing->out, "host,job_id,rank,neuroncore,pid,nc_idx,model,exec_id,start_ns,");
-    for (unsigned i = 0; i < DURATION_COUNT; i++)
-        csv_string(&listing->out, duration_key((i + PART_COUNT) % DURATION_COUNT));
+    for (unsigned i = 0; i < DURATION_COLUMNS; i++)
+        csv_string(&listing->out, duration_key((i + PART_COUNT) % DURATION_COLUMNS));
     buffer_printf(&listing->out, "call,timed_out,%s", listing->has_reasons ? "usual_ns,reason," : "");
     for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
         csv_string(&listing->out, detail_keys[detail]);
@@ -129,8 +129,8 @@ static void add_csv_row(struct listing *listing, const struct listed *row) {
         csv_u64_if(out, execution->model.id != 0, execution->model.id);
     csv_u64_if(out, execution->exec_id != EXEC_ID_NONE, execution->exec_id);
     csv_u64_if(out, !execution->unsynced, execution->start_ns);
-    for (unsigned i = 0; i < DURATION_COUNT; i++) {
-        unsigned duration = (i + PART_COUNT) % DURATION_COUNT;
+    for (unsigned i = 0; i < DURATION_COLUMNS; i++) {
+        unsigned duration = (i + PART_COUNT) % DURATION_COLUMNS;
 
         csv_u64_if(out, is_known(execution, duration), duration_of(execution, duration));
     }
@@ -175,8 +175,8 @@ static void add_json_row(struct listing *listing, const struct listed *row) {
     put_model(json, execution->model);
     put_optional(json, "exec_id", execution->exec_id != EXEC_ID_NONE, execution->exec_id);
     put_optional(json, "start_ns", !execution->unsynced, execution->start_ns);
-    for (unsigned i = 0; i < DURATION_COUNT; i++) {
-        unsigned duration = (i + PART_COUNT) % DURATION_COUNT;
+    for (unsigned i = 0; i < DURATION_COLUMNS; i++) {
+        unsigned duration = (i + PART_COUNT) % DURATION_COLUMNS;
 
         put_optional(json, duration_key(duration), is_known(execution, duration),
                      duration_of(execution, duration));

@@ -114,6 +114,8 @@ static bool can_explain(enum part part, unsigned duration) {
     switch (duration) {
     case DURATION_STEP:
         return true;
+    case DURATION_LOAD:
+        return false;
     case DURATION_GAP:
         return part != PART_COMPUTE && part != PART_COLLECTIVES;
     case DURATION_WAIT:

@@ -34,7 +34,7 @@ def bind(library: ctypes.PyDLL | None, name: str, result: type[Token] | None = N
 
 
 LIBRARY = find_library()
-c_start = bind(LIBRARY, "nrtt_mark_start", Token)
+c_start: Callable[[bytes], Any] = bind(LIBRARY, "nrtt_mark_start", Token)
 # pip may have installed this package beside an older library.
 c_pause = bind(LIBRARY, "nrtt_mark_start_pause", Token) if hasattr(LIBRARY, "nrtt_mark_start_pause") else None
 c_stop = bind(LIBRARY, "nrtt_mark_stop")
@@ -147,9 +147,10 @@ class Span:
 
 def start_of_pause(seconds: float) -> Callable[[bytes], Any]:
     """A time that is not above 0 declares nothing. It may be an estimate, and must not end the job."""
-    expected = ctypes.c_uint64(int(min(seconds, PAUSE_SECONDS_MAX) * 1e9) if seconds > 0 else 0)
-    start = c_pause
-    return (lambda name: start(name, expected)) if start else c_start
+    if c_pause is None:
+        return c_start
+    start, expected = c_pause, ctypes.c_uint64(int(min(seconds, PAUSE_SECONDS_MAX) * 1e9) if seconds > 0 else 0)
+    return lambda name: start(name, expected)
 
 
 @overload
