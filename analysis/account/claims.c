@@ -75,6 +75,30 @@ int claim_table_add(struct claim_table *table, enum claim claim, struct interval
 
 /* The rule */
 
+static const enum claim reasons[] = {CLAIM_CHECKPOINT, CLAIM_COMPILER, CLAIM_LOAD, CLAIM_IDLE};
+
+/* Ranks that are done first wait for the rest. Spread over two stretches, their sums would not fill either. */
+static void absorb(struct claims *reason, struct claims *waits) {
+    for (size_t i = 0, at = 0; i < waits->count && at < reason->count;) {
+        struct claimed *wait = &waits->items[i], *into = &reason->items[at];
+
+        if (interval_overlap(wait->time, into->time) >= interval_length(wait->time) / 8 * 7)
+            into->core_ns = saturating_add(into->core_ns, TAKE(wait->core_ns, 0));
+        if (wait->time.stop_ns < into->time.stop_ns)
+            i++;
+        else
+            at++;
+    }
+}
+
+static void put_in_order(struct claim_table *table) {
+    for (enum claim claim = 0; claim < CLAIM_COUNT; claim++)
+        merge(&table->by_claim[claim]);
+    for (size_t i = 0; i < ELEMENTSOF(reasons); i++)
+        for (enum claim claim = MAX(reasons[i] + 1, CLAIM_IDLE); claim <= CLAIM_WAIT; claim++)
+            absorb(&table->by_claim[reasons[i]], &table->by_claim[claim]);
+}
+
 struct sweep {
     const struct claim_table *table;
     size_t next[CLAIM_COUNT]; /* the first of each that has not ended */
@@ -114,7 +138,6 @@ static enum use use_of(enum claim claim, const struct claimed *const *present) {
         [CLAIM_REPEATED] = USE_RESTART,
         [CLAIM_WORK] = USE_PRODUCTIVE,
     };
-    static const enum claim reasons[] = {CLAIM_CHECKPOINT, CLAIM_COMPILER, CLAIM_LOAD, CLAIM_IDLE};
 
     for (size_t i = 0; i < ELEMENTSOF(reasons) && claim >= CLAIM_IDLE && claim <= CLAIM_WAIT; i++)
         if (present[reasons[i]])
@@ -151,8 +174,7 @@ int claim_table_resolve(struct claim_table *table, struct interval time, const s
                         size_t width_count, struct slices *ret) {
     struct sweep sweep = {table, .cores = 1};
 
-    for (enum claim claim = 0; claim < CLAIM_COUNT; claim++)
-        merge(&table->by_claim[claim]);
+    put_in_order(table);
     for (size_t next = 0; time.start_ns < time.stop_ns;
          time.start_ns = ret->items[ret->count++].time.stop_ns) {
         for (; next < width_count && widths[next].since_ns <= time.start_ns; next++)

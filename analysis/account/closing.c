@@ -166,6 +166,13 @@ static int claim_repeats(struct job_book *job) {
     return r;
 }
 
+/* History knows nothing of an attempt that failed before its first execution, but the launcher counted it. */
+static size_t count_restarts(const struct job_book *job) {
+    uint32_t counted = job->attempts[job->attempt_count - 1].restart;
+
+    return MAX(job->attempt_count - 1, counted - MIN(counted, job->attempts->restart));
+}
+
 static void sum_attempts(struct job_book *job) {
     struct job_account *account = &job->account;
     struct interval *time = &account->all.time;
@@ -181,7 +188,7 @@ static void sum_attempts(struct job_book *job) {
     }
     time->start_ns = MAX(time->start_ns, job->window.start_ns);
     time->stop_ns = MAX(MIN(time->stop_ns, job->window.stop_ns), time->start_ns);
-    account->restarts = job->key.id[0] ? job->attempt_count - 1 : 0;
+    account->restarts = job->key.id[0] ? count_restarts(job) : 0;
     account->steps = whole_ns(round(steps));
     account->step_ns = steps > 0 ? whole_ns(work_ns / steps) : 0;
     account->step_length = steps > 0 ? executions / steps : 1;
@@ -344,8 +351,11 @@ static int rank_hosts(struct books *books) {
 /* The whole */
 
 static bool has_happened(const struct job_book *job) {
-    return job->attempt_count > 0 &&
-           (job->account.cost_count > 0 || job->claims.by_claim[CLAIM_WORK].count > 0);
+    ATTEMPTS_FOREACH(attempt, job)
+        if (job->account.cost_count > 0 || job->claims.by_claim[CLAIM_WORK].count > 0 ||
+            interval_overlap((struct interval){attempt->time.start_ns, attempt->ready_ns}, job->window) > 0)
+            return true;
+    return false;
 }
 
 static int by_id(const void *left, const void *right) {

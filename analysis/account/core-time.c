@@ -162,10 +162,13 @@ static void find_wait(struct habit *habit, const struct execution *execution, ui
 
     if (ns < LAPSE_NS_MIN || (double)ns < habit->step_ns)
         return;
+
+    /* Wherever in the execution it waited, the rank that it waited for began this much later. */
+    struct interval wait = ending_at(MIN(saturating_add(execution->start_ns, ns), execution->stop_ns), ns);
     if (is_plain_lapse(habit, ns) && !wait_recurs(habit, ns, execution->stop_ns))
-        time->lapses[1] = (struct lapse){ending_at(execution->stop_ns, ns), USE_UNKNOWN};
+        time->lapses[1] = (struct lapse){wait, USE_UNKNOWN};
     else
-        time->wait = ending_at(execution->stop_ns, ns);
+        time->wait = wait;
     take_from_wait(parts_ns, ns);
 }
 

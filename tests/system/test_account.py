@@ -181,6 +181,26 @@ def test_each_use_from_each_form(folder, forms):
     assert b"Cost: 1.00 min, or 0.067 core-hours. Cause: absent." in ctl("history", folder / "saved").stdout
 
 
+@pytest.mark.parametrize("pauses", [(9000, 0, 0, 0), (9000, 6000, 6000, 2000), (9000,) * 4])
+def test_a_checkpoint_lasts_until_the_last_rank_is_done(folder, pauses):
+    ranks = train(attempt(0), range(30))
+    for each, ms in zip(ranks, pauses):
+        each.pause(ms, "checkpoint")
+
+    (found,) = account(save(folder / "saved", end(train(ranks, range(30, 60)))))["jobs"]
+
+    assert seconds(found) == approx(only(productive=6, checkpoint=9), abs=0.01)
+
+
+def test_attempts_that_never_execute(folder):
+    (starting,) = account(save(folder / "starting", end(attempt(0, startup=7000))))["jobs"]
+    first, fourth = train(attempt(0), range(10)), train(attempt(60000, restart=3), range(10, 20))
+    (looping,) = account(save(folder / "looping", end(first), end(fourth)))["jobs"]
+
+    assert seconds(starting) == only(startup=7) and starting["steps"] == 0
+    assert seconds(looping) == approx(only(productive=2, restart=59), abs=0.01) and looping["restarts"] == 3
+
+
 def test_hosts_by_what_they_cost(folder, forms):
     def late(culprit, ms):
         return lambda rank, step: ms * (rank == culprit and 300 <= step < 600)
