@@ -131,6 +131,7 @@ int books_add_execution(struct books *books, const struct core *core, const stru
     const struct core_time time = core_time_of_execution(&book->habit, execution);
     const struct interval own = {execution->submit_ns, execution->finish_ns};
 
+    book->given++;
     if (!execution->timed_out) {
         count_work(book, &time, 1);
         if (extend(&book->first, &(struct book_end){own, time.time.start_ns, 0, execution->step}, true))
@@ -146,6 +147,7 @@ int books_add_rollup(struct books *books, const struct core *core, const struct 
     const struct execution *slowest = &rollup->slowest;
     const uint64_t sum_ns = MAX(saturating_add(time.work_ns, time.idle_ns), 1);
 
+    book->given = saturating_add(book->given, rollup->count);
     if (rollup->count > rollup->timeouts) {
         count_work(book, &time, rollup->count - rollup->timeouts);
         if (extend(&book->first,
@@ -157,6 +159,70 @@ int books_add_rollup(struct books *books, const struct core *core, const struct 
                false);
     }
     return add_time(books, core, &time, rollup->memory_bytes);
+}
+
+static uint64_t period_sum(const struct period *period) {
+    uint64_t sum_ns = 0;
+
+    for (enum part part = 0; part < PART_COUNT; part++)
+        sum_ns = saturating_add(sum_ns, period->parts_ns[part]);
+    return sum_ns;
+}
+
+static uint64_t period_step(const struct period *period) {
+    return period_sum(period) / MAX(period->count, 1);
+}
+
+static int find_usual_step(const struct core *core, uint64_t *ret) {
+    CLEANUP(freep) uint64_t *steps_ns = calloc(core->period_count, sizeof(*steps_ns));
+
+    if (!steps_ns)
+        return -ENOMEM;
+    for (size_t i = 0; i < core->period_count; i++)
+        steps_ns[i] = period_step(&core->periods[i]);
+    *ret = select_nth(steps_ns, core->period_count, core->period_count / 2);
+    return 0;
+}
+
+/* Sums do not say what a pause was. Where they show one, the time beyond the usual steps stays unknown. */
+static struct rollup rollup_of(const struct period *period, uint64_t count, uint64_t until_ns,
+                               uint64_t usual_ns) {
+    struct rollup rollup = {.time = {period->time.start_ns, MIN(period->time.stop_ns, until_ns)},
+                            .count = period->count,
+                            .lacks_slowest = true};
+    uint64_t step_ns = period_step(period) > 2 * usual_ns ? usual_ns : period_step(period);
+    uint64_t work_ns = whole_ns((double)step_ns * (double)count);
+
+    for (enum part part = 0; part < PART_COUNT; part++)
+        rollup.parts_ns[part] = share_of(period->parts_ns[part], step_ns, period_step(period));
+    memcpy(rollup.details, period->details, sizeof(rollup.details));
+    rollup_scale(&rollup, count);
+    if (saturating_add(work_ns, 2 * step_ns) < interval_length(rollup.time))
+        rollup.time.start_ns = rollup.time.stop_ns - work_ns;
+    rollup.slowest.submit_ns = rollup.slowest.finish_ns = rollup.time.stop_ns;
+    return rollup;
+}
+
+int books_visit_forgotten(const struct core *core, rollup_visitor *visit, void *context) {
+    const struct core_book *book = core->user;
+    uint64_t until_ns = book->first.time.start_ns, count = 0, usual_ns = 0;
+
+    for (size_t i = 0; i < core->period_count; i++)
+        count = saturating_add(count, core->periods[i].count);
+    count = saturating_sub(count, book->given);
+
+    int r = count > 0 ? find_usual_step(core, &usual_ns) : 0;
+    for (size_t i = 0; i < core->period_count && core->periods[i].time.start_ns < until_ns && r == 0; i++) {
+        uint64_t own = MIN(count, core->periods[i].count);
+
+        if (own > 0) {
+            const struct rollup rollup = rollup_of(&core->periods[i], own, until_ns, usual_ns);
+
+            r = visit(context, core, &rollup);
+        }
+        count -= own;
+    }
+    return r;
 }
 
 int books_add_gap(struct books *books, struct interval time) {
@@ -321,7 +387,7 @@ static void settle_attempt(struct job *job, void *books) {
     JOB_FOREACH(member, job) {
         struct core_book *book = member->core->user;
 
-        *book = (struct core_book){.job = book->job, .last = book->last};
+        *book = (struct core_book){.job = book->job, .given = book->given, .last = book->last};
     }
 }
 

@@ -10,6 +10,7 @@
 struct core_book {
     struct job_book *job;
     struct habit habit;
+    uint64_t given;      /* executions that it was ever given */
     uint64_t executions; /* that finished */
     uint64_t work_ns;
     uint64_t timeout_ns; /* when the last timeout ended */
@@ -44,6 +45,10 @@ struct job_account *books_job_of(struct books *books, const struct core *core);
 /* Each fails only with -ENOMEM. */
 int books_add_execution(struct books *books, const struct core *core, const struct execution *execution);
 int books_add_rollup(struct books *books, const struct core *core, const struct rollup *rollup);
+/* A snapshot has a core's earlier executions only as periods. Makes roll-ups of those that lie before all
+ * that the books were given, and stops at the first error. */
+typedef int rollup_visitor(void *context, const struct core *core, const struct rollup *rollup);
+int books_visit_forgotten(const struct core *core, rollup_visitor *visit, void *context);
 /* Something that ran in that time may be missing. */
 int books_add_gap(struct books *books, struct interval time);
 /* The cores are whole attempts. They need not outlast this. */

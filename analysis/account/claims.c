@@ -77,7 +77,8 @@ int claim_table_add(struct claim_table *table, enum claim claim, struct interval
 
 static const enum claim reasons[] = {CLAIM_CHECKPOINT, CLAIM_COMPILER, CLAIM_LOAD, CLAIM_IDLE};
 
-/* Ranks that are done first wait for the rest. Spread over two stretches, their sums would not fill either. */
+/* Ranks that are done first wait for the rest. Spread over two stretches, their sums would not fill either.
+ */
 static void absorb(struct claims *reason, struct claims *waits) {
     for (size_t i = 0, at = 0; i < waits->count && at < reason->count;) {
         struct claimed *wait = &waits->items[i], *into = &reason->items[at];

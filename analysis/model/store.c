@@ -229,7 +229,14 @@ int core_store_add(struct core_store *store, const struct execution *execution) 
     if (ARRAY_RESERVE(core->executions, core->execution_capacity, core->execution_count + 1) < 0)
         return -ENOMEM;
     core->executions[core->execution_count++] = *execution;
+    store->has_own |= execution->source != FROM_HISTORY;
     return 0;
+}
+
+int core_store_offer(struct core_store *store, const struct execution *execution) {
+    if (!store->has_own || store->core->execution_count < store->limits->executions)
+        return core_store_add(store, execution);
+    return is_covered(store, execution_middle(execution)) ? 0 : add_to_periods(store, execution);
 }
 
 /* Where forgotten executions cover some of its time, it counts in proportion to the rest. */

@@ -26,6 +26,7 @@ struct core_store {
     struct interval *covered;    /* by the forgotten executions: apart, and in order */
     size_t covered_count;
     size_t covered_capacity;
+    bool has_own; /* executions that are not a history's */
 };
 
 void core_store_release(struct core_store *store);
@@ -34,6 +35,8 @@ void core_store_clear(struct core_store *store);
 
 /* Each of these fails only with -ENOMEM. */
 int core_store_add(struct core_store *store, const struct execution *execution);
+/* For one that the store does not have. Where it would push out another input's, it is only counted. */
+int core_store_offer(struct core_store *store, const struct execution *execution);
 /* Of executions that were not added. */
 int core_store_add_rollup(struct core_store *store, const struct rollup *rollup);
 /* All that a snapshot has of the core, whichever of their executions are added too. */

@@ -145,7 +145,7 @@ static int give_execution(struct row_reader *reader, struct core *core, const st
 
     source_recall_work(core, execution, is_judged(reader));
     if (is_judged(reader))
-        r = core_store_add(source_store(core), execution);
+        r = (sink ? core_store_offer : core_store_add)(source_store(core), execution);
     return r < 0 || !sink ? r : sink->execution(sink, core, execution);
 }
 

@@ -168,12 +168,12 @@ static void tell_of_flaws(const struct source_totals *totals) {
         notice("this evidence was cut to size, and has only the last events of each core");
 }
 
-/* A history's executions have streamed past already, all of them. */
-static int pour(const struct trace_source *source, struct sink *sink, bool has_history) {
+/* A history's executions have streamed past already, all of them. Periods stand in for forgotten ones. */
+static int pour(const struct trace_source *source, struct sink *sink) {
     const struct core *core;
     int r = 0;
 
-    if (source_totals(source)->executions_forgotten > 0 && !(has_history && sink->wants_periods))
+    if (source_totals(source)->executions_forgotten > 0 && !sink->wants_periods)
         notice(
             "only the latest executions were kept, and %s earlier ones were not; choose a time with --since "
             "and --until",
@@ -240,5 +240,5 @@ int input_read(char *const *operands, const struct input *input, struct trace_so
         explain_empty(*ret, operands, options.handlers || options.take_event);
     if (!operands[0] && paths.history_count == 0 && !has_cores(*ret))
         live_point_to_history();
-    return input->sink ? pour(*ret, input->sink, paths.history_count > 0) : 0;
+    return input->sink ? pour(*ret, input->sink) : 0;
 }

@@ -3,6 +3,7 @@
 
 import json
 
+import pytest
 from fleet_history import STEPS, write_fleet
 from harness import ctl
 
@@ -33,3 +34,15 @@ def test_one_job_of_16384_ranks(folder):
     found = report("diagnose", history)
 
     assert found["ranks"] == 16384 and stragglers(found) == [("j0-0", [9001])]
+
+
+def test_a_day_of_512_hosts(folder):
+    history = write_fleet(folder / "history", 512, 1, cores=2, hosts_per_job=32, minutes=10, slow={"j3-1": 5})
+
+    found = report("history", history)
+
+    goodputs = {job["job_id"]: job["goodput"] for job in found["jobs"]}
+    assert goodputs.pop("j3-1") == pytest.approx(10 / 1.2 / 50, rel=0.001)
+    assert list(goodputs.values()) == [pytest.approx(10 / 50)] * 127
+    assert [(host["host"], host["jobs"]) for host in found["hosts"][:2]] == [("h34", 8), ("h0", 8)]
+    assert [host["hardware_ns"] for host in found["hosts"]] == [pytest.approx(100e9, rel=0.001)] + [0] * 511

@@ -201,6 +201,20 @@ def test_attempts_that_never_execute(folder):
     assert seconds(looping) == approx(only(productive=2, restart=59), abs=0.01) and looping["restarts"] == 3
 
 
+def test_a_brief_snapshot_has_earlier_steps_as_sums(folder, daemon):
+    ranks = train(attempt(0, size=1), range(400))
+    ranks[0].now += 25000
+    ctl("import", save(folder / "saved", end(train(ranks, range(400, 1000)))))
+    wait_for(lambda: set(daemon.states()) == {"exited"})
+    ctl("snapshot", "--brief", "-o", folder / "brief.json")
+
+    (found,) = account(folder / "brief.json")["jobs"]
+
+    assert len(json.loads(ctl("executions", "--format=json", folder / "brief.json").stdout)["executions"]) < 300
+    assert seconds(found) == approx(only(productive=100, unknown=25), abs=0.5)
+    assert found["steps"] == approx(1000, abs=1)
+
+
 def test_hosts_by_what_they_cost(folder, forms):
     def late(culprit, ms):
         return lambda rank, step: ms * (rank == culprit and 300 <= step < 600)

@@ -81,6 +81,8 @@ static void put_bars(struct buffer *out, const struct step_chart *chart, bool of
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     double most = 0;
 
+    if (chart->count == 0)
+        return;
     buffer_printf(out, "  %-8s", of_waiting ? "waiting" : "step");
     for (const struct step_column *column = chart->columns; column < chart->columns + chart->count;
          column++) {

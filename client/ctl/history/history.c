@@ -68,6 +68,10 @@ static int take_rollup(struct sink *sink, const struct core *core, const struct 
     return r < 0 ? r : add_steps(sink, core, rollup->time, rollup->count, rollup->parts_ns);
 }
 
+static int take_forgotten(void *sink, const struct core *core, const struct rollup *rollup) {
+    return take_rollup(sink, core, rollup);
+}
+
 static int take_retired(struct sink *sink, const struct core *const *cores, size_t count) {
     return books_settle(books_of(sink), cores, count);
 }
@@ -119,9 +123,12 @@ static int close_books(struct collector *collector, const struct trace_source *s
     struct books *books = &collector->books;
     size_t count;
     const struct core *const *cores = (const struct core *const *)source_cores(source, &count);
-    int r = books_settle(books, cores, count);
+    int r = 0;
 
-    if (r < 0 || (r = list_incidents(collector)) < 0 || (r = books_close(books, &chronicle->verdict)) < 0)
+    for (size_t i = 0; i < count && r == 0; i++)
+        r = books_visit_forgotten(cores[i], take_forgotten, &collector->sink);
+    if (r < 0 || (r = books_settle(books, cores, count)) < 0 || (r = list_incidents(collector)) < 0 ||
+        (r = books_close(books, &chronicle->verdict)) < 0)
         return r;
     for (struct job_account *job = books->jobs; job && r == 0; job = job->next)
         r = series_of(job) ? step_series_finish(job->user, job) : -ENOMEM;
