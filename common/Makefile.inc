@@ -15,6 +15,7 @@ libcore_la_SOURCES = \
 	common/base/macro.h \
 	common/base/parse.c \
 	common/base/parse.h \
+	common/base/pidfd.h \
 	common/base/text.c \
 	common/base/text.h \
 	common/base/variable.c \

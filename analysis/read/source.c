@@ -421,6 +421,16 @@ struct core *const *source_cores(const struct trace_source *source, size_t *ret_
     return source->process_table.cores;
 }
 
+const struct process *source_next_process(const struct trace_source *source, const struct process *previous) {
+    const struct source_process *each = previous
+                                            ? CONTAINER_OF(previous, struct source_process, process)->next
+                                            : source->process_table.processes;
+
+    while (each && (each->is_retired || !wants_job(source, &each->process)))
+        each = each->next;
+    return each ? &each->process : NULL;
+}
+
 const struct source_totals *source_totals(const struct trace_source *source) {
     return &source->totals;
 }

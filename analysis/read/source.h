@@ -86,6 +86,10 @@ const struct source_totals *source_totals(const struct trace_source *source);
          ((core) = source_cores(source, &core##_count)[core##_index]);                     \
          core##_index++)
 
+/* After source_finish(): the wanted process that follows `previous`, which is NULL at first. It may have no
+ * cores. */
+const struct process *source_next_process(const struct trace_source *source, const struct process *previous);
+
 /* For the handlers, which cannot fail: a negative errno ends the reading after the present event. */
 void *source_context(const struct core *core);
 void source_fail(const struct core *core, int r);

@@ -40,6 +40,7 @@ include client/ctl/trace/Makefile.inc
 include client/ctl/report/Makefile.inc
 include client/ctl/compare/Makefile.inc
 include client/ctl/diagnose/Makefile.inc
+include client/ctl/doctor/Makefile.inc
 include client/ctl/history/Makefile.inc
 include client/ctl/monitor/Makefile.inc
 include client/ctl/simulate/Makefile.inc

@@ -4,13 +4,43 @@
 #include "client/ctl/verb.h"
 
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 
+#define HOOKS_FILE "libnrt-trace-hooks.so"
 #define REASONS_MAX 8
 
-static const char *reason_of(yajl_val producer, uint32_t pid) {
-    if (pid && pid != reply_u64(producer, "pid"))
-        return "";
+static int check_readable(const char *path, struct error *error) {
+    if (access(path, R_OK) == 0)
+        return 0;
+    return error_set(error, -errno, "cannot read the relay, %s: %s; install nrt-trace again",
+                     PRINTABLE(text_of(path)), strerror(errno));
+}
+
+/* A program in its build tree takes the relay that was built with it. */
+int relay_find(char ret_path[PATH_MAX], struct error *error) {
+    CLEANUP(freep) char *program = realpath("/proc/self/exe", NULL);
+
+    if (program)
+        snprintf(ret_path, PATH_MAX, "%s/" LT_OBJDIR RELAY_FILE, dirname(program));
+    if (!program || access(ret_path, F_OK) < 0)
+        snprintf(ret_path, PATH_MAX, "%s", LIBDIR "/" PACKAGE "/" RELAY_FILE);
+
+    int r = check_readable(ret_path, error);
+    if (r == 0 && strpbrk(ret_path, " :"))
+        return error_set(error, -EINVAL, "LD_PRELOAD cannot name %s, which has a space or a colon; move it",
+                         PRINTABLE(text_of(ret_path)));
+    return r;
+}
+
+int relay_find_hooks(const char *relay, struct error *error) {
+    char path[PATH_MAX];
+
+    snprintf(path, sizeof(path), "%.*s" HOOKS_FILE, (int)(strlen(relay) - strlen(RELAY_FILE)), relay);
+    return check_readable(path, error);
+}
+
+const char *relay_reason(yajl_val producer) {
     return streq(reply_string(producer, "relay"), "standing_by") ? "a profiler has libnrt's one capture"
                                                                  : reply_string(producer, "relay_reason");
 }
@@ -25,7 +55,7 @@ void explain_relays_in(yajl_val status, uint32_t pid) {
     yajl_val producer;
 
     REPLY_FOREACH(producer, status, "producers") {
-        const char *reason = reason_of(producer, pid);
+        const char *reason = pid && pid != reply_u64(producer, "pid") ? "" : relay_reason(producer);
         size_t i = 0;
 
         while (i < REASONS_MAX && groups[i].count > 0 && !streq(groups[i].reason, reason))

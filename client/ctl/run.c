@@ -1,20 +1,17 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* nrt-tracectl run: preloads the relay and becomes the command, whose signals, terminal and exit status
  * are therefore its own. */
+#include "client/ctl/relays.h"
 #include "client/ctl/verb.h"
 #include "client/producer/sandbox.h"
 #include "client/relay/settings.h"
 #include "common/base/io.h"
 
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
-
-#define RELAY_FILE "libnrt-trace-relay.so"
-#define RELAY_INSTALLED LIBDIR "/" PACKAGE "/" RELAY_FILE
 
 /* As in the shell. */
 #define EXIT_CANNOT_RUN 126
@@ -54,33 +51,19 @@ static int export_runtime_dir(void) {
     return absolute && setenv("NRT_TRACE_DIR", absolute, 1) < 0 ? -errno : 0;
 }
 
-/* A program in its build tree takes the relay that was built with it. */
-static const char *find_relay(char built[PATH_MAX]) {
-    CLEANUP(freep) char *program = realpath("/proc/self/exe", NULL);
-
-    if (!program)
-        return RELAY_INSTALLED;
-    snprintf(built, PATH_MAX, "%s/" LT_OBJDIR RELAY_FILE, dirname(program));
-    return access(built, F_OK) == 0 ? built : RELAY_INSTALLED;
-}
-
 /* The relay goes first, because libnrt itself may be among the others. */
 static int export_preload(struct error *error) {
-    const char *others = getenv("LD_PRELOAD"), *relay = find_relay((char[PATH_MAX]){0});
-    char *list;
+    const char *others = getenv("LD_PRELOAD");
+    char relay[PATH_MAX], *list;
+    int r = relay_find(relay, error);
 
-    if (access(relay, R_OK) < 0)
-        return error_set(error, -errno, "cannot read the relay, %s: %s; install nrt-trace again",
-                         PRINTABLE(text_of(relay)), strerror(errno));
-    if (strpbrk(relay, " :"))
-        return error_set(error, -EINVAL, "LD_PRELOAD cannot name %s, which has a space or a colon; move it",
-                         PRINTABLE(text_of(relay)));
+    if (r < 0)
+        return r;
     if (others && strstr(others, RELAY_FILE))
         return 0;
     if (asprintf(&list, "%s%s%s", relay, others && others[0] ? ":" : "", others ? others : "") < 0)
         return -ENOMEM;
-
-    int r = setenv("LD_PRELOAD", list, 1) < 0 ? -errno : 0;
+    r = setenv("LD_PRELOAD", list, 1) < 0 ? -errno : 0;
     free(list);
     return r;
 }

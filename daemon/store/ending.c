@@ -1,24 +1,14 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/store/ending.h"
 
+#include "common/base/pidfd.h"
+
 #include <signal.h>
-#include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 /* The kernel tells once the parent has waited. Older versions of torchrun do so every 5 s. */
 #define REAPED_WITHIN_NS (10 * NS_PER_SEC)
 /* After this, another process may have its pid. */
 #define NOTICE_WITHIN_NS NS_PER_MINUTE
-
-/* The first version of struct pidfd_info, which older systems' headers lack. */
-struct pidfd_answer {
-    uint64_t mask;
-    uint64_t cgroup;
-    uint32_t ids[11];
-    uint32_t wait_status;
-};
-#define PIDFD_ASK _IOWR(0xff, 11, struct pidfd_answer)
-#define PIDFD_ANSWER_EXIT 8U
 
 static volatile struct process_end *ending_in(const struct producer *producer) {
     return &producer->region.header->ending;
@@ -60,22 +50,21 @@ void ending_watch(struct store *store, struct producer *producer) {
     note_succession(store, producer);
     if (producer->followed || producer_is_gone(producer))
         return;
-    producer->pidfd = (int)syscall(SYS_pidfd_open, (pid_t)producer->ledger->pid, 0);
-    if (ioctl(producer->pidfd, PIDFD_ASK, &(struct pidfd_answer){.mask = PIDFD_ANSWER_EXIT}) < 0)
+    producer->pidfd = pidfd_of((pid_t)producer->ledger->pid);
+    if (pidfd_wait_status(producer->pidfd, &(uint32_t){0}) < 0)
         closep(&producer->pidfd);
 }
 
 void ending_poll(struct producer *producer, uint64_t now_ns) {
-    struct pidfd_answer answer = {.mask = PIDFD_ANSWER_EXIT};
+    uint32_t wait_status = 0;
 
     if (producer->pidfd < 0 || !producer_is_gone(producer))
         return;
 
-    int r = ioctl(producer->pidfd, PIDFD_ASK, &answer);
-    bool known = r == 0 && answer.mask & PIDFD_ANSWER_EXIT;
-    if (known)
-        note_end(producer, WITNESS_KERNEL, answer.wait_status, clock_ns(CLOCK_REALTIME));
-    if (r < 0 || known || saturating_sub(now_ns, producer->ledger->since_ns) > REAPED_WITHIN_NS)
+    int r = pidfd_wait_status(producer->pidfd, &wait_status);
+    if (r > 0)
+        note_end(producer, WITNESS_KERNEL, wait_status, clock_ns(CLOCK_REALTIME));
+    if (r != 0 || saturating_sub(now_ns, producer->ledger->since_ns) > REAPED_WITHIN_NS)
         closep(&producer->pidfd);
 }
 

@@ -27,6 +27,9 @@ struct ring {
     uint64_t read;
 };
 
+/* Those that are needed for each event. */
+static struct { bool renamed_type, host_cores, unpaired; } flaws;
+
 static bool capturing;
 static struct config active;
 static struct ring rings[CORES];
@@ -38,6 +41,9 @@ void events_start(const struct config *config) {
         rings[core] = (struct ring){.events = calloc(active.ring_size, sizeof(struct event))};
     if (!chosen("ids-continue"))
         memset(last_ids, 0, sizeof(last_ids));
+    flaws.renamed_type = chosen("renamed-type");
+    flaws.host_cores = chosen("host-cores");
+    flaws.unpaired = chosen("unpaired");
     capturing = true;
 }
 
@@ -69,12 +75,14 @@ long events_unread(void) {
 static void print_event(FILE *out, uint64_t core, const struct event *event) {
     bool start = event->id == event->start_id;
     const char *phase = start ? "start" : "stop";
+    const char *type = event->type == POST && flaws.renamed_type ? "kbl_exec_after" : type_names[event->type];
 
     fprintf(out,
             "{\"event_type\":\"%s\",\"phase\":\"%s\",\"id\":%" PRIu64 ",\"nc_idx\":%" PRIu64
             ",\"nc_local_id\":%" PRIu64 ",\"tracking_id\":%" PRIu64 ",",
-            type_names[event->type], event->type == SYNC_POINT ? "instant" : phase, core << 50 | event->id,
-            core, event->id, core << 50 | event->start_id);
+            type, event->type == SYNC_POINT ? "instant" : phase, core << 50 | event->id,
+            flaws.host_cores ? core + CORES : core, event->id,
+            core << 50 | (flaws.unpaired ? event->id : event->start_id));
     if (event->timed) {
         fputs(event->timed, out);
         return;
@@ -90,19 +98,24 @@ static void print_event(FILE *out, uint64_t core, const struct event *event) {
 }
 
 void events_print(FILE *out, uint64_t most) {
-    const char *separator = "";
+    const char *separator = "", *comma = chosen("spaced") ? ", " : ",";
 
+    most = chosen("limit-ignored") ? UINT64_MAX : most;
     fputs("{\"events\":[", out);
     for (unsigned core = 0; core < CORES; core++)
         for (uint64_t count = 0; count < most && rings[core].read < rings[core].written;
-             count++, separator = ",") {
+             count++, separator = comma) {
             struct ring *ring = &rings[core];
 
             fputs(separator, out);
             print_event(out, core, &ring->events[ring->read % active.ring_size]);
             drop_oldest(ring);
         }
-    fputs("],\"data_version\":2}", out);
+    for (struct ring *ring = chosen("limit-drops") ? rings : rings + CORES; ring < rings + CORES; ring++)
+        while (ring->read < ring->written)
+            drop_oldest(ring);
+    fputs(chosen("extra-member") ? "],\"dropped\":0" : "]", out);
+    fputs(chosen("version-3") ? ",\"data_version\":3}" : ",\"data_version\":2}", out);
 }
 
 /* Returns the event's id. */

@@ -5,6 +5,7 @@
 #include "tests/libnrt/timed.h"
 
 #include <dlfcn.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,6 +90,18 @@ static long race(void) {
     return total;
 }
 
+/* Executions that each wait so long in a collective. */
+static long step(long count, long milliseconds) {
+    while (count-- > 0) {
+        standin_execution_begin();
+        standin_wait_begin(false);
+        poll(NULL, 0, (int)milliseconds);
+        standin_wait_end();
+        standin_execution_end();
+    }
+    return 0;
+}
+
 long job_obey(const char *line) {
     char command[32] = "", word[4096] = "", core[16] = "";
 
@@ -106,6 +119,9 @@ long job_obey(const char *line) {
     ON("inspect_begin_with_options", nrt_inspect_begin_with_options(NULL));
     ON("inspect_stop", nrt_inspect_stop());
     ON("timed", (standin_execution_begin(), standin_execution_end()));
+    ON("step", step(atol(word), atol(core)));
+    ON("fail", (standin_fail(atoi(word)), nrt_execute(NULL, NULL, NULL)));
+    ON("allocate", nrt_tensor_allocate(0, 0, (size_t)atol(word), "", &(void *){0}));
     ON("inspected", standin_inspected());
     ON("capturing", standin_capturing());
     ON("interrupt", standin_interrupt(atoi(word)));

@@ -9,7 +9,19 @@
  *     whole-fetches       there are no fetch options
  *     no-core-count       nrt_get_visible_vnc_count() fails
  *     no-memory-stats     nrt_get_vnc_memory_stats() fails, and says so on stderr
- *     no-init, no-start, no-fetch   that call fails */
+ *     no-init, no-start, no-fetch   that call fails
+ *
+ * These each break something that the product assumes:
+ *
+ *     spaced, extra-member, version-3   the document has blanks, another key, or another data_version
+ *     limit-ignored, limit-drops        a fetch gives all, or discards what is past its limit
+ *     renamed-type, extra-key           a stage has another name, or one more key
+ *     unpaired                          a stop has a tracking_id of its own
+ *     host-cores, wandering             nc_idx counts over the host; a core changes its physical cores
+ *     misplaced, odd-sync               device events, or sync points, have the wrong host time
+ *     early, withheld                   a device span is recorded as it begins, or 2 s after its end
+ *     in-turn, outlasting               physical cores run one after the other; a collective ends late
+ *     no-models                         an execution does not say what it runs */
 #pragma once
 
 #include <stdbool.h>

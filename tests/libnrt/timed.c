@@ -29,7 +29,7 @@ static uint64_t loaded_ns, load_span;
 
 static struct {
     uint64_t id, begin_ns;
-    uint64_t call_span, wait_span;
+    uint64_t call_span, wait_span, early_span;
     unsigned wait_count;
     struct wait waits[WAITS_MAX];
 } execution;
@@ -61,7 +61,10 @@ __attribute__((format(printf, 4, 5))) static uint64_t record(enum type type, uin
 }
 
 static uint64_t start_stage(enum type type) {
-    return record(type, 0, now_ns(), EXEC_ID "," MODEL, execution.id);
+    return record(type, 0, now_ns(), EXEC_ID "%s", execution.id,
+                  chosen("no-models")   ? ""
+                  : chosen("extra-key") ? ",\"queue\":1," MODEL
+                                        : "," MODEL);
 }
 
 static void stop(enum type type, uint64_t span) {
@@ -69,9 +72,21 @@ static void stop(enum type type, uint64_t span) {
         record(type, span, now_ns(), "%s", type == LOAD_COLLECTIVES ? MODEL : "");
 }
 
+/* Where libnrt puts a device event on the host's clock. */
+static uint64_t placed(uint64_t time_ns) {
+    return chosen("misplaced") ? time_ns - 60 * SECOND : time_ns;
+}
+
+static uint64_t start_running(unsigned physical, uint64_t time_ns) {
+    unsigned core = physical + (chosen("wandering") ? 2 * (unsigned)(execution.id % 2) : 0);
+
+    return record(RUNNING, 0, placed(time_ns), "\"device_core_idx\":%u," EXEC_ID "," DEVICE_TIME "%s", core,
+                  execution.id, device_time(physical, time_ns), chosen("no-models") ? "" : "," MODEL);
+}
+
 static void stop_on_device(enum type type, uint64_t span, unsigned physical, uint64_t time_ns) {
     if (span)
-        record(type, span, time_ns, DEVICE_TIME, device_time(physical, time_ns));
+        record(type, span, placed(time_ns), DEVICE_TIME, device_time(physical, time_ns));
 }
 
 void standin_load_begin(uint32_t rank, uint32_t world_size) {
@@ -90,6 +105,7 @@ void standin_load_end(void) {
 void standin_execution_begin(void) {
     execution.call_span = record(EXECUTE, 0, now_ns(), MODEL);
     stop(PRE, start_stage(PRE));
+    execution.early_span = chosen("early") ? start_running(0, now_ns()) : 0;
     execution.wait_span = start_stage(WAIT);
     execution.begin_ns = now_ns();
     execution.wait_count = 0;
@@ -118,21 +134,23 @@ static void report_wait(unsigned index) {
     uint64_t begin = device_time(0, wait->begin_ns), span;
 
     if (wait->is_barrier)
-        span = record(BARRIER, 0, wait->begin_ns, DEVICE_TIME "," MODEL, begin);
+        span = record(BARRIER, 0, placed(wait->begin_ns), DEVICE_TIME "," MODEL, begin);
     else
-        span = record(COLLECTIVE, 0, wait->begin_ns,
+        span = record(COLLECTIVE, 0, placed(wait->begin_ns),
                       "\"gid\":%" PRId64 ",\"op_id\":%u," DEVICE_TIME "," EXEC_ID ",\"algorithm\":\"Ring\"",
-                      worker_gid, index, begin, execution.id);
-    stop_on_device(wait->is_barrier ? BARRIER : COLLECTIVE, span, 0, wait->end_ns);
+                      worker_gid < 0 ? 0 : worker_gid, index, begin, execution.id);
+    stop_on_device(wait->is_barrier ? BARRIER : COLLECTIVE, span, 0,
+                   wait->end_ns + (chosen("outlasting") ? SECOND : 0));
 }
 
 static void report_device(uint64_t end_ns) {
     for (unsigned physical = 0; physical < PHYSICAL_CORES; physical++) {
-        uint64_t span = record(RUNNING, 0, execution.begin_ns,
-                               "\"device_core_idx\":%u," EXEC_ID "," DEVICE_TIME "," MODEL, physical,
-                               execution.id, device_time(physical, execution.begin_ns));
+        uint64_t turn_ns = chosen("in-turn") ? (end_ns - execution.begin_ns) / 4 * 3 : 0;
+        uint64_t span = physical == 0 && execution.early_span
+                            ? execution.early_span
+                            : start_running(physical, execution.begin_ns + physical * turn_ns);
 
-        stop_on_device(RUNNING, span, physical, end_ns);
+        stop_on_device(RUNNING, span, physical, end_ns - (1 - physical) * turn_ns);
     }
     for (unsigned index = 0; index < execution.wait_count; index++)
         report_wait(index);
@@ -140,7 +158,7 @@ static void report_device(uint64_t end_ns) {
         uint64_t now = now_ns();
 
         record(SYNC_POINT, 0, now, EXEC_ID "," DEVICE_TIME ",\"cpu_timestamp_ns\":%" PRIu64, execution.id,
-               device_time(physical, now), now);
+               device_time(physical, now), chosen("odd-sync") ? now + SECOND : now);
     }
 }
 
@@ -155,6 +173,8 @@ int standin_execution_end(void) {
     uint64_t end_ns = now_ns();
     stop(WAIT, execution.wait_span);
     uint64_t post = start_stage(POST);
+    if (chosen("withheld"))
+        sleep(2);
     report_device(end_ns);
     stop(POST, post);
     stop(EXECUTE, execution.call_span);

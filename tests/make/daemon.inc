@@ -9,6 +9,7 @@ TESTS += \
 	tests/system/test_clock_steps.py \
 	tests/system/test_compare.py \
 	tests/system/test_cursors.py \
+	tests/system/test_doctor.py \
 	tests/system/test_fetch.py \
 	tests/system/test_folders.py \
 	tests/system/test_history.py \

@@ -6,8 +6,6 @@
 #include <errno.h>
 #include <string.h>
 
-#define MINOR_OLDEST 9U
-#define MINOR_NEWEST 14U
 #define MINOR_PUBLISHING 13U
 
 /* From 3.13 on, these are the places in the _Py_DebugOffsets at the start of _PyRuntime that hold the
@@ -76,10 +74,10 @@ static bool fits_in_heads(const struct python_layout *layout) {
 
 int python_layout_of(struct python_layout *ret, uint32_t minor, const struct memory *memory,
                      uint64_t runtime) {
-    if (minor < MINOR_OLDEST || minor > MINOR_NEWEST)
+    if (minor < PYTHON_MINOR_OLDEST || minor > PYTHON_MINOR_NEWEST)
         return -ENOTSUP;
 
-    struct python_layout layout = layouts[minor - MINOR_OLDEST];
+    struct python_layout layout = layouts[minor - PYTHON_MINOR_OLDEST];
     if ((minor >= MINOR_PUBLISHING && !take_published(&layout, memory, runtime)) || !fits_in_heads(&layout))
         return -ENOTSUP;
     *ret = layout;

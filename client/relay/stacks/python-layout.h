@@ -5,6 +5,9 @@
 
 #include "client/relay/stacks/exports.h"
 
+#define PYTHON_MINOR_OLDEST 9U
+#define PYTHON_MINOR_NEWEST 14U
+
 /* What no version has moved. */
 enum {
     OBJECT_TYPE = 8,
