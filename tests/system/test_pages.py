@@ -2,7 +2,6 @@
 """The HTML pages of `diagnose` and `history`. All jobs are simulated."""
 
 import json
-import random
 import subprocess
 import time
 
@@ -123,15 +122,16 @@ def test_workers_are_children_of_their_rank_and_no_ranks():
     assert "decode /job/data.py:12" in body.all("div", "group")[0].texts("li")
 
 
-def test_hosts_whose_clocks_differ_stop_at_one_moment(folder):
-    ranks = run([Rank(0), Rank(1, BASE + 700 * MS)], 60, network=lambda step: random.Random(step).uniform(1, 3))
+@pytest.mark.parametrize(("skew", "words"), [(700, "rows are moved"), (90000, "each row is on its own")])
+def test_hosts_whose_clocks_differ_a_little_stop_at_one_moment(folder, skew, words):
+    ranks = run([Rank(0), Rank(1, BASE + skew * MS)])
     ranks[0].wait()
     for each in ranks:
         (folder / f"{each.rank}.json").write_bytes(snapshot([each], 20000, f"host{each.rank}"))
     (figure,) = page("diagnose", folder / "0.json", folder / "1.json").all("figure")
+    waiting, culprit = (figure.rows()[f"rank {rank}"].extent(WORK) for rank in (0, 1))
 
-    assert figure.rows()["rank 0"].extent(WORK) == approx(figure.rows()["rank 1"].extent(WORK), abs=0.01)
-    assert "moved to the clock of rank 1" in figure.text
+    assert words in figure.text and (waiting == approx(culprit, abs=0.01)) == (skew == 700)
 
 
 def test_a_crash_says_how_each_ended():

@@ -2,18 +2,19 @@
 #include "client/ctl/diagnose/lanes.h"
 
 #include "analysis/explain/wording.h"
-#include "analysis/judge/groups.h"
+#include "analysis/judge/job.h"
 #include "client/ctl/chart.h"
 #include "client/ctl/diagnose/card.h"
 
 #define EXECUTIONS_BEFORE 6U
 
+/* In the order in which they are drawn. */
 enum ink {
-    INK_EXECUTING,
     INK_WAITING,
     INK_CULPRIT,
     INK_STILL,
     INK_UNKNOWN,
+    INK_EXECUTING,
     INK_END,
     INK_COUNT,
 };
@@ -57,38 +58,23 @@ struct lanes {
     struct scale scale;
 };
 
-static bool find_lead(const struct groups *groups, size_t index, uint64_t *ret_ns) {
-    const struct row *first = groups->rows, *row = &groups->rows[index];
+/* Hosts' clocks differ by many executions, and a rank would seem to have run on without the others. Ranks
+ * that wait for each other finish their last execution together. */
+static void match_clock(struct lanes *lanes, size_t index, const struct stop *stop) {
+    const struct stop_row *first = lanes->groups->row, *row = lanes->groups[index].row;
+    const uint64_t own_ns = row->state.progress_ns, first_ns = first->state.progress_ns;
 
-    if (!first->cells || !row->cells || first->group != row->group ||
-        last_execution(first->rank.member->core)->unsynced ||
-        last_execution(row->rank.member->core)->unsynced)
-        return false;
-    for (size_t column = groups->items[row->group].column_count; column-- > 0;)
-        if (first->cells[column] && row->cells[column]) {
-            *ret_ns = row->cells[column]->time.stop_ns - first->cells[column]->time.stop_ns;
-            return true;
+    for (size_t i = 0; i < index; i++)
+        if (on_same_clock(lanes->groups[i].row->core, row->core)) {
+            lanes->ahead_ns[index] = lanes->ahead_ns[i];
+            return;
         }
-    return false;
-}
 
-/* Hosts' clocks differ by many executions, and a rank would seem to have run on without the others. */
-static int match_clocks(struct lanes *lanes) {
-    CLEANUP(groups_release) struct groups groups = {0};
-    struct member members[RANK_GROUPS_MAX];
-
-    for (size_t i = 0; i < lanes->count; i++) {
-        const struct stop_row *row = lanes->groups[i].row;
-
-        members[i] = (struct member){row->core, &row->core->process->origin, core_rank(row->core),
-                                     .rank_state = row->state};
-    }
-    if (groups_from_executions(&groups, &(struct job){members, .count = lanes->count}) < 0)
-        return -ENOMEM;
-    for (size_t i = 1; i < lanes->count; i++)
-        if (!on_same_clock(members[i].core, members->core))
-            *(find_lead(&groups, i, &lanes->ahead_ns[i]) ? &lanes->any_moved : &lanes->any_astray) = true;
-    return 0;
+    bool moves = own_ns != 0 && first_ns != 0 && distance(own_ns, first_ns) <= CLOCK_SKEW_NS &&
+                 stop->reason != STOP_RUNS_ALONE;
+    lanes->ahead_ns[index] = moves ? own_ns - first_ns : 0;
+    lanes->any_moved |= moves;
+    lanes->any_astray |= !moves;
 }
 
 /* Drawing */
@@ -146,10 +132,10 @@ static void put_lane(struct buffer *out, const struct rank_group *group, const s
         const struct execution *execution = &core->executions[i];
         bool has_failed = row->state.timeout && execution >= row->state.timeout;
 
-        if (!execution->unsynced && execution != row->state.timeout)
-            shape_add(
-                &shapes[has_failed ? INK_WAITING : INK_EXECUTING],
-                (struct box){scale_x(scale, execution->start_ns), scale_x(scale, execution->stop_ns), 0, 1});
+        if (!execution->unsynced && execution != row->state.timeout &&
+            execution->stop_ns > scale->time.start_ns)
+            shape_add(&shapes[has_failed ? INK_WAITING : INK_EXECUTING],
+                      scale_box(scale, (struct interval){execution->start_ns, execution->stop_ns}));
     }
     if (stay.start_ns != 0 && row->state.posture != POSTURE_RUNNING)
         shape_add(&shapes[ink_of(row)], scale_box(scale, stay));
@@ -177,20 +163,22 @@ static void put_caption(struct buffer *out, const struct lanes *lanes, const boo
         has_several |= lanes->groups[i].cores.count > 1;
     buffer_printf(&sentences, "%s%s", has_several ? "A row of several ranks shows the first. " : "",
                   lanes->scale.middle_ns != 0 ? "The scale changes at the dashed line. " : "");
-    if (lanes->any_moved)
-        buffer_printf(&sentences, "Rows are moved to the clock of %s %s their steps match. ",
-                      SHORT_PLACE(lanes->groups->row->core), lanes->any_astray ? "where" : "so that");
-    if (lanes->any_astray)
-        buffer_printf(&sentences, "%s on their own hosts' clocks, which may differ.",
-                      lanes->any_moved ? "The others are" : "Rows are");
+    if (lanes->any_moved || lanes->any_astray)
+        buffer_printf(
+            &sentences, "Hosts' clocks may differ, %s. ",
+            !lanes->any_moved ? "and each row is on its own"
+            : lanes->any_astray
+                ? "so some rows are moved until their last executions end with the first row's"
+                : "so other hosts' rows are moved until their last executions end with the first row's");
     chart_end(out, &sentences);
 }
 
-void put_lanes(struct buffer *out, const struct rank_groups *groups) {
+void put_lanes(struct buffer *out, const struct rank_groups *groups, const struct stop *stop) {
     struct lanes lanes = {groups->items, .count = MIN(groups->count, RANK_GROUPS_MAX)};
     bool used[INK_COUNT] = {0};
 
-    out->failed |= match_clocks(&lanes) < 0;
+    for (size_t i = 1; i < lanes.count; i++)
+        match_clock(&lanes, i, stop);
     lanes.scale = find_scale(&lanes);
     if (interval_length(lanes.scale.time) == 0)
         return;

@@ -4,7 +4,7 @@
 
 #include "client/ctl/diagnose/rank-groups.h"
 
-void put_lanes(struct buffer *out, const struct rank_groups *groups);
+void put_lanes(struct buffer *out, const struct rank_groups *groups, const struct stop *stop);
 
 /* How the figure shows that rank's state. */
 const char *lane_colour(const struct stop_row *row);

@@ -186,7 +186,7 @@ void put_last_moments(struct buffer *out, const struct stop *stop) {
         return;
     }
     html_element(out, "h3", "The last moments");
-    put_lanes(out, &groups);
+    put_lanes(out, &groups, stop);
     for (size_t i = 0; i < groups.count; i++)
         if (i < RANK_GROUPS_MAX)
             put_group(out, &groups.items[i]);

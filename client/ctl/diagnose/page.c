@@ -123,7 +123,7 @@ static size_t put_findings(struct page *page, struct buffer *out, struct job_ste
         put_card(out, finding, i, 0);
         if (faults)
             put_card_link(&page->index, finding, i);
-        if (faults || (!*has_proof && finding->kind != FINDING_UNDECIDED))
+        if (faults || !*has_proof)
             *has_proof |= put_proof(page, out, steps, job, finding);
     }
     return count;

@@ -179,6 +179,8 @@ static void put_words(struct buffer *out, const struct step_view *view) {
         buffer_printf(out, "This is of the %s core%s that keep%s step with %s. ", SHOW_COUNT(group->count),
                       PLURAL(group->count), group->count == 1 ? "s" : "",
                       SHORT_PLACE(view->subject->rank.member->core));
+    if (view->finding && view->stretch.to - view->stretch.from == group->column_count)
+        buffer_printf(out, "The stretch takes up all the time that is shown. ");
     if (view->finding && view->stretch.from == view->stretch.to)
         buffer_printf(out, "The input has no steps from the time of the finding. ");
 }

@@ -41,7 +41,7 @@ struct page {
     struct items jobs, incidents;
     struct time_slice all; /* its uses are added up over jobs */
     double core_hours, productive_core_hours;
-    size_t faults;
+    size_t faults, undecided;
 };
 
 static void page_release(struct page *page) {
@@ -78,6 +78,7 @@ static void take_job(struct page *page, const struct job_account *job) {
     page->jobs.list[page->jobs.total] =
         (struct item){job, NULL, job->all.time, length_ns - work_ns, page->jobs.total};
     page->jobs.total++;
+    page->undecided += job->undecided != NULL;
     interval_widen(&page->all.time, job->all.time);
     page->core_hours += account_core_hours(job, length_ns);
     page->productive_core_hours += account_core_hours(job, work_ns);
@@ -186,6 +187,8 @@ static void put_summary(struct buffer *out, const struct page *page) {
                     page->core_hours - page->productive_core_hours, page->core_hours);
         html_figure(out, "Jobs", "%s", SHOW_COUNT(page->jobs.total));
         html_figure(out, "Faults", "%s", SHOW_COUNT(page->faults));
+        if (page->undecided > 0)
+            html_figure(out, "Undecided", "%s job%s", SHOW_COUNT(page->undecided), PLURAL(page->undecided));
         buffer_printf(out, "</dl>\n");
     }
     if (chronicle->gap_count > 0)
@@ -331,6 +334,11 @@ static void put_job(struct buffer *out, const struct page *page, const struct it
     buffer_printf(out, "<a id=\"j%zu\"></a>", item->position);
     html_element(out, "h2", "Job %s", JOB_NAME(job));
     html_element(out, "p", "%s.", describe_job(sentence, job));
+    if (job->undecided) {
+        buffer_printf(out, "<section><h3>Undecided</h3>");
+        html_element(out, "p", "%s", job->undecided);
+        buffer_printf(out, "</section>\n");
+    }
     put_job_figure(out, page, job);
     put_uses(out, job);
     if (job->repeated_steps > 0)
