@@ -105,6 +105,17 @@ def test_a_rank_with_another_stack_is_a_group_until_there_are_too_many():
     assert "Not all of these ranks have it" in many.text
 
 
+@pytest.mark.parametrize(("shared", "groups"), [(1, 2), (2, 3)])
+def test_models_set_ranks_apart_unless_each_has_its_own(shared, groups):
+    ranks = job(5, 10)
+    for each in ranks[:4]:
+        each.wait()
+        for event in each.events:
+            event["data"] |= {"model_name": f"{each.rank // shared}.neff"} if "model_id" in event["data"] else {}
+
+    assert len(verdict(snapshot(ranks, 20000)).texts("h4")) == groups
+
+
 def test_workers_are_children_of_their_rank_and_no_ranks():
     def workers(ranks):
         stack = [("decode", "/job/data.py", 12), ("_worker_loop", "/lib/python3/worker.py", 3)]
@@ -191,9 +202,11 @@ def test_a_slowdown_that_has_ended_is_beside_the_time_before():
 
 def test_no_all_clear_is_given_for_what_could_not_be_checked():
     body = verdict(plain(job(1)))
+    cut_short = verdict(plain([each.wait() for each in job()]))
 
     assert "Found no timeout or numerical error" in body.text and "A crash or a hang might not show" in body.text
     assert body.all("svg")[0].extent(SLOW) is None
+    assert "The step over time" in cut_short.texts("h3") and "The last moments" not in cut_short.text
 
 
 # Every page

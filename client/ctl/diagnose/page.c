@@ -62,6 +62,9 @@ static bool put_proof(struct page *page, struct buffer *out, struct job_steps *s
 
     if (finding->stop.row_count == 0 && !is_of_slowness(finding) && !finding_kind_is_stoppage(finding->kind))
         return false;
+    /* Most traces of a healthy job end in the middle of a step. */
+    if (finding->kind == FINDING_UNFINISHED && finding->duration_ns < NS_PER_SEC)
+        return false;
     if (page->proofs[finding_is_fault(finding)]++ >= PROOFS_MAX) {
         html_element(out, "p class=\"muted\"",
                      "This page has no room for the evidence. Narrow it with --job or --since.");

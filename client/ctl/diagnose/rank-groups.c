@@ -101,9 +101,12 @@ int rank_groups_make(struct rank_groups *groups, const struct stop *stop) {
     groups->cores = calloc(stop->row_count + 1, sizeof(const struct core *));
     if (!entries || !groups->items || !groups->cores)
         return -ENOMEM;
-    for (enum grain grain = GRAIN_MODEL; grain <= GRAIN_STATE; grain++)
-        if (grain == GRAIN_MODEL || groups->count > RANK_GROUPS_MAX)
-            sort_rows(groups, stop, entries, grain);
+    sort_rows(groups, stop, entries, GRAIN_MODEL);
+    /* Each rank may have its own path for one model. */
+    if (groups->count > RANK_GROUPS_MAX || (groups->count > 2 && groups->count == stop->row_count))
+        sort_rows(groups, stop, entries, GRAIN_STACK);
+    if (groups->count > RANK_GROUPS_MAX)
+        sort_rows(groups, stop, entries, GRAIN_STATE);
     qsort(groups->items, groups->count, sizeof(*groups->items), by_weight);
     return 0;
 }
