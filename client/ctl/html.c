@@ -39,8 +39,9 @@ static const char style[] =
     ".axis span{display:flex;justify-content:center;min-width:0}.axis :first-child{justify-content:start}"
     ".axis :last-child{justify-content:flex-end}.key{margin-right:1.2em;display:inline-block}"
     "i{display:inline-block;width:.8em;height:.8em;margin-right:.4em}"
+    "@media(max-width:820px){.axis :nth-child(even){visibility:hidden}}"
     "@media(max-width:640px){figure{grid-template-columns:fit-content(9.5em) minmax(0,1fr);font-size:11px}"
-    ".axis :nth-child(even){visibility:hidden}figcaption{grid-column:1/3;font-size:13px}table{font-size:13px}h2{font-size:1.1em}}";
+    "figcaption{grid-column:1/3;font-size:13px}table{font-size:13px}h2{font-size:1.1em}}";
 
 void html_text(struct buffer *out, struct text text) {
     for (size_t size; text.size > 0; text = text_skip(text, MAX(size, 1))) {

@@ -11,6 +11,7 @@ from pages import FAULT, SLOW, STEP, WAIT, WORK, page
 from pytest import approx
 from ranks import MS, Rank, diagnose, job, plain, run, snapshot, train
 from script import BASE
+from test_history import NIGHT, write_night
 
 MAIN = ("main", "/job/train.py", 90)
 FORWARD = [("forward", "/usr/lib/python3/site-packages/torch/module.py", 7), ("train_step", "/job/train.py", 40), MAIN]
@@ -151,8 +152,10 @@ def test_a_crash_says_how_each_ended():
     facts += [(ranks[1], 390, 390, READING, {"kind": "stack"})]
     for each in ranks:
         each.end("died", 100) if each.rank == 1 else each.wait()
-    culprit, _ = verdict(with_facts(snapshot(ranks, 20000), facts)).all("div", "group")
+    body = verdict(with_facts(snapshot(ranks, 20000), facts))
+    culprit, _ = body.all("div", "group")
 
+    assert "not known" in body.texts("span", "key") and body.all("svg")[0].extent(FAULT) is None
     assert "Rank 1 (host a, core 0) died of SIGSEGV" in culprit.text
     assert "which need not be where it stopped" in culprit.text and culprit.texts("b") == ["read_shard"]
 
@@ -198,6 +201,13 @@ def test_a_slowdown_that_has_ended_is_beside_the_time_before():
     assert figures(body.all("section", "fault")[0])["Culprit"] == "no rank is named"
     assert steps.extent(SLOW) == approx((0.25, 0.75), abs=0.02)
     assert body.table("Time in")["all"] == {"mean rank": "200 ms", "mean rank before": "100 ms"}
+
+
+def test_a_slow_hour_of_a_night_is_drawn_from_rollups(folder):
+    write_night(folder / "history", lambda start: 5100 if 7200 <= start - NIGHT < 10800 else 100)
+    (steps,) = page("diagnose", folder / "history").all("figure")[0].rows().values()
+
+    assert steps.extent(SLOW) == approx((2 / 8, 3 / 8), abs=0.01)
 
 
 def test_no_all_clear_is_given_for_what_could_not_be_checked():

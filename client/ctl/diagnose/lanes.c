@@ -79,6 +79,11 @@ static void match_clock(struct lanes *lanes, size_t index, const struct stop *st
 
 /* Drawing */
 
+/* A process that is killed loses its last events. */
+static bool is_recorded(const struct rank_state *state) {
+    return state->posture != POSTURE_UNKNOWN && (state->is_sure || state->timeout);
+}
+
 static struct interval time_in_posture(const struct stop_row *row) {
     const struct rank_state *state = &row->state;
 
@@ -138,7 +143,7 @@ static void put_lane(struct buffer *out, const struct rank_group *group, const s
                       scale_box(scale, (struct interval){execution->start_ns, execution->stop_ns}));
     }
     if (stay.start_ns != 0 && row->state.posture != POSTURE_RUNNING)
-        shape_add(&shapes[ink_of(row)], scale_box(scale, stay));
+        shape_add(&shapes[is_recorded(&row->state) ? ink_of(row) : INK_UNKNOWN], scale_box(scale, stay));
     if (row->state.ending != ENDING_NONE)
         shape_add(&shapes[INK_END], scale_box(scale, (struct interval){core->process->now_ns, 0}));
 

@@ -174,7 +174,7 @@ static void put_words(struct buffer *out, const struct step_view *view) {
     else if (length > 1)
         buffer_printf(out, "It is the mean of %s %ss. ", SHOW_COUNT(length), view_unit(view));
     if (view->table.is_serving)
-        buffer_printf(out, "The time between requests is left out. ");
+        buffer_printf(out, "The time between requests adds only to its width. ");
     if (view->groups->count > 1)
         buffer_printf(out, "This is of the %s core%s that keep%s step with %s. ", SHOW_COUNT(group->count),
                       PLURAL(group->count), group->count == 1 ? "s" : "",

@@ -104,12 +104,9 @@ static void put_marks(struct buffer *out, const struct step_chart *chart) {
                       i + 1 == end ? "\n" : "");
 }
 
-/* At least two digits, however small it is. */
-static int decimals_of(double hours) {
+int decimals_of(double hours) {
     return hours >= 100 || hours <= 0 ? 0 : (int)fmin(fmax(1 - floor(log10(hours)), 1), 6);
 }
-
-#define HOURS(hours) decimals_of(hours), (hours)
 
 static void put_account(struct buffer *out, const struct job_account *job) {
     const uint64_t length_ns = interval_length(job->all.time);

@@ -34,6 +34,10 @@ const char *describe_job(char *out, const struct job_account *job);
 const char *describe_repeats(char *out, const struct job_account *job);
 const char *describe_change(char *out, const struct change *change);
 
+/* The two arguments of "%.*f", for at least two digits however small it is. */
+#define HOURS(hours) decimals_of(hours), (hours)
+int decimals_of(double hours);
+
 /* In at most so many columns. Those of a change are marked. */
 void step_series_chart(const struct step_series *series, size_t columns, struct step_chart *chart);
 

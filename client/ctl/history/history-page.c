@@ -16,9 +16,9 @@
 #define SLICE_WIDTH_MIN 0.002
 
 static const char *const colours[USE_COUNT] = {
-    [USE_PRODUCTIVE] = COLOUR_WORK, [USE_STARTUP] = COLOUR_STEP, [USE_COMPILE] = "#8e5ea2",
-    [USE_CHECKPOINT] = COLOUR_WAIT, [USE_HANG] = COLOUR_FAULT,   [USE_RESTART] = "#4b3a36",
-    [USE_SLOW] = COLOUR_SLOW,       [USE_IDLE] = "#e6dfb8",      [USE_UNKNOWN] = COLOUR_UNKNOWN,
+    [USE_PRODUCTIVE] = COLOUR_WORK, [USE_STARTUP] = "#7cc6c0", [USE_COMPILE] = "#8e5ea2",
+    [USE_CHECKPOINT] = COLOUR_WAIT, [USE_HANG] = COLOUR_FAULT, [USE_RESTART] = "#ec8fb4",
+    [USE_SLOW] = COLOUR_SLOW,       [USE_IDLE] = "#e6dfb8",    [USE_UNKNOWN] = COLOUR_UNKNOWN,
 };
 
 /* A job or an incident. */
@@ -183,8 +183,8 @@ static void put_summary(struct buffer *out, const struct page *page) {
         buffer_printf(out, "<dl>");
         html_figure(out, "Goodput", "%.1f%%",
                     100 * page->productive_core_hours / MAX(page->core_hours, 1e-12));
-        html_figure(out, "Core-hours not productive", "%.2f of %.2f",
-                    page->core_hours - page->productive_core_hours, page->core_hours);
+        html_figure(out, "Core-hours not productive", "%.*f of %.*f",
+                    HOURS(page->core_hours - page->productive_core_hours), HOURS(page->core_hours));
         html_figure(out, "Jobs", "%s", SHOW_COUNT(page->jobs.total));
         html_figure(out, "Faults", "%s", SHOW_COUNT(page->faults));
         if (page->undecided > 0)
@@ -271,7 +271,7 @@ static void put_hosts(struct buffer *out, const struct chronicle *chronicle, siz
         html_duration(out, host->lost_ns);
         for (enum blame blame = 0; blame < BLAME_COUNT; blame++)
             html_duration(out, host->blamed_ns[blame]);
-        buffer_printf(out, "<td>%.2f</td><td>%zu</td><td>%zu</td></tr>\n", host->lost_core_hours,
+        buffer_printf(out, "<td>%.*f</td><td>%zu</td><td>%zu</td></tr>\n", HOURS(host->lost_core_hours),
                       host->findings, host->jobs);
     }
     html_end_table(out);
@@ -320,10 +320,10 @@ static void put_uses(struct buffer *out, const struct job_account *job) {
         if (job->all.ns[use] > 0)
             buffer_printf(
                 out,
-                "<tr><td><i style=\"background:%s\"></i>%s</td><td>%s</td><td>%.1f%%</td><td>%.2f</td></tr>\n",
+                "<tr><td><i style=\"background:%s\"></i>%s</td><td>%s</td><td>%.1f%%</td><td>%.*f</td></tr>\n",
                 colours[use], use_phrases[use], SHOW_DURATION(job->all.ns[use]),
                 100 * (double)job->all.ns[use] / (double)interval_length(job->all.time),
-                account_core_hours(job, job->all.ns[use]));
+                HOURS(account_core_hours(job, job->all.ns[use])));
     html_end_table(out);
 }
 
