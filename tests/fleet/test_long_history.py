@@ -6,6 +6,7 @@ import json
 import pytest
 from fleet_history import STEPS, write_fleet
 from harness import ctl
+from pages import page
 
 
 def report(verb, *arguments):
@@ -26,6 +27,7 @@ def test_jobs_that_are_over_are_judged_and_freed(folder):
     assert found["findings"][0] == report("diagnose", "--job=j1-0", history)["findings"][0]
     assert [(job["job_id"], job["cores"]) for job in jobs] == [(f"j{turn}-0", 256) for turn in range(80)]
     assert jobs[0]["executions"] == 256 * 6 * STEPS and (slowest["job_id"], slowest["host"]) == ("j1-0", "h0")
+    assert [len(page(verb, history).all("section", "fault")) for verb in ("diagnose", "history")] == [2, 2]
 
 
 def test_one_job_of_16384_ranks(folder):

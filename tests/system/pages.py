@@ -8,7 +8,8 @@ from harness import ctl
 
 TAGS = """html head meta title style body h1 h2 h3 h4 p div span a b i code small section nav footer dl dt dd ul ol li
 table tr th td details summary figure figcaption svg path""".split()
-ATTRIBUTES = "lang charset name content class id href title style viewbox preserveaspectratio shape-rendering fill d".split()
+ATTRIBUTES = """lang charset name content class id href title style
+viewbox preserveaspectratio shape-rendering fill d""".split()
 WORK, WAIT, FAULT, STEP, SLOW = "#2e7d5b", "#4a7fc1", "#c62828", "#a9c4e8", "#f0b35e"
 
 
@@ -70,7 +71,7 @@ class Parser(HTMLParser):
 
 
 def page(verb, *arguments, **options):
-    """Its body. It is whole, runs and loads nothing, its links lead somewhere, and its drawings stay in their frames."""
+    """Its body. It is whole, runs and loads nothing, its links lead somewhere, and its drawings fit."""
     source, parser = ctl(verb, "--format=html", *arguments, **options).stdout.decode(), Parser()
     parser.feed(source)
     (root,) = parser.open

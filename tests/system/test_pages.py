@@ -241,7 +241,7 @@ def test_users_text_stays_text(folder):
     assert list(history.table("Job")) == list(history.table("Host")) == [shown]
 
 
-@pytest.mark.parametrize("path", sorted([*DATA.glob("stopped/*"), DATA / "incidents/1.1.0"]), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [*sorted(DATA.glob("stopped/*")), DATA / "incidents/1.1.0"], ids=lambda it: it.name)
 def test_both_pages_have_each_finding(path):
     found = diagnose(path)
     messages = [" ".join(each["message"].split()) for each in found["findings"] + found["notes"]]
@@ -255,7 +255,8 @@ def test_several_jobs_have_an_index_with_faults_first(folder):
     healthy = job()
     for each in healthy:
         each.origin["job_id"] = "a"
-    for name, document in ("a", snapshot(healthy, 1)), ("b", hung(job_id="b", host="b")), ("c", hung(job_id="c", host="c")):
+    documents = {"a": snapshot(healthy, 1)} | {name: hung(job_id=name, host=name) for name in "bc"}
+    for name, document in documents.items():
         (folder / f"jobs/{name}.json").write_bytes(document)
     body = page("diagnose", folder / "jobs")
 
@@ -289,7 +290,8 @@ def test_a_page_names_its_time_zone_and_what_is_cut_off(folder, monkeypatch):
     paused = page("history", simulated(folder, "checkpoint", "--processes=2", "--executions=400"))
     ticks = short.all("p", "axis")[0].texts("span")
 
-    assert len(set(ticks)) == 5 and all(each.startswith("09:00:0") for each in ticks) and "Times are in JST" in short.text
+    assert len(set(ticks)) == 5 and all(each.startswith("09:00:0") for each in ticks)
+    assert "Times are in JST" in short.text
     assert "cut off" in paused.text and "cut off" not in short.text
 
 
