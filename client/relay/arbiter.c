@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/relay/arbiter.h"
 
+#include "client/relay/audit.h"
 #include "client/relay/capture.h"
 #include "client/relay/failures.h"
 #include "client/relay/guard.h"
@@ -249,4 +250,5 @@ void arbiter_forget_session(void) {
     arbiter.session = (struct session){0};
     outbox_forget();
     failures_forget();
+    audit_forget();
 }

@@ -17,6 +17,7 @@
 #define EMPTY_BYTES_MAX 64U
 
 static struct audit {
+    struct reader *reader; /* kept, since a new one would have all of its megabyte cleared */
     struct libnrt_fact counts;
     uint32_t core_count;
     uint64_t began_ns, drained_ns; /* Unix time */
@@ -26,7 +27,7 @@ static struct audit {
 } audit;
 
 /* Of one document. */
-struct inspection {
+static struct inspection {
     const struct audited_fetch *fetch;
     uint64_t now_ns;
     struct text rest; /* that has yet to be compared */
@@ -36,10 +37,14 @@ struct inspection {
         uint64_t events, last_id;
     } cores[CORES_MAX];
     struct writer writer;
-    char written[WRITER_ROOM];
-};
+} current;
+
+void audit_forget(void) {
+    audit.reader = NULL;
+}
 
 void audit_begin(uint32_t core_count) {
+    reader_free(audit.reader);
     audit = (struct audit){.core_count = core_count,
                            .began_ns = clock_ns(CLOCK_REALTIME),
                            .born_ns = clock_ns(CLOCK_MONOTONIC),
@@ -54,11 +59,12 @@ static void expect(struct inspection *inspection, struct text text, enum differe
 }
 
 static void compare_bytes(struct inspection *inspection, const struct event *event) {
-    char *end = writer_put(&inspection->writer, inspection->written, event);
+    static char written[WRITER_ROOM];
+    char *end = writer_put(&inspection->writer, written, event);
 
     if (inspection->events++ > 0)
         expect(inspection, TEXT(","), DIFFERENCE_EVENT);
-    expect(inspection, text_between(inspection->written, end), DIFFERENCE_EVENT);
+    expect(inspection, text_between(written, end), DIFFERENCE_EVENT);
 }
 
 static void follow_core(struct inspection *inspection, uint32_t core, uint64_t id) {
@@ -114,6 +120,7 @@ static void inspect(struct inspection *inspection, struct reader *reader) {
 
     inspection->rest = document;
     expect(inspection, TEXT(DOCUMENT_HEAD), DIFFERENCE_DOCUMENT);
+    reader_reset(reader);
     reader_feed(reader, (struct text){document.data, MIN(document.size, DOCUMENT_BYTES_MAX)}, &ignored);
     if (is_whole && inspection->difference == DIFFERENCE_NONE &&
         !text_equal(inspection->rest, TEXT(DOCUMENT_TAIL)))
@@ -129,15 +136,12 @@ static void inspect(struct inspection *inspection, struct reader *reader) {
 }
 
 static void inspect_and_send(const struct audited_fetch *fetch) {
-    CLEANUP(freep) struct inspection *inspection = calloc(1, sizeof(*inspection));
-    CLEANUP(reader_freep) struct reader *reader = reader_new(inspect_event, inspection);
     struct fact fact = fact_at(FACT_LIBNRT, clock_ns(CLOCK_REALTIME));
 
-    if (!inspection || !reader)
+    if (!audit.reader && !(audit.reader = reader_new(inspect_event, &current)))
         return;
-    inspection->fetch = fetch;
-    inspection->now_ns = fact.time.stop_ns;
-    inspect(inspection, reader);
+    current = (struct inspection){.fetch = fetch, .now_ns = fact.time.stop_ns};
+    inspect(&current, audit.reader);
     fact.time.start_ns = MIN(audit.began_ns, fact.time.stop_ns);
     fact.libnrt = audit.counts;
     outbox_send(&fact);
@@ -158,9 +162,9 @@ static bool is_sampled(void) {
 }
 
 void audit_fetch(const struct audited_fetch *fetch) {
-    bool is_first = fetch->document.data && audit.counts.fetches == 0;
+    bool is_due = audit.counts.fetches == 0 || fetch->is_unreadable;
 
-    if (is_first || fetch->is_unreadable || (fetch->document.size > EMPTY_BYTES_MAX && is_sampled()))
+    if (fetch->document.data && (is_due || (fetch->document.size > EMPTY_BYTES_MAX && is_sampled())))
         inspect_and_send(fetch);
     if (fetch->ends_drain)
         audit.drained_ns = clock_ns(CLOCK_REALTIME);

@@ -16,5 +16,8 @@ struct audited_fetch {
 
 void audit_begin(uint32_t core_count);
 
+/* In the child of a fork, whose copy may have been made in the middle of a fetch. */
+void audit_forget(void);
+
 /* Takes every fetch of the relay's own. */
 void audit_fetch(const struct audited_fetch *fetch);

@@ -3,6 +3,7 @@
 
 import json
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -10,7 +11,7 @@ import sys
 
 import explorer
 import pytest
-from harness import BUILD, DATA, SOURCE, ctl, wait_for
+from harness import BUILD, DATA, SANITIZED, SOURCE, ctl, wait_for
 from old_kernel import without_pidfd_info
 from test_driver import LAYOUTS, Tree
 from test_folders import Disk, crash, failing, run_job
@@ -156,7 +157,8 @@ def test_threads_are_ok_just_if_proc_shows_them():
     ],
 )
 def test_pythons(folder, change, outcome):
-    (folder / "python3").write_text(f"#!{sys.executable}\nimport ctypes, sys, sysconfig\n{change}\nexec(sys.argv[-1])\n")
+    script = f"#!{sys.executable}\nimport ctypes, sys, sysconfig\n{change}\nexec(sys.argv[-1])\n"
+    (folder / "python3").write_text(script)
     (folder / "python3").chmod(0o755)
     assert doctor(env={**os.environ, "PATH": str(folder)})["python"]["outcome"] == outcome
 
@@ -227,6 +229,16 @@ def test_device_events_that_come_late(daemon, start_job):
 def test_a_filter_contradicts_nothing(after_job, ids):
     checks = after_job(STEPS, flags=["--types=hardware"], STANDIN=ids)
     assert not named(checks, "contradicted") and named(checks, "not_seen") >= {"clocks", "arrival"}
+
+
+@pytest.mark.skipif(SANITIZED, reason="Python is not built with the sanitizer")
+def test_marks_are_not_taken_for_libnrts_events(daemon):
+    environment = {**os.environ, "NRT_TRACE_JOB": "j", "PYTHONPATH": f"{SOURCE}/client/python:{SOURCE}/tests/system"}
+    ctl("run", "--", sys.executable, "-c", "import marked; marked.init(); marked.train(5)", env=environment)
+    wait_for(lambda: set(daemon.states()) == {"exited"})
+    checks = doctor("--job=j")
+    assert b"load_batch" in ctl("fetch", "--with-marks").stdout and not named(checks, "contradicted")
+    assert checks["type_names"]["detail"].startswith("82 of 82 events")
 
 
 def test_a_job_that_has_done_nothing_confirms_nothing(after_job):
@@ -353,6 +365,20 @@ def test_a_report_has_no_text_of_the_users(folder, start_daemon, start_job):
         assert not re.search(rf"secret|{folder.name}|{BUILD}|\b{os.uname().nodename}\b|\bpid\b", report)
         assert len(report) < 4096 and json.loads(report)["checks"]
     assert "kbl_exec_after" in report and "4711:unknown" in report
+
+
+def test_damaged_events_give_a_report_without_their_text(after_job):
+    after_job(STEPS)
+    trace, chance = ctl("fetch").stdout, random.Random(1)
+    for _ in range(20):
+        events = json.loads(trace)["events"]
+        for event in chance.sample(events, 20):
+            part = chance.choice([event, event["data"]])
+            key = chance.choice(["secret", *(key for key in part if part is not event or key.endswith(("_ns", "_id")))])
+            part[key] = chance.choice([0, 1, 2**63, 2**64 - 1, *["secret", None, [1]] * (part is not event)])
+        events.insert(chance.randrange(len(events)), events.pop())
+        result = ctl("doctor", "--report", "-", input=json.dumps({"events": events}).encode(), status=None)
+        assert result.returncode in (0, 3) and b"secret" not in result.stdout and json.loads(result.stdout)["checks"]
 
 
 def test_hostile_names_stay_text(folder):

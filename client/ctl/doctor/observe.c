@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#define WORD_MAX 96
+#define NAME_SIZE 48U
 /* How the simulator's tags and models begin. */
 #define SIMULATED TEXT("simulated-")
 
@@ -27,20 +27,24 @@ void word_list_add(struct word_list *list, struct text word) {
 /* Names and keys */
 
 /* libnrt's names are C's. Any other character could be anything, and is not repeated. */
+static const char *as_name(char out[NAME_SIZE], struct text text) {
+    size_t size = MIN(text.size, NAME_SIZE - 1);
+
+    for (size_t i = 0; i < size; i++) {
+        out[i] = text.data[i];
+        if (!out[i] || !strchr("abcdefghijklmnopqrstuvwxyz0123456789_", out[i]))
+            out[i] = '?';
+    }
+    out[size] = '\0';
+    return out;
+}
+
 static void note_oddity(struct word_list *list, const struct event *event, const char *how, struct text key) {
-    struct text type = event_type_name(event);
-    char word[WORD_MAX];
-    size_t size = 0;
+    char word[2 * NAME_SIZE + 8];
 
-    for (const struct text *part = (struct text[]){type, text_of(how), key}, *end = part + 3; part < end;
-         part++)
-        for (size_t i = 0; i < part->size && size < sizeof(word); i++) {
-            char c = part->data[i];
-
-            word[size++] =
-                part->data == how || (c && strchr("abcdefghijklmnopqrstuvwxyz0123456789_", c)) ? c : '?';
-        }
-    word_list_add(list, (struct text){word, size});
+    snprintf(word, sizeof(word), "%s%s%s", as_name((char[NAME_SIZE]){0}, event_type_name(event)), how,
+             as_name((char[NAME_SIZE]){0}, key));
+    word_list_add(list, text_of(word));
 }
 
 static struct text unquoted(struct text key) {
