@@ -45,6 +45,9 @@ def surface(daemon):
     yield from paths(json.loads(ctl("summary", "--format=json").stdout), "key summary")
     yield from paths(json.loads(ctl("diagnose", "--format=json").stdout), "key diagnose")
     yield from paths(json.loads(ctl("doctor", "--format=json", status=None).stdout), "key doctor")
+    history = json.loads(ctl("history", "--format=json").stdout)
+    jobs = [each | {"timeline": [], "costs": [], "changes": []} for each in history["jobs"]]
+    yield from paths(history | {"jobs": jobs, "incidents": []}, "key history")
     yield from paths(json.loads(ctl("snapshot").stdout) | {"events": []}, "key snapshot")
     yield from paths(json.loads(ctl("stalls", "--format=json").stdout), "key ctl-stalls")
     for name, labels in re.findall(r"(?m)^(nrt_trace_\w+)(\{.*\})?", ctl("metrics").stdout.decode()):

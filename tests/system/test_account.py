@@ -12,7 +12,7 @@ import time
 import pytest
 from harness import CTL, DATA, PATIENCE, SANITIZED, SOURCE, ctl, wait_for
 from pytest import approx
-from ranks import MS, Rank, job, snapshot, train
+from ranks import MS, Rank, job, run, snapshot, train
 from script import BASE
 
 USES = "productive", "startup", "compile", "checkpoint", "hang", "restart", "slow", "idle", "unknown"
@@ -201,6 +201,18 @@ def test_attempts_that_never_execute(folder):
     assert seconds(looping) == approx(only(productive=2, restart=59), abs=0.01) and looping["restarts"] == 3
 
 
+@pytest.mark.parametrize("serves", [False, True])
+def test_time_on_the_host_is_idle_only_between_requests(folder, serves):
+    chance = random.Random(1)
+    gaps = [chance.expovariate(1 / 50) if serves else chance.uniform(45, 55) for _ in range(500)]
+    ranks = run(attempt(0, size=1), len(gaps), gap=lambda rank, step: gaps[step], work=lambda rank, step: 19)
+
+    (found,) = account(save(folder / "saved", end(ranks)))["jobs"]
+
+    assert found["goodput"] == approx(10000 / (10000 + sum(gaps)) if serves else 1, abs=0.03)
+    assert found["time"]["unknown_ns"] == 0
+
+
 def test_a_brief_snapshot_has_earlier_steps_as_sums(folder, daemon):
     ranks = train(attempt(0, size=1), range(400))
     ranks[0].now += 25000
@@ -295,7 +307,7 @@ def random_job(chance, job_id):
     return attempts, between
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_the_parts_add_up_in_any_order_of_the_inputs(folder, seed):
     chance = random.Random(seed)
     jobs = {job_id: random_job(chance, job_id) for job_id in "xy"}

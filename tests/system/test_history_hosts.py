@@ -76,6 +76,18 @@ def test_each_job_has_one_verdict(fleet, copies):
     assert ctl("diagnose", "--format=html", *paths).stdout.count(b'<section class="fault">') == len(JOBS)
 
 
+def test_only_the_culprits_host_is_charged(fleet):
+    found = json.loads(ctl("history", "--format=json", fleet / "after").stdout)
+    stopped = sum(job["time"]["hang_ns"] for job in found["jobs"])
+
+    assert [(host["host"], host["jobs"], host["findings"]) for host in found["hosts"]] == [
+        ("sim-node2", 4, 4),
+        ("sim-node0", 4, 0),
+        ("sim-node1", 4, 0),
+    ]
+    assert found["hosts"][0]["lost_ns"] == pytest.approx(stopped, rel=0.1)
+
+
 def test_the_verdicts_outlast_the_executions(fleet, folder):
     aged = shutil.copytree(fleet / "after", folder / "aged", ignore=shutil.ignore_patterns("executions-*"))
 
