@@ -30,6 +30,10 @@ endif
 TESTS += tests/system/test_overlap.py
 
 if HAVE_CMOCKA
+check_PROGRAMS += tests/unit/test-claims
+TESTS += tests/unit/test-claims
+tests_unit_test_claims_LDADD = $(UNIT_LIBS)
+
 check_PROGRAMS += tests/unit/test-store
 TESTS += tests/unit/test-store
 tests_unit_test_store_LDADD = $(UNIT_LIBS)

@@ -213,6 +213,16 @@ def test_time_on_the_host_is_idle_only_between_requests(folder, serves):
     assert found["time"]["unknown_ns"] == 0
 
 
+def test_a_later_daemon_does_not_undo_the_start_up(folder, forms):
+    history = forms(save(folder / "saved", end(train(attempt(0, startup=3000, size=1), range(10)))))[1]
+    (path,) = history.glob("*/*/processes-*")
+    row = json.loads(subprocess.check_output(["zstd", "-dc", path]).splitlines()[-1]) | {"began_ns": 0, "ready_ns": 0}
+    with path.open("ab") as file:
+        subprocess.run(["zstd"], input=json.dumps(row).encode() + b"\n", stdout=file, check=True)
+
+    assert seconds(account(history)["jobs"][0]) == approx(only(startup=3, productive=1), abs=0.01)
+
+
 def test_a_brief_snapshot_has_earlier_steps_as_sums(folder, daemon):
     ranks = train(attempt(0, size=1), range(400))
     ranks[0].now += 25000
