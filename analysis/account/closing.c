@@ -3,6 +3,7 @@
 #include "analysis/account/job-book.h"
 #include "analysis/judge/thresholds.h"
 
+#include <assert.h>
 #include <math.h>
 
 #define ATTEMPTS_FOREACH(attempt, job)                                                                \
@@ -45,6 +46,7 @@ static int add_cost(struct books *books, const struct finding *finding) {
 static struct attempt *attempt_of(const struct job_book *job, const struct finding *finding) {
     struct attempt *found = NULL;
 
+    assert(job->attempts);
     ATTEMPTS_FOREACH(attempt, job)
         if (attempt->restart == finding->subject->process->origin.restart &&
             (!found || attempt->time.start_ns <= finding->since_ns))
