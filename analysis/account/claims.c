@@ -201,6 +201,28 @@ uint64_t slices_sum(const struct slices *slices, struct interval time, enum use 
     return sum_ns;
 }
 
+int slices_cut(struct slices *slices, uint64_t time_ns) {
+    size_t i = 0;
+
+    while (i < slices->count && slices->items[i].time.stop_ns <= time_ns)
+        i++;
+    if (i == slices->count || slices->items[i].time.start_ns >= time_ns)
+        return 0;
+    if (ARRAY_RESERVE(slices->items, slices->capacity, slices->count + 1) < 0)
+        return -ENOMEM;
+
+    struct time_slice *head = &slices->items[i], *tail = head + 1;
+    uint64_t length_ns = interval_length(head->time), sum_ns = 0, given_ns = 0;
+    memmove(tail, head, (slices->count++ - i) * sizeof(*head));
+    head->time.stop_ns = tail->time.start_ns = time_ns;
+    for (enum use use = 0; use < USE_COUNT; given_ns += head->ns[use++]) {
+        sum_ns += tail->ns[use];
+        head->ns[use] = share_of(sum_ns, interval_length(head->time), length_ns) - given_ns;
+        tail->ns[use] -= head->ns[use];
+    }
+    return 0;
+}
+
 static uint64_t move_to_slow(struct slices *slices, struct interval time, enum use use, uint64_t ns) {
     uint64_t whole_ns = slices_sum(slices, time, use), moved_ns = 0;
 

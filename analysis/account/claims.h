@@ -65,6 +65,8 @@ int claim_table_add(struct claim_table *table, enum claim claim, struct interval
 int claim_table_resolve(struct claim_table *table, struct interval time, const struct width *widths,
                         size_t width_count, struct slices *ret);
 
+/* Makes a slice begin at that moment, if one reaches over it. */
+int slices_cut(struct slices *slices, uint64_t time_ns);
 /* Turns up to `ns` within that time into USE_SLOW, and returns how much. */
 uint64_t slices_slow_down(struct slices *slices, struct interval time, uint64_t ns);
 /* How much of that time has the use. */

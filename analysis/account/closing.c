@@ -235,7 +235,9 @@ static int share_out(struct job_book *job) {
     int r = resolve(job, &slices);
 
     COSTS_FOREACH(cost, job)
-        if (finding_is_slowness(cost->finding))
+        if (r == 0 && finding_is_slowness(cost->finding) &&
+            (r = slices_cut(&slices, cost->time.start_ns)) == 0 &&
+            (r = slices_cut(&slices, cost->time.stop_ns)) == 0)
             charge_slowness(cost, &slices);
     ATTEMPTS_FOREACH(attempt, job)
         if (attempt->stop)

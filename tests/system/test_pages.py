@@ -284,6 +284,12 @@ def test_history_has_an_index_a_timeline_and_incidents_in_order_of_time(folder):
     assert body.table("Host")["host-c"]["Lost"] == figures(body.all("section", "fault")[1])["Lost"] == "30.0 s"
 
 
+def test_the_timeline_is_slow_only_within_the_stretch():
+    (timeline,) = page("history", "-", input=augmenting()).all("figure")[0].rows().values()
+
+    assert timeline.extent(SLOW) == approx((1 / 3, 1), abs=0.02)
+
+
 def test_a_page_names_its_time_zone_and_what_is_cut_off(folder, monkeypatch):
     monkeypatch.setenv("TZ", "JST-9")
     short = page("history", simulated(folder, "steady", "--processes=1", "--executions=40"))
