@@ -32,7 +32,7 @@ static const struct {
          "Call gc.freeze() once the job is set up, or gc.disable() and have all ranks collect in the same step."},
     [CAUSE_CODE] =
         {NULL,
-         "See what makes that code slower there, such as the size of its input. 'nrt-tracectl tree --stacks' shows all its call paths."},
+         "See what makes that code slower there, such as the size of its input. 'nrt-tracectl tree --samples' shows all its call paths."},
 };
 
 static const char *owner_of(const struct delay *delay) {

@@ -138,6 +138,7 @@ struct departure find_departure(struct spending *spending, enum occupation occup
     if (!search.best.first)
         return (struct departure){0};
 
+    /* A line that departs is where the function that does is called. */
     const struct call_path *call = follow(spending, search.best);
-    return (struct departure){search.evidence, call, caller_at(call, search.best.depth)};
+    return (struct departure){search.evidence, call, caller_at(call, search.best.depth + !search.best.is_function)};
 }
