@@ -140,5 +140,6 @@ struct departure find_departure(struct spending *spending, enum occupation occup
 
     /* A line that departs is where the function that does is called. */
     const struct call_path *call = follow(spending, search.best);
-    return (struct departure){search.evidence, call, caller_at(call, search.best.depth + !search.best.is_function)};
+    return (struct departure){search.evidence, call,
+                              caller_at(call, search.best.depth + !search.best.is_function)};
 }

@@ -99,29 +99,50 @@ static int gather_view(struct spending *spending, enum view view, const struct s
     return take_paths(spending, view, &set, role, seconds * NS_PER_SEC / fmax(ranks->step_ns, 1));
 }
 
+static const struct slice_series *series_of(const struct core *core) {
+    const struct usage_log *log = &core->process->facts.usage;
+    const struct slice_series *series = usage_log_series(log, FACT_NO_CORE);
+
+    return series ? series : usage_log_series(log, (int32_t)core->nc_idx);
+}
+
 static double find_focus(const struct stretch_of_ranks *ranks) {
     double inside = 0, all = 0;
 
     for (size_t i = 0; i < ranks->count; i++) {
-        const struct usage_log *log = &ranks->cores[i]->process->facts.usage;
-        const struct slice_series *series = usage_log_series(log, FACT_NO_CORE);
+        const struct slice_series *series = series_of(ranks->cores[i]);
 
-        series = series ? series : usage_log_series(log, (int32_t)ranks->cores[i]->nc_idx);
         for (size_t k = 0; series && k < series->count; k++) {
             double ns = (double)interval_overlap(series->items[k].time, ranks->times[i]);
 
-            inside += ns * ns / fmax((double)interval_length(series->items[k].time), 1);
+            inside += ns * ns / fmax((double)usage_slice_grain(&series->items[k]), 1);
             all += ns;
         }
     }
     return inside / fmax(all, 1);
 }
 
+/* The slice in which the stretch begins holds some of its excess. */
+static struct stretch_of_ranks whole_slices_of(struct stretch_of_ranks past) {
+    for (size_t i = 0; i < past.count; i++) {
+        const struct slice_series *series = series_of(past.cores[i]);
+        struct interval *time = &past.times[i];
+
+        for (size_t k = 0; series && k < series->count; k++)
+            if (series->items[k].time.start_ns < time->stop_ns &&
+                series->items[k].time.stop_ns > time->stop_ns)
+                time->stop_ns = MAX(time->start_ns, series->items[k].time.start_ns);
+    }
+    return past;
+}
+
 int spending_gather(struct spending *spending, const struct stretch_of_ranks views[VIEW_COUNT],
                     enum thread_role role) {
+    const struct stretch_of_ranks past = whole_slices_of(views[VIEW_PAST]);
+
     spending->focus = find_focus(&views[VIEW_OWN]);
     for (enum view view = 0; view < VIEW_COUNT; view++)
-        if (gather_view(spending, view, &views[view], role) < 0)
+        if (gather_view(spending, view, view == VIEW_PAST ? &past : &views[view], role) < 0)
             return -ENOMEM;
     return 0;
 }

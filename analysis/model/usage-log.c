@@ -57,10 +57,6 @@ static size_t least_missed(const struct slice_series *series, bool evenly) {
     return best;
 }
 
-static uint64_t grain_of(const struct usage_slice *slice) {
-    return MAX(slice->grain_ns, interval_length(slice->time));
-}
-
 static void remove_at(struct slice_series *series, size_t index) {
     sample_set_release(&series->items[index].samples);
     memmove(&series->items[index], &series->items[index + 1],
@@ -71,7 +67,7 @@ static void remove_at(struct slice_series *series, size_t index) {
 static int take_in(struct usage_slice *slice, const struct usage_slice *other) {
     double share = share_in(other, slice->time);
 
-    slice->grain_ns = MAX(slice->grain_ns, grain_of(other));
+    slice->grain_ns = MAX(slice->grain_ns, usage_slice_grain(other));
     usage_add(&slice->usage, &other->usage, share);
     return sample_set_add_all(&slice->samples, &other->samples, share);
 }
@@ -116,7 +112,8 @@ static int make_way(struct slice_series *series, const struct usage_slice *slice
          r == 0 && at-- > 0 && series->items[at].time.stop_ns > slice->time.start_ns;) {
         struct interval time = series->items[at].time;
 
-        if (interval_overlap(time, slice->time) == 0 || grain_of(&series->items[at]) <= grain_of(slice))
+        if (interval_overlap(time, slice->time) == 0 ||
+            usage_slice_grain(&series->items[at]) <= usage_slice_grain(slice))
             continue;
         r = insert_part(series, at + 1, &series->items[at],
                         (struct interval){slice->time.stop_ns, time.stop_ns});

@@ -17,6 +17,10 @@ struct usage_slice {
     uint64_t grain_ns; /* if it is a part of a longer slice, that one's length */
 };
 
+static inline uint64_t usage_slice_grain(const struct usage_slice *slice) {
+    return MAX(slice->grain_ns, interval_length(slice->time));
+}
+
 /* Apart, and in order. */
 struct slice_series {
     int32_t nc_idx; /* FACT_NO_CORE for the process's own; a core's have only USAGE_THROTTLED */

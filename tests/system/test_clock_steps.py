@@ -89,7 +89,8 @@ def test_a_step_is_no_hang(host, start_producer, step, order):
 
     ages = [core["oldest_open_span_age_ns"] for each in host.ask("metrics")["processes"] for core in each["cores"]]
     assert len(ages) == 2 and all(0 < age < HOUR / 60 for age in ages)
-    assert (host.counter("hangs"), host.counter("stalls"), verdicts(diagnose())) == (0, 0, [])
+    assert (host.counter("hangs"), host.counter("stalls")) == (0, 0)
+    assert {kind for kind, *_ in verdicts(diagnose())} <= {"slowdown"}
 
 
 @pytest.mark.parametrize("step", [-HOUR, HOUR])

@@ -34,23 +34,6 @@ def test_the_packages_settings_are_valid(folder):
 
 
 @pytest.mark.parametrize(
-    "body, flags, refusal",
-    [
-        ("return getenv(text) != 0;", [], ""),
-        ("return strtoul(text, 0, 10);", [], "strtoul"),
-        ("return ZSTD_versionNumber();", ["-lzstd"], "libzstd"),
-    ],
-)
-def test_a_relay_that_some_image_could_not_load_is_refused(folder, body, flags, refusal):
-    source = f"#include <stdlib.h>\n#include <zstd.h>\nlong hook(const char *text) {{ {body} }}"
-    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "relay.so", *flags], input=source.encode())
-
-    result = subprocess.run([SOURCE / "tools/check-relay", folder / "relay.so"], capture_output=True, text=True)
-
-    assert result.returncode == bool(refusal) and refusal in result.stderr
-
-
-@pytest.mark.parametrize(
     "path, pattern",
     [
         ("debian/changelog", r"\Anrt-trace \((.*?)\)"),

@@ -117,3 +117,15 @@ def test_the_check_refuses_a_stub_that_needs_libc(folder):
     status, errors = run(SOURCE / "tools/check-relay", stub)
 
     assert status == 1 and "needs libc.so.6" in errors and "needs puts" in errors
+
+
+@pytest.mark.parametrize("call, flag, refusal", [("strtoul", "-w", "strtoul"), ("ZSTD_isError", "-lzstd", "libzstd")])
+def test_the_check_refuses_hooks_that_some_image_could_not_load(folder, call, flag, refusal):
+    source = f"long {call}();\nlong hook(void) {{ return {call}(0, 0, 0); }}"
+    command = ["cc", "-shared", "-fPIC", "-w", "-xc", "-", "-o", folder / HOOKS.name, flag]
+    subprocess.run(command, input=source.encode(), check=True)
+    (folder / STUB.name).symlink_to(STUB)
+
+    status, errors = run(SOURCE / "tools/check-relay", folder / STUB.name)
+
+    assert status == 1 and refusal in errors

@@ -10,7 +10,7 @@ import time
 import pytest
 from harness import BUILD, SANITIZED, START, ids, record, wait_for
 
-RELAY_EXPORTS = ("nrt_", "nrtt_", "dlsym", "_exit", "_Exit", "exec", "fexecve", "mlockall")
+RELAY_EXPORTS = ("nrt_", "nrtt_", "dlsym", "_exit", "_Exit", "exec", "fexecve", "mlockall", "kill", "wait", "write")
 
 
 def test_emit_stamps_ids_thread_and_time(daemon, start_producer):

@@ -180,7 +180,7 @@ TEST(a_slowdown_is_compared_with_the_time_before) {
     EXPECT_SAID("ms before.");
     EXPECT("code", .are_all_slow = true, .onset = 100, .slow.code = 20);
     EXPECT_SAID("in augment (data.py:41): 20");
-    EXPECT("unknown", .are_all_slow = true, .onset = 100, .slow.file = 22, .past.file = 20);
+    EXPECT("code", .are_all_slow = true, .onset = 100, .slow.file = 22, .past.file = 20);
 }
 
 TEST(an_unknown_source_is_not_zero) {
@@ -194,7 +194,7 @@ TEST(an_unknown_source_is_not_zero) {
 
 TEST(few_samples_give_a_doubt_or_nothing) {
     EXPECT("gc", .hz = 2, .slow.gc = 20);
-    EXPECT("seems gc", .hz = 1.1, .slow.gc = 30, .steps = 140);
+    EXPECT("seems gc", .hz = 0.8, .slow.gc = 30, .steps = 140);
     EXPECT_SAID("It seems to spend");
     EXPECT("seems gc", .hz = 0.7, .slow.gc = 20);
     EXPECT("unknown", .hz = 0.5, .slow.gc = 20);
