@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: Apache-2.0
 AC_PREREQ([2.69])
-AC_INIT([nrt-trace], [1.1.0])
+AC_INIT([nrt-trace], [1.2.0])
 AC_CONFIG_SRCDIR([common/shm/ring.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([build-aux/m4])

@@ -2,7 +2,7 @@
 # For Amazon Linux 2023. docs/getting-started/install.md says how far it has been tested.
 
 Name:           nrt-trace
-Version:        1.1.0
+Version:        1.2.0
 Release:        1%{?dist}
 Summary:        Flight recorder for AWS Trainium and Inferentia hosts
 License:        Apache-2.0

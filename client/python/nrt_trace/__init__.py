@@ -25,4 +25,4 @@ __all__ = [
     "spans",
     "step",
 ]
-__version__ = "1.1.0"
+__version__ = "1.2.0"

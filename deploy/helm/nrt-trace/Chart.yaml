@@ -2,7 +2,7 @@
 apiVersion: v2
 name: nrt-trace
 description: Flight recorder for AWS Trainium and Inferentia nodes
-version: 1.1.0
-appVersion: 1.1.0
+version: 1.2.0
+appVersion: 1.2.0
 # ValidatingAdmissionPolicy keeps the jobs' folder read-only.
 kubeVersion: ">=1.30.0-0"
