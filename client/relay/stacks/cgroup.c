@@ -9,8 +9,7 @@
 #include <stdio.h>
 
 static bool read_level(int fd, uint64_t *ret_ns, bool *ret_has_quota) {
-    char text[1024] = "";
-    const char *periods = pread(fd, text, sizeof(text) - 1, 0) > 0 ? strstr(text, "nr_periods ") : NULL;
+    const char *text = proc_reread(fd, (char[1024]){0}, 1024).data, *periods = strstr(text, "nr_periods ");
     const char *v2 = strstr(text, "throttled_usec "), *v1 = strstr(text, "throttled_time ");
 
     if (!periods || (!v1 && !v2))

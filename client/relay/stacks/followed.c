@@ -4,7 +4,9 @@
 #include "client/relay/stacks/proc.h"
 #include "common/base/clock.h"
 
-#define REOPEN_MAX_NS (16 * NS_PER_SEC)
+#include <fcntl.h>
+
+#define REOPEN_MAX_NS (64 * NS_PER_SEC)
 #define THREADS_SEARCHED_MAX 1024U
 #define SEARCHES_AFTER_A_LOSS 2U
 
@@ -21,7 +23,7 @@ static bool reopen(struct kept_subject *kept, uint32_t pid, bool with_stacks, ui
         kept->found_ns = now_ns;
     let_go(kept);
     kept->is_open = subject_open(&kept->subject, pid, with_stacks) == 0;
-    kept->due_ns = now_ns + MIN(now_ns - kept->found_ns, REOPEN_MAX_NS);
+    kept->due_ns = now_ns + MIN(3 * (now_ns - kept->found_ns), REOPEN_MAX_NS);
     return true;
 }
 
@@ -43,6 +45,7 @@ static void follow(struct followed_thread *slot, struct kept_subject *process, u
     if (folder < 0)
         return;
     *slot = (struct followed_thread){.tid = tid, .folder = folder, .process = process};
+    slot->call = openat(folder, "syscall", O_RDONLY | O_CLOEXEC);
     slot->has_totals = task_read_totals(folder, &slot->totals);
 }
 
@@ -114,6 +117,7 @@ bool followed_update(struct followed *followed, const _Atomic uint32_t executing
 
 static void forget(struct followed *followed, struct followed_thread *thread) {
     closep(&thread->folder);
+    closep(&thread->call);
     thread->tid = 0;
     if (thread->process == &followed->own)
         return;

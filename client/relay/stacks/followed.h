@@ -20,6 +20,7 @@ struct kept_subject {
 struct followed_thread {
     uint32_t tid; /* 0 if the slot is free */
     int folder;
+    int call; /* its file "syscall", or negative */
     bool has_totals;
     struct task_totals totals; /* at the last measuring */
     struct kept_subject *process;

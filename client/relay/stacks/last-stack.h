@@ -16,3 +16,8 @@ struct last_stack {
  * this process has no stacks to give. */
 bool last_stack_take(struct last_stack *last, enum stack_occasion occasion, uint32_t tid,
                      struct workspace *workspace);
+
+/* The same for a sample, at a fraction of the cost. `subject` is this process, which is open and has stacks.
+ */
+void last_stack_sample(struct last_stack *last, struct subject *subject, uint32_t tid,
+                       struct workspace *workspace);

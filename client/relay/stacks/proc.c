@@ -24,10 +24,14 @@ static struct text terminated(char *out, ssize_t size) {
     return (struct text){out, (size_t)MAX(size, 0)};
 }
 
+struct text proc_reread(int fd, char *out, size_t capacity) {
+    return terminated(out, fd < 0 ? 0 : pread(fd, out, capacity - 1, 0));
+}
+
 struct text proc_read(int folder, const char *name, char *out, size_t capacity) {
     CLEANUP(closep) int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
 
-    return terminated(out, fd < 0 ? 0 : read(fd, out, capacity - 1));
+    return proc_reread(fd, out, capacity);
 }
 
 struct text proc_read_link(int folder, const char *name, char *out, size_t capacity) {

@@ -12,6 +12,7 @@ int proc_open_folder(int folder, const char *prefix, uint32_t id);
 
 /* Each fills `out`, and returns the part that it used, which is empty on failure. A NUL follows it. */
 struct text proc_read(int folder, const char *name, char *out, size_t capacity);
+struct text proc_reread(int fd, char *out, size_t capacity);
 struct text proc_read_link(int folder, const char *name, char *out, size_t capacity);
 
 /* The word with that index, where spaces and newlines part them. Empty if there is none. */

@@ -9,6 +9,7 @@
 
 #define THREADS_LISTED_MAX 4096U
 #define ATTEMPTS 4
+#define WINDOW_SIZE 4096U
 /* Of a stack that is too deep, these are kept too: the job's own code is usually among them. */
 #define OUTERMOST_FRAMES 8U
 /* From this one on, the owner of a frame is the interpreter itself or its C stack. */
@@ -86,15 +87,44 @@ static uint64_t untagged(uint64_t reference) {
     return reference & ~UINT64_C(3);
 }
 
+/* From 3.11 on, a frame's callers mostly lie just below it, so the rest of its page is read with it. Frames
+ * on the C stack come between them, and so there are two such windows. */
+struct frame_windows {
+    size_t last;
+    struct frame_window {
+        uint64_t address, size;
+        uint8_t bytes[WINDOW_SIZE + PYTHON_HEAD_SIZE];
+    } both[2];
+};
+
+static bool window_has(const struct frame_window *window, uint64_t frame) {
+    return window->size > 0 && frame - window->address <= window->size - PYTHON_HEAD_SIZE;
+}
+
+static void read_frame_head(const struct python *python, struct frame_windows *windows, uint64_t frame,
+                            struct python_head *ret) {
+    windows->last ^= !window_has(&windows->both[windows->last], frame);
+
+    struct frame_window *window = &windows->both[windows->last];
+    if (!window_has(window, frame)) {
+        window->address = python->layout.minor >= 11 ? frame - frame % WINDOW_SIZE : frame;
+        window->size = frame - window->address + PYTHON_HEAD_SIZE;
+        memory_read(python->memory, window->address, window->bytes, window->size);
+    }
+    memcpy(ret, window->bytes + (frame - window->address), sizeof(*ret));
+}
+
 /* Nothing else is read meanwhile, so that a thread that runs has little time to change its frames. Returns
  * the first frame that there was no room for, or 0. */
 static uint64_t collect_places(struct python *python, uint64_t frame) {
     const struct python_layout *layout = &python->layout;
+    struct frame_windows windows;
     struct python_head head;
 
+    windows.last = windows.both[0].size = windows.both[1].size = 0;
     python->depth = 0;
     for (size_t i = 0; frame && i < PYTHON_DEPTH_MAX; i++, frame = head_word(&head, layout->frame_back)) {
-        memory_read(python->memory, frame, &head, sizeof(head));
+        read_frame_head(python, &windows, frame, &head);
 
         uint64_t instruction = head_word(&head, layout->frame_instruction);
         if (layout->minor < 11 || head.bytes[layout->frame_owner] < OWNER_INTERPRETER)

@@ -31,7 +31,7 @@ struct python {
 
     size_t depth;
     struct python_place places[PYTHON_DEPTH_MAX]; /* innermost first */
-    struct python_frame known[128];
+    struct python_frame known[256];
 };
 
 struct python_thread {

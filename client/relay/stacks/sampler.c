@@ -23,7 +23,7 @@ static bool is_for_storage(enum thread_wait wait) {
 static struct thread_activity activity_of(const struct followed_thread *thread, enum thread_role role) {
     const struct subject *subject = &thread->process->subject;
     struct thread_fact seen = {.state = THREAD_SLEEPING};
-    uint64_t lock = task_read_wait(thread->folder, &seen);
+    uint64_t lock = task_reread_wait(thread->folder, thread->call, &seen);
 
     /* Only for these does the wait leave the state open. */
     if (seen.state != THREAD_RUNNING && (seen.wait == THREAD_WAIT_UNKNOWN || is_for_storage(seen.wait)) &&

@@ -187,11 +187,8 @@ void task_read_wchan(int folder, struct thread_fact *thread) {
 
 /* "syscall" has the call's number and its arguments, -1 outside one, or "running". It is closed to us in a
  * process that is not dumpable. A call that a stop interrupted goes on as restart_syscall. */
-uint64_t task_read_wait(int folder, struct thread_fact *thread) {
-    if (thread->state != THREAD_SLEEPING && thread->state != THREAD_UNINTERRUPTIBLE)
-        return 0;
-
-    struct text words = proc_read(folder, "syscall", (char[256]){0}, 256), call = proc_word(words, 0);
+uint64_t task_reread_wait(int folder, int file, struct thread_fact *thread) {
+    struct text words = proc_reread(file, (char[256]){0}, 256), call = proc_word(words, 0);
     uint64_t first = proc_hex(proc_word(words, 1)), second = proc_hex(proc_word(words, 2));
     if (text_equal(call, TEXT("running"))) {
         thread->state = THREAD_RUNNING;
@@ -205,4 +202,12 @@ uint64_t task_read_wait(int folder, struct thread_fact *thread) {
     else
         thread->wait = wait_in_call(folder, (long)proc_number(call), first, second);
     return thread->wait == THREAD_WAIT_LOCK ? first : 0;
+}
+
+uint64_t task_read_wait(int folder, struct thread_fact *thread) {
+    if (thread->state != THREAD_SLEEPING && thread->state != THREAD_UNINTERRUPTIBLE)
+        return 0;
+
+    CLEANUP(closep) int file = openat(folder, "syscall", O_RDONLY | O_CLOEXEC);
+    return task_reread_wait(folder, file, thread);
 }

@@ -27,3 +27,6 @@ void task_read_wchan(int folder, struct thread_fact *thread);
 
 /* Fills in what it waits for. Returns the address of the lock, if it waits for one, or else 0. */
 uint64_t task_read_wait(int folder, struct thread_fact *thread);
+
+/* The same, for a thread whose file "syscall" is kept open. */
+uint64_t task_reread_wait(int folder, int file, struct thread_fact *thread);

@@ -62,6 +62,15 @@ static void take_last_stack(enum stack_occasion occasion, uint32_t tid) {
         work->has_descriptors && last_stack_take(&work->last, occasion, tid, &work->workspace);
 }
 
+static void sample_last_stack(uint32_t tid) {
+    struct kept_subject *own = &work->sampler.followed.own;
+
+    if (own->is_open && !own->subject.no_stack)
+        last_stack_sample(&work->last, &own->subject, tid, &work->workspace);
+    else
+        take_last_stack(STACK_SAMPLED, tid);
+}
+
 /* A program may start its Python late, so each look asks anew whether there is one. */
 static void take_look(const struct look_request *request) {
     uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -84,7 +93,7 @@ static void serve(struct requests *requests) {
         bell_ring(&watcher.answer);
     }
     if (requests->sample) {
-        take_last_stack(STACK_SAMPLED, requests->sample);
+        sample_last_stack(requests->sample);
         requests->sample = 0;
     }
     if (requests->look) {
