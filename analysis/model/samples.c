@@ -27,27 +27,36 @@ int sample_set_add_all(struct sample_set *set, const struct sample_set *other, d
     return r;
 }
 
+static uint32_t depth_of(const struct stack_sample *sample) {
+    return sample->call ? sample->call->depth : 0;
+}
+
+/* The deepest come last. */
 static int by_place(const void *left, const void *right) {
     const struct stack_sample *a = left, *b = right;
 
-    if (a->call != b->call)
-        return COMPARE(a->call ? a->call->serial : 0, b->call ? b->call->serial : 0);
-    return COMPARE(activity_number(a->activity), activity_number(b->activity));
+    if (a->call == b->call)
+        return COMPARE(activity_number(a->activity), activity_number(b->activity));
+    return depth_of(a) != depth_of(b) ? COMPARE(depth_of(a), depth_of(b))
+                                      : COMPARE(a->call->serial, b->call->serial);
 }
 
-static void join_equal(struct sample_set *set) {
-    size_t last = 0;
+/* Among those from `begin` to `end`, which are some. Returns their new end. */
+static size_t join_equal(struct sample_set *set, size_t begin, size_t end) {
+    struct stack_sample *last = set->items + begin;
 
-    qsort(set->items, set->count, sizeof(*set->items), by_place);
-    for (const struct stack_sample *next = set->items + 1; next < set->items + set->count; next++)
-        if (by_place(&set->items[last], next) == 0) {
-            set->items[last].count += next->count;
-            set->items[last].seconds += next->seconds;
+    qsort(last, end - begin, sizeof(*last), by_place);
+    for (const struct stack_sample *next = last + 1; next < set->items + end; next++)
+        if (by_place(last, next) == 0) {
+            last->count += next->count;
+            last->seconds += next->seconds;
             call_unref(next->call);
         } else {
-            set->items[++last] = *next;
+            *++last = *next;
         }
-    set->count = last + 1;
+    memmove(last + 1, set->items + end, (set->count - end) * sizeof(*last));
+    set->count -= (size_t)(set->items + end - ++last);
+    return (size_t)(last - set->items);
 }
 
 /* Many workers must not crowd out one feeder, so each role is measured against itself. */
@@ -62,24 +71,26 @@ static void find_rare(const struct sample_set *set, size_t max, double ret[THREA
         ret[role] = totals[role] * roles / (double)max;
 }
 
-static uint32_t depth_if_rare(const struct stack_sample *sample, const double *rare) {
-    return sample->call && sample->seconds <= rare[sample->activity.role] ? sample->call->depth : 0;
-}
+/* Those before `end` are in order, and the rest stay as they are. Of the deepest, the rare ones lose a frame,
+ * and the others join the rest. Returns the new end. */
+static size_t shorten_deepest(struct sample_set *set, size_t end, const double *rare) {
+    uint32_t depth = depth_of(&set->items[end - 1]);
+    size_t begin = end;
 
-/* False if none of the rare ones has a frame left. */
-static bool shorten_deepest(struct sample_set *set, const double *rare) {
-    uint32_t deepest = 0;
+    for (; begin > 0 && depth_of(&set->items[begin - 1]) + 1 >= depth; begin--) {
+        struct stack_sample *each = &set->items[begin - 1], sample = *each;
 
-    for (size_t i = 0; i < set->count; i++)
-        deepest = MAX(deepest, depth_if_rare(&set->items[i], rare));
-    for (struct stack_sample *each = set->items; deepest > 0 && each < set->items + set->count; each++)
-        if (depth_if_rare(each, rare) == deepest) {
-            const struct call_path *caller = call_ref(each->call->caller);
-
-            call_unref(each->call);
-            each->call = caller;
+        if (depth_of(each) < depth)
+            continue;
+        if (sample.seconds > rare[sample.activity.role]) {
+            *each = set->items[--end];
+            set->items[end] = sample;
+        } else {
+            each->call = call_ref(sample.call->caller);
+            call_unref(sample.call);
         }
-    return deepest > 0;
+    }
+    return begin < end ? join_equal(set, begin, end) : end;
 }
 
 void sample_set_fold(struct sample_set *set, size_t max) {
@@ -88,7 +99,7 @@ void sample_set_fold(struct sample_set *set, size_t max) {
     if (set->count == 0)
         return;
     find_rare(set, max, rare);
-    do
-        join_equal(set);
-    while (set->count > max && shorten_deepest(set, rare));
+    for (size_t end = join_equal(set, 0, set->count);
+         set->count > max && end > 0 && set->items[end - 1].call;)
+        end = shorten_deepest(set, end, rare);
 }

@@ -122,45 +122,54 @@ struct detail {
     size_t slices, samples;
 };
 
-static int put_logs(struct writer *writer, const struct usage_owner *owners, struct usage_log *logs,
-                    size_t count) {
-    writer->frames.out = &writer->frames_text;
-    writer->usage.out = &writer->usage_text;
-    for (size_t i = 0; i < count; i++)
-        for (size_t k = 0; k < logs[i].count; k++)
-            put_series(writer, owners[i].producer, &logs[i].series[k]);
-    return writer->frames_text.failed || writer->usage_text.failed ? -ENOMEM
-           : writer->usage_text.size == 0                          ? -ENODATA
-                                                                   : 0;
+static uint64_t size_of(const struct writer *writer) {
+    return writer->frames_text.size + writer->usage_text.size;
 }
 
-/* Time gives way first, then the rarer stacks, and then time again. Shorter series would not save frames.
- * False once nothing is left to give. */
-static bool coarsen(struct detail *detail, const struct writer *writer, uint64_t bytes) {
-    uint64_t frames = writer->frames_text.size;
+/* It stops once it has passed `bytes`. Returns the share of the logs that it wrote. */
+static double put_logs(struct writer *writer, const struct usage_owner *owners, const struct usage_log *logs,
+                       size_t count, uint64_t bytes) {
+    size_t i = 0;
 
-    if (detail->slices > SLICES_PREFERRED && frames < bytes * 3 / 4)
-        detail->slices =
-            MAX(detail->slices * (bytes - frames) / writer->usage_text.size * 7 / 8, SLICES_PREFERRED);
-    else if (detail->samples > SAMPLES_PREFERRED || (detail->samples > 1 && detail->slices == 1))
-        detail->samples = detail->samples * 2 / 3;
-    else if (detail->slices > 1)
-        detail->slices /= 2;
-    else
-        return false;
-    return true;
+    writer->frames.out = &writer->frames_text;
+    writer->usage.out = &writer->usage_text;
+    for (; i < count && size_of(writer) <= bytes; i++)
+        for (size_t k = 0; k < logs[i].count; k++)
+            put_series(writer, owners[i].producer, &logs[i].series[k]);
+    return (double)i / (double)MAX(count, 1U);
+}
+
+/* Time gives way first, then the rarer stacks, and then time again. Where frames take most of the room, both
+ * do. `fitting` is the share of the text that had room. False once nothing is left to give. */
+static bool coarsen(struct detail *detail, double fitting, bool is_mostly_frames) {
+    struct detail before = *detail;
+
+    if (before.slices > SLICES_PREFERRED)
+        detail->slices = MAX((size_t)((double)before.slices * (is_mostly_frames ? 0.75 : fitting * 0.9)),
+                             SLICES_PREFERRED);
+    if (before.samples > SAMPLES_PREFERRED ? is_mostly_frames || before.slices <= SLICES_PREFERRED
+                                           : before.slices == 1)
+        detail->samples = before.samples * 3 / 4;
+    else if (before.slices <= SLICES_PREFERRED)
+        detail->slices = MAX(before.slices / 2, 1U);
+    return detail->samples > 0;
 }
 
 /* Returns 1 if they fit and have been added, or 0 if there is a coarser detail to try. */
 static int put_if_fitting(struct json *json, const struct usage_owner *owners, struct usage_log *logs,
                           size_t count, uint64_t bytes, struct detail *detail) {
     CLEANUP(writer_release) struct writer writer = {0};
-    int r = put_logs(&writer, owners, logs, count);
+    double written = put_logs(&writer, owners, logs, count, bytes);
 
-    if (r < 0)
-        return r;
-    if (writer.frames_text.size + writer.usage_text.size > bytes)
-        return coarsen(detail, &writer, bytes) ? 0 : -E2BIG;
+    if (writer.frames_text.failed || writer.usage_text.failed)
+        return -ENOMEM;
+    if (writer.usage_text.size == 0)
+        return -ENODATA;
+    if (size_of(&writer) > bytes)
+        return coarsen(detail, written * (double)bytes / (double)size_of(&writer),
+                       writer.frames_text.size > writer.usage_text.size)
+                   ? 0
+                   : -E2BIG;
     put_array_of(json, "sampled_frames", &writer.frames_text);
     put_array_of(json, "usage", &writer.usage_text);
     return 1;

@@ -69,7 +69,7 @@ static void *keep_serving(void *unused) {
         if (began >= due)
             workload.chores |= CHORE_DRAIN;
         serve();
-        arbiter_set_cpu_time(clock_ns(CLOCK_THREAD_CPUTIME_ID));
+        arbiter_set_cpu_time(clock_ns(CLOCK_THREAD_CPUTIME_ID) + watcher_cpu_ns());
         if (last || !arbiter_has_session())
             break;
         if (arbiter_has_daemon())

@@ -6,7 +6,7 @@
 
 /* A row's text has at most this for each process, and the second for the frames that they share. */
 #define BYTES_PER_PROCESS (2 * KIB)
-#define BYTES_PER_ROW (32 * KIB)
+#define BYTES_PER_ROW (64 * KIB)
 #define PROCESSES_PER_ROW 128U
 #define SLICES_PER_ROW 6U
 

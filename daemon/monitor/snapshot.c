@@ -16,7 +16,7 @@
 #define BRIEF_MARKS_MAX 4U
 /* Facts take at most a tenth of the room, and no more than this for each process. */
 #define FACT_BYTES_PER_PROCESS (64 * KIB)
-/* Usage takes at most a sixth of the room, and no more than this for each process, or the second for all. */
+/* Usage takes at most a fifth of the room, and no more than this for each process, or the second for all. */
 #define USAGE_BYTES_PER_PROCESS (8 * KIB)
 #define USAGE_BYTES_FOR_FEW (512 * KIB)
 /* In a small space, longer would be too coarse to be of use. */
@@ -301,7 +301,7 @@ static void put_facts(const struct taking *taking, struct json *json) {
 static void take_usage(struct taking *taking) {
     const struct watched *processes = taking->monitor->processes;
     CLEANUP(freep) struct usage_owner *owners = calloc(HASH_COUNT(processes) + 1, sizeof(*owners));
-    uint64_t room = preface_limit(taking) / 6,
+    uint64_t room = preface_limit(taking) / 5,
              reach_ns = preface_limit(taking) < UINT64_MAX ? BRIEF_USAGE_REACH_NS : UINT64_MAX;
     struct origin origin;
     size_t count = 0;

@@ -14,6 +14,7 @@ from stacks import LIBNRT, Rank
 from usage import slices_of
 
 SECONDS = int(os.environ.get("NRT_TRACE_SECONDS", 20))
+RANKS = int(os.environ.get("NRT_TRACE_RANKS", 128))
 
 
 @pytest.mark.parametrize("fault", ["augment", "cpu_quota"])
@@ -37,16 +38,16 @@ def test_a_history_and_a_brief_snapshot_say_why(fault, tmp_path):
 def test_a_full_host_keeps_to_its_sizes(start_daemon, cleanup, folder):
     daemon = start_daemon(HistoryDirectory=folder / "history", DrainInterval="1s")
     variables = {"NRT_TRACE_JOB": "full", "NRT_TRACE_RING_SIZE": "4096", "NRT_TRACE_LIBNRT_RING_SIZE": "1024", "NRT_TRACE_POLL_INTERVAL": "1s"}
-    Rank(cleanup, sys.executable, Path(__file__).with_name("wandering.py"), LIBNRT, "128", env=os.environ | variables)
-    wait_for(lambda: len(daemon.status()["producers"]) == 128)
+    Rank(cleanup, sys.executable, Path(__file__).with_name("wandering.py"), LIBNRT, str(RANKS), env=os.environ | variables)
+    wait_for(lambda: len(daemon.status()["producers"]) == RANKS)
     time.sleep(SECONDS)
     brief = ctl("snapshot", "--brief").stdout
     daemon.stop()
 
     document = json.loads(brief)
     stored = sum(path.stat().st_size for path in folder.glob("history/*/*/usage-*"))
-    minutes = max(SECONDS / 60, 2)
-    print(f"brief: {len(brief)} bytes, {len(slices_of(document))} slices; history: {stored / 128 / minutes:.0f} bytes a process and minute")
-    assert len(brief) <= 2**20 and 0 < stored <= 1024 * 128 * minutes
+    minutes = sum(each.ms for each in slices_of(document)) / RANKS / 60_000
+    print(f"brief: {len(brief)} bytes, {len(slices_of(document))} slices; history: {stored / RANKS / minutes:.0f} bytes a process and minute")
+    assert len(brief) <= 2**20 and 0 < stored <= 1024 * RANKS * (minutes + 1)
     for process in document["processes"]:
         assert any(sample.stack for each in slices_of(document, producer=process["producer"]) for sample in each.samples)

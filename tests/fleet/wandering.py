@@ -12,7 +12,7 @@ FUNCTIONS = []
 SOURCE = """def forward_{0}(depth):
     if depth < 30 or random.random() < 0.85:
         return FUNCTIONS[(3 * {0} + 1 + (random.choice([0, 0, 0, 1, 2]) if depth >= 30 else 0)) % 1000](depth + 1)
-    return select.select([0], [], [], 0.1)[0]
+    return select.select([0], [], [], 0.5)[0]
 """
 for number in range(1000):
     exec(compile(SOURCE.format(number), f"/opt/venv/lib/python3.12/site-packages/torch/nn/layer_{number}.py", "exec"))

@@ -11,8 +11,8 @@
 #define SLICE_NS (1500 * NS_PER_MS)
 #define SAMPLE_SIZE (3 * KIB)
 #define PAUSE_MIN_NS (50 * NS_PER_MS)
-/* The pause is so many times what the whole thread has used, looks included. That is 0.16% of a CPU. */
-#define COST_FACTOR 625U
+/* The pause is so many times what the whole thread has used, looks included. That is 0.13% of a CPU. */
+#define COST_FACTOR 750U
 #define COST_ROUNDS 32U
 
 static bool is_for_storage(enum thread_wait wait) {

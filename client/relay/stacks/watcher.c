@@ -29,7 +29,7 @@ static struct {
     _Atomic pid_t running_in; /* a fork's child has no watcher */
     _Atomic bool stopping;
     _Atomic bool has_stacks; /* as far as is known */
-    _Atomic uint64_t unpaid_ns;
+    _Atomic uint64_t unpaid_ns, cpu_ns;
     _Atomic uint64_t at_work_until_ns;
     _Atomic uint32_t executing[CORES_MAX]; /* the thread that last fed each core, or 0 */
     struct bell question, answer;
@@ -122,6 +122,7 @@ static void *keep_watching(void *unused) {
 
         stopping = watcher.stopping;
         serve(&watcher.requests);
+        watcher.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         if (!stopping)
             bell_wait(&watcher.question, read, measure());
     }
@@ -151,6 +152,7 @@ void watcher_start(const struct relay_settings *settings) {
     plan = (struct plan){.with_stacks = with_stacks, .schedule.began_ns = clock_ns(CLOCK_MONOTONIC)};
     watcher.requests = (struct requests){.sample = with_stacks ? (uint32_t)getpid() : 0};
     watcher.stopping = false;
+    watcher.cpu_ns = 0;
     watcher.has_stacks = with_stacks;
     if (!(work = calloc(1, sizeof(*work))))
         return;
@@ -170,6 +172,10 @@ void watcher_stop(void) {
     bell_ring(&watcher.question);
     pthread_join(plan.thread, NULL);
     free_work();
+}
+
+uint64_t watcher_cpu_ns(void) {
+    return watcher.cpu_ns;
 }
 
 void watcher_note_progress(uint32_t core, uint32_t tid) {

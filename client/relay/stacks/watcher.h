@@ -11,6 +11,7 @@
 /* These are for the relay's thread. Without a watcher, a job only lacks these facts. */
 void watcher_start(const struct relay_settings *settings);
 void watcher_stop(void);
+uint64_t watcher_cpu_ns(void);
 
 /* For each event of an execution or a load. `tid` is the thread that made the call, or 0. */
 void watcher_note_progress(uint32_t core, uint32_t tid);
