@@ -10,6 +10,8 @@ struct suspects {
     struct comparison *comparison;
     struct step_table *table;
     size_t count;
+    double least_ns, most_ns; /* of their excesses */
+    bool have_own_graphs;     /* two of them, by name */
     struct columns columns;
     double usual_ns[MEASURE_COUNT];
     double usual_rise_ns;  /* of the measure that was compared */
@@ -69,6 +71,15 @@ static bool rule_are_the_norm(const struct suspects *suspects) {
            (2 * suspects->count > peers && suspects->comparison->ranks->row->rank.length == 1 &&
             (table->sets > 1 ||
              suspects->usual_ns[MEASURE_LEAD] < WITNESS_SHARE_MIN * suspects->usual_ns[MEASURE_COMPUTE]));
+}
+
+/* One fault slows its ranks alike. If most are slower, each with a graph of its own and by an amount of its
+ * own, they do different work. */
+static bool rule_each_has_its_own_work(const struct suspects *suspects) {
+    const struct comparison *comparison = suspects->comparison;
+
+    return 2 * suspects->count > comparison->count && suspects->have_own_graphs &&
+           suspects->most_ns > UNLIKE_TIMES * suspects->least_ns;
 }
 
 /* Every stage grows with longer sequences, and not all by as much. */
@@ -198,7 +209,8 @@ static bool excuse_by_past(const struct suspects *suspects, const struct excess 
 
 static bool excuse_steady(const struct suspects *suspects, const struct excess *rank) {
     if (rule_few_steps(suspects->table, rank) || rule_may_be_a_stage(suspects) ||
-        rule_are_the_norm(suspects) || rule_nothing_shows_peers(suspects, rank))
+        rule_are_the_norm(suspects) || rule_each_has_its_own_work(suspects) ||
+        rule_nothing_shows_peers(suspects, rank))
         return true;
     return rank->measure == MEASURE_HOST ? rule_has_time_to_spare(suspects, rank)
                                          : rule_work_differs(suspects, rank);
@@ -252,9 +264,23 @@ void comparison_excuse_pauses(struct comparison *comparison) {
         each->stands_out &= each->measure != MEASURE_HOST || !rule_has_lost_its_lead(comparison->table, each);
 }
 
+static void find_range(struct suspects *suspects) {
+    const struct pattern *first = NULL;
+
+    suspects->least_ns = INFINITY;
+    RANKS_FOREACH(each, suspects->comparison)
+        if (each->stands_out) {
+            first = first ? first : each->row->rank.pattern;
+            suspects->have_own_graphs |= compare_models(first->usual, each->row->rank.pattern->usual) != 0;
+            suspects->least_ns = fmin(suspects->least_ns, each->ns);
+            suspects->most_ns = fmax(suspects->most_ns, each->ns);
+        }
+}
+
 void comparison_excuse(struct comparison *comparison, size_t count) {
     struct suspects suspects = {comparison, comparison->table, .count = count};
 
+    find_range(&suspects);
     if (comparison->measure == MEASURE_HOST && !comparison->table->is_serving)
         suspects.count -= excuse_host_waits(comparison, count);
     RANKS_FOREACH(each, comparison) {

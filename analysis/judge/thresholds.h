@@ -167,6 +167,8 @@
 #define APART_SHARE_MIN 0.4
 /* If more of a stage than this is slow, the few others are the odd ones. */
 #define SLOW_PEERS_SHARE_MAX 0.75
+/* Ranks that one fault has slowed lose the same time, to within this factor. */
+#define UNLIKE_TIMES 1.75
 /* A part of the computing is a witness if it is this share of the whole, and bears a slow device out if it is
  * longer by this share. Healthy chips differ by less. */
 #define WITNESS_SHARE_MIN 0.05

@@ -35,10 +35,10 @@ class SlowJob(ExitStack):
         self.environment = {**os.environ, **{key: str(value) for key, value in variables.items()}}
         self.daemon = Daemon(self.folder, **settings or {})
 
-    def run(self, *launcher, prefix=()):
+    def run(self, *launcher, prefix=(), script=SCRIPT):
         self.callback(self.daemon.stop)
         self.daemon.start()
-        command = [*prefix, CTL, "run", "--", *(launcher or [sys.executable]), SCRIPT, LIBNRT, self.fault, self.culprit]
+        command = [*prefix, CTL, "run", "--", *(launcher or [sys.executable]), script, LIBNRT, self.fault, self.culprit]
         result = subprocess.run(map(str, command), env=self.environment, capture_output=True, timeout=600, check=False)
         assert result.returncode == 0, result.stderr
         wait_for(lambda: all(each["process_state"] != "live" for each in self.daemon.status()["producers"]))

@@ -24,6 +24,10 @@ def served(release):
     return json.loads(unpack(release / "served.json.zst"))
 
 
+def rings_of_two_cores(release):
+    return max(release.glob("rings-*"), key=lambda path: len(unpack(path)))
+
+
 def memory(path):
     fd = os.memfd_create(path.stem, os.MFD_ALLOW_SEALING)
     os.write(fd, unpack(path))
@@ -51,7 +55,7 @@ def test_stored_rings_and_cursors(release, folder, cleanup):
 
 @each_release
 def test_a_running_workload_brings_its_rings(release, folder, daemon, cleanup):
-    rings = memory(next(path for path in release.glob("rings-*") if b"file.neff" in unpack(path)))
+    rings = memory(rings_of_two_cores(release))
     cleanup.callback(os.close, rings)
     expected = served(release)["default"]
 
@@ -65,7 +69,7 @@ def test_a_running_workload_brings_its_rings(release, folder, daemon, cleanup):
 @pytest.mark.parametrize("source", [1, 2], ids=["relay", "import"])
 def test_the_relay_and_importer_of_1_0_0_are_refused(source, folder, daemon, cleanup):
     def rings(release):
-        fd = memory(next(path for path in DATA.glob(f"releases/{release}/rings-*") if b"file.neff" in unpack(path)))
+        fd = memory(rings_of_two_cores(DATA / "releases" / release))
         cleanup.callback(os.close, fd)
         return fd
 
@@ -89,3 +93,15 @@ def test_the_public_names(daemon):
 
     assert not promised - found, "a released name is gone"
     assert not found - promised, "add these to tests/data/surface.txt"
+
+
+@pytest.mark.parametrize(
+    "stored",
+    sorted([*DATA.glob("releases/*/snapshot-*"), *DATA.glob("releases/*/history")]),
+    ids=lambda path: f"{path.parent.name}-{path.name}",
+)
+def test_facts_still_say_why(stored):
+    findings = json.loads(ctl("diagnose", "--format=json", stored).stdout)["findings"]
+
+    said = {(it["kind"], *it["culprits"], it["places"][0]["stack"][0]["function"]) for it in findings if it["places"]}
+    assert said == {("straggler", 1, "augment"), ("hang", 0, "for_open")}

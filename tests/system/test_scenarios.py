@@ -50,6 +50,12 @@ def test_verdict(folder, scenario, shape):
         assert faults == expected(scenario, shape), findings
 
 
+@pytest.mark.parametrize("stages", [2, 3, 8])
+def test_stages_of_one_rank_are_not_stragglers(folder, stages):
+    ctl("simulate", "--scenario=pipeline", f"--processes={stages}", "--few-events", "--save", folder / "job")
+    assert [each["kind"] for each in summary(folder / "job")["findings"]] == ["imbalance"]
+
+
 def test_steps_are_about_a_tenth_of_the_events(folder):
     ctl("simulate", "--shape=vllm", "--executions=20", "--save", folder / "job")
     assert 0.07 < summary("--types=steps", folder / "job")["events"] / summary(folder / "job")["events"] < 0.12

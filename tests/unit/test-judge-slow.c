@@ -112,6 +112,11 @@ static void most_are_slow_and_none_leads(struct work *w) {
     w->lead = w->x;
 }
 
+static void own_graphs_and_one_x_times_as_slow(struct work *w) {
+    w->model += 100 * (uint64_t)w->rank;
+    w->compute *= w->rank == 3 ? 1 + 0.3 * w->x : w->rank > 0 ? 1.3 : 1;
+}
+
 static void most_are_slow_in_noise(struct work *w) {
     w->compute *= w->rank < 12 ? 1 + w->x : 1;
 }
@@ -473,6 +478,8 @@ static const struct {
     {CASE(x_ranks_are_slow), 2, {.is_old = true}, "imbalance 0,1 device +17% step 140"},
     {CASE(most_are_slow_and_none_leads), 0.035, {0}, "imbalance 0,1,2 device +8% step 140"},
     {CASE(most_are_slow_and_none_leads), 0.07, {0}, "straggler 0,1,2 device +40% step 140"},
+    {CASE(own_graphs_and_one_x_times_as_slow), 1.5, {0}, "straggler 1,2,3 device +36% step 136"},
+    {CASE(own_graphs_and_one_x_times_as_slow), 2, {0}, "imbalance 3 device +19% step 148"},
     {CASE(most_are_slow_in_noise),
      0.08,
      {.ranks = 16, .jitter = 0.06},

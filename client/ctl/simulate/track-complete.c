@@ -56,14 +56,22 @@ static void report_running(struct track *t, const struct timing *timing, uint32_
 static void report_waits(struct track *t, const struct timing *timing, uint64_t model_id) {
     const struct plan *plan = job_plan(t->job);
     uint32_t count = plan_collectives(plan);
+    /* Stages differ in their sends and receives, which come just before the first collective. */
+    uint64_t link_ns = timing->slice_ns / 100;
+    uint32_t links = plan->scenario == SCENARIO_PIPELINE ? t->rank / plan->group % 4 * 2 : 0;
 
     if (count > 0)
         device_span(t, timing, NRTT_CC_EXEC_BARRIER, 0,
                     (struct stretch){timing->begin_ns, timing->released_ns},
                     DATA(cc_exec_barrier, .model_id = model_id,
                          .nc_timestamp_ns = device_time(t, 0, timing->begin_ns)));
-    for (uint32_t op = 0; op < count; op++) {
-        struct stretch span = timing_collective(timing, op, count);
+    for (uint32_t op = 0; op < links + count; op++) {
+        struct stretch span = timing_collective(timing, op < links ? 0 : op - links, count);
+
+        if (op < links && span.begin_ns != NEVER) {
+            span.begin_ns -= 2 * (links - op) * link_ns;
+            span.end_ns = span.begin_ns + link_ns;
+        }
 
         device_span(t, timing, NRTT_CC_RUNNING, 0, span,
                     DATA(cc_running, .gid = t->rank % plan_world(plan), .op_id = op,
