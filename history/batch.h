@@ -8,33 +8,19 @@
 
 #define ROLLUP_NS (10 * NS_PER_SEC)
 
-/* Roll-ups by their label and time, in the order of their coming. Zeroed, it is empty. */
-struct rollups {
-    struct labelled_rollup *table;
-    uint64_t size; /* roughly, in memory, but for the buckets */
-};
-
-/* The one that begins at `time.start_ns`, which is added if need be. NULL when memory runs out. */
-struct rollup *rollups_find(struct rollups *rollups, struct text label, struct interval time);
-/* Turns the first into a row. Returns how many buckets it had. */
-size_t rollups_take_first(struct rollups *rollups, struct buffer *out);
-void rollups_release(struct rollups *rollups);
-
 struct batch {
     struct batch_file *files;
-    struct names texts;
-    uint64_t size;      /* roughly, in memory */
+    struct run *runs;   /* a roll-up each, by core, model and time, in the order of their coming */
+    struct run *closed; /* a list of those that nothing is added to any more */
+    uint64_t size;      /* roughly, in memory, of what came since batch_take() */
+    uint64_t runs_size; /* the same of all `runs` */
     bool began_rollups; /* batch_write() has made a file of them, so their processes' rows may be missing */
 
-    /* Executions come in runs from one core. */
-    struct run {
-        struct run_key {
-            uint64_t process, nc_idx, rank, model_id, model_name, start_ns;
-        } key;
-        struct buffer *rows;
-        struct rollup *rollup;
-    } run;
-    struct buffer label; /* of that run */
+    /* Where the last execution went. The next is likely to be of the same process. */
+    struct {
+        uint64_t process, minute;
+        struct buffer *lines;
+    } rows;
 };
 
 void batch_release(struct batch *batch);
@@ -47,6 +33,13 @@ struct buffer *batch_lines(struct batch *batch, const char *host, struct owner o
 int batch_add_execution(struct batch *batch, uint64_t process, const struct core *core,
                         const struct execution *execution);
 
-/* Writes all that it can, executions last, and adds the bytes to `written`. Returns the first failure.
- * Another call tries the rest again. */
+/* Moves all to a new batch, which is for writing, but for the roll-ups that are still open at `now_ns`. Those
+ * would otherwise take a row in each batch, and with many models as much room as the executions. */
+#define BATCH_ALL UINT64_MAX
+struct batch batch_take(struct batch *batch, uint64_t now_ns);
+/* When the oldest of those began, or BATCH_ALL. */
+uint64_t batch_open_since(const struct batch *batch);
+
+/* Writes all that it can of a batch that was taken, executions last, and adds the bytes to `written`. Returns
+ * the first failure. Another call tries the rest again. */
 int batch_write(struct batch *batch, const char *root, uint64_t *written);

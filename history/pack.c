@@ -8,26 +8,39 @@
 #include <stdio.h>
 
 /* Rows come nearly in order of time, so the roll-up that came first is the least likely to get another. This
- * holds about 20,000. With more models on all cores than that, a roll-up may stay in several rows. */
-#define ROLLUPS_SIZE_MAX (16 * MIB)
+ * holds about 20,000 of an hour each. With more models on all cores than that, a roll-up may stay in several
+ * rows. */
+#define ROLLUPS_SIZE_MAX (48 * MIB)
 #define LINES_SIZE_MAX (256 * KIB)
+
+struct labelled_rollup {
+    struct rollup rollup;
+    UT_hash_handle hh;
+    char key[]; /* the start, and the label */
+};
 
 struct packer {
     char *path;
     bool has_rollups;
-    uint64_t rollup_ns;
+    struct coarseness coarseness;
     struct zstd_reader reader;
     struct zstd_writer *writer;
     struct buffer lines;
     uint64_t work;
 
-    struct rollups rollups;
-    uint64_t buckets; /* of them all */
+    struct labelled_rollup *rollups; /* in the order of their coming */
+    uint64_t rollups_size;           /* roughly, in memory */
     struct rollup row;
     struct names texts;
 };
 
-int packer_open(struct packer **ret, const char *root, const struct history_file *file, uint64_t rollup_ns) {
+static void labelled_free(struct labelled_rollup *each) {
+    rollup_release(&each->rollup);
+    free(each);
+}
+
+int packer_open(struct packer **ret, const char *root, const struct history_file *file,
+                struct coarseness coarseness) {
     CLEANUP(packer_freep) struct packer *packer = calloc(1, sizeof(*packer));
     char temporary[PATH_MAX];
 
@@ -35,7 +48,7 @@ int packer_open(struct packer **ret, const char *root, const struct history_file
         return -ENOMEM;
     if ((packer->reader.fd = open(file->path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC)) < 0)
         return -errno;
-    packer->rollup_ns = rollup_ns;
+    packer->coarseness = coarseness;
     packer->has_rollups = file->table == TABLE_ROLLUPS;
     if (packer->has_rollups)
         buffer_append(&packer->lines, rows_heading(TABLE_ROLLUPS));
@@ -54,7 +67,7 @@ void packer_free(struct packer *packer) {
     zstd_reader_release(&packer->reader);
     zstd_writer_free(packer->writer);
     buffer_release(&packer->lines);
-    rollups_release(&packer->rollups);
+    HASH_RELEASE(packer->rollups, labelled_free);
     rollup_release(&packer->row);
     names_release(&packer->texts);
     free(packer->path);
@@ -74,31 +87,71 @@ static int write_lines(struct packer *packer, size_t enough) {
     return r;
 }
 
-/* An array of buckets may be half empty. */
+static uint64_t size_of(const struct labelled_rollup *each) {
+    return sizeof(*each) + each->hh.keylen + each->rollup.bucket_capacity * sizeof(struct bucket);
+}
+
 static int write_rollups(struct packer *packer, uint64_t size_left) {
     int r = 0;
 
-    while (r == 0 && packer->rollups.table &&
-           packer->rollups.size + 2 * packer->buckets * sizeof(struct bucket) > size_left) {
-        packer->buckets -= rollups_take_first(&packer->rollups, &packer->lines);
+    while (r == 0 && packer->rollups && packer->rollups_size > size_left) {
+        struct labelled_rollup *first = packer->rollups;
+
+        buffer_append(&packer->lines,
+                      text_skip((struct text){first->key, first->hh.keylen}, sizeof(uint64_t)));
+        row_put_rollup(&packer->lines, &first->rollup);
+        packer->rollups_size -= size_of(first);
+        HASH_DEL(packer->rollups, first);
+        labelled_free(first);
         r = write_lines(packer, LINES_SIZE_MAX);
     }
     return r;
 }
 
+/* Adds it if need be. NULL when memory runs out. */
+static struct labelled_rollup *find_rollup(struct packer *packer, struct text label, uint64_t start_ns) {
+    unsigned size = (unsigned)(sizeof(start_ns) + label.size);
+    CLEANUP(freep) struct labelled_rollup *fresh = calloc(1, sizeof(*fresh) + size);
+    struct labelled_rollup *found;
+
+    if (!fresh)
+        return NULL;
+    memcpy(mempcpy(fresh->key, &start_ns, sizeof(start_ns)), label.data, label.size);
+    HASH_FIND(hh, packer->rollups, fresh->key, size, found);
+    if (found)
+        return found;
+    fresh->rollup.time.start_ns = start_ns;
+    HASH_ADD_KEYPTR(hh, packer->rollups, fresh->key, size, fresh);
+    if (!HASH_ADDED(fresh))
+        return NULL;
+    packer->rollups_size += size_of(fresh);
+    return TAKE_PTR(fresh);
+}
+
+/* Each length divides the next, so a roll-up never lies in two longer ones. */
+static uint64_t length_for(struct coarseness coarseness, uint64_t length_ns) {
+    static const uint64_t lengths[] = {ROLLUP_NS, NS_PER_MINUTE, 4 * NS_PER_MINUTE, 20 * NS_PER_MINUTE};
+
+    for (size_t i = 0; i < ELEMENTSOF(lengths); i++)
+        if (lengths[i] >= coarseness.least_ns && lengths[i] / coarseness.times >= length_ns)
+            return lengths[i];
+    return NS_PER_HOUR;
+}
+
 static int merge_row(struct packer *packer, struct text label) {
     struct interval time = packer->row.time;
+    uint64_t length_ns = length_for(packer->coarseness, interval_length(time));
+    uint64_t start_ns = time.start_ns - time.start_ns % length_ns;
+    struct labelled_rollup *merged = find_rollup(packer, label, start_ns);
 
-    time.start_ns -= time.start_ns % packer->rollup_ns;
-    time.stop_ns = MAX(time.stop_ns, saturating_add(time.start_ns, packer->rollup_ns));
-
-    struct rollup *merged = rollups_find(&packer->rollups, label, time);
     if (!merged)
         return -ENOMEM;
-    packer->buckets -= merged->bucket_count;
+    time.stop_ns = MAX(time.stop_ns, saturating_add(start_ns, length_ns));
+    merged->rollup.time.stop_ns = MAX(merged->rollup.time.stop_ns, time.stop_ns);
+    packer->rollups_size -= size_of(merged);
 
-    int r = rollup_merge(merged, &packer->row);
-    packer->buckets += merged->bucket_count;
+    int r = rollup_merge(&merged->rollup, &packer->row);
+    packer->rollups_size += size_of(merged);
     return r < 0 ? r : write_rollups(packer, ROLLUPS_SIZE_MAX);
 }
 

@@ -7,8 +7,15 @@
 
 struct packer;
 
-/* Roll-ups come to span `rollup_ns`. The temporary file lies in `root`. */
-int packer_open(struct packer **ret, const char *root, const struct history_file *file, uint64_t rollup_ns);
+/* How long a roll-up becomes: the first of 10 s, 1, 4 and 20 minutes and an hour that satisfies both. */
+struct coarseness {
+    uint64_t least_ns;
+    uint64_t times; /* as long as it was */
+};
+
+/* The temporary file lies in `root`. */
+int packer_open(struct packer **ret, const char *root, const struct history_file *file,
+                struct coarseness coarseness);
 void packer_free(struct packer *packer);
 DEFINE_CLEANUP(struct packer *, packer_free)
 

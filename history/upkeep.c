@@ -10,6 +10,12 @@
 #define SETTLED_NS (2 * NS_PER_MINUTE)
 #define COARSE_AFTER_NS NS_PER_DAY
 #define COARSE_ROLLUP_NS NS_PER_MINUTE
+/* Once roll-ups take a quarter of the size, each hour's file gets a share of it: a day and thirteen older
+ * ones then take half. A small file would gain nothing. */
+#define CROWDED_SHARE 4U
+#define FIRST_DAY_SHARE 128U
+#define OLDER_SHARE 1024U
+#define SMALL_FILE_SIZE (64 * KIB)
 /* Larger files have large frames, and would gain nothing. */
 #define PACK_SIZE_MAX (256 * KIB)
 /* In bytes of text. A file's sync counts as some. */
@@ -53,14 +59,30 @@ static int go_on_packing(struct packer **packer, uint64_t *work, uint64_t now_ns
     return r;
 }
 
-static int pack(const char *root, const struct history_file *file, struct packer **packer, uint64_t *work,
-                uint64_t now_ns) {
+static bool is_crowded(const struct history_files *files, uint64_t size) {
+    uint64_t total = 0;
+
+    for (const struct history_file *file = files->items; file < files->items + files->count; file++)
+        total += file->path && file->table == TABLE_ROLLUPS ? file->space : 0;
+    return total > size / CROWDED_SHARE;
+}
+
+/* `size` is what the history must fit, or 0 while it has room. */
+static struct coarseness coarseness_of(const struct history_file *file, uint64_t size, uint64_t now_ns) {
+    uint64_t share = size / (is_old(file, now_ns) ? OLDER_SHARE : FIRST_DAY_SHARE);
+
+    return (struct coarseness){is_old(file, now_ns) ? COARSE_ROLLUP_NS : ROLLUP_NS,
+                               share > 0 && file->size > SMALL_FILE_SIZE ? howmany(file->size, share) : 1};
+}
+
+static int pack(const char *root, const struct history_file *file, uint64_t size, struct packer **packer,
+                uint64_t *work, uint64_t now_ns) {
     if (file->table != TABLE_ROLLUPS && file->size > PACK_SIZE_MAX)
         return mark_packed(file->path, 0, now_ns);
     if ((*work += WORK_PER_FILE) >= WORK_PER_CALL)
         return 1;
 
-    int r = packer_open(packer, root, file, is_old(file, now_ns) ? COARSE_ROLLUP_NS : ROLLUP_NS);
+    int r = packer_open(packer, root, file, coarseness_of(file, size, now_ns));
     return r < 0 ? mark_packed(file->path, r, now_ns) : go_on_packing(packer, work, now_ns);
 }
 
@@ -70,10 +92,11 @@ int history_upkeep(const char *root, struct history_bounds bounds, struct shorta
     uint64_t work = 0, sure_ns = saturating_sub(bounds.now_ns, bounds.doubt_ns);
     int packing = *packer ? go_on_packing(packer, &work, sure_ns) : 0;
     int listed = layout_each_host(root, list_host, &files), pruned = history_prune(&files, bounds, shortage);
+    uint64_t size = is_crowded(&files, bounds.size) ? bounds.size : 0;
 
     for (size_t i = 0; i < files.count && packing == 0; i++)
         if (needs_packing(&files.items[i], sure_ns))
-            packing = pack(root, &files.items[i], packer, &work, sure_ns);
+            packing = pack(root, &files.items[i], size, packer, &work, sure_ns);
     return listed < 0 ? listed : pruned < 0 ? pruned : packing;
 }
 

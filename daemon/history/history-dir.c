@@ -103,7 +103,7 @@ static int write_batch(struct history_dir *history_dir, struct batch *batch,
     intent.stopped = false;
     intent.time_ns = history_dir->stored_ns != 0 ? history_dir->stored_ns : state->time_ns;
 
-    int r = batch->files ? write_state(history_dir, &intent) : 0;
+    int r = batch->files || batch->closed ? write_state(history_dir, &intent) : 0;
     return r < 0 ? r : batch_write(batch, history_dir->path, &history_dir->written);
 }
 

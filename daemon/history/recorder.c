@@ -100,6 +100,7 @@ static void delivery_free(struct delivery *delivery) {
     free(delivery);
 }
 
+/* The state has the time up to which all is written, since a kill loses the roll-ups that are left open. */
 static struct delivery *prepare(struct recorder *recorder) {
     const struct config *config = recorder->monitor->timer->store->config;
     struct delivery *delivery = malloc(sizeof(*delivery));
@@ -110,13 +111,13 @@ static struct delivery *prepare(struct recorder *recorder) {
     *delivery = (struct delivery){
         .recorder = recorder,
         .history_dir = recorder->history_dir,
-        .batch = TAKE(recorder->batch, (struct batch){0}),
-        .state = {.time_ns = now_ns},
+        .batch = batch_take(&recorder->batch, TAKE(recorder->wants_all, false) ? BATCH_ALL : now_ns),
         .began_ns = clock_ns(CLOCK_MONOTONIC),
         .bounds = {config->history_max_size, config->history_max_age_ns, now_ns,
                    clock_watch_doubt(&recorder->monitor->timer->clock)},
-        .time = {TAKE(recorder->batch_began_ns, now_ns), now_ns},
+        .time = {recorder->batch_began_ns, now_ns},
     };
+    recorder->batch_began_ns = delivery->state.time_ns = MIN(now_ns, batch_open_since(&recorder->batch));
 
     uint64_t earliest_ns = gap_list_put(&recorder->gaps, &delivery->batch);
     delivery->time.start_ns = MIN(delivery->time.start_ns, earliest_ns);
@@ -151,6 +152,8 @@ static void take_result(struct recorder *recorder, const struct delivery *delive
         write_soon(recorder);
 }
 
+static uint64_t write_now(struct recorder *recorder);
+
 static void on_delivered(uv_work_t *work, int status) {
     struct delivery *delivery = CONTAINER_OF(work, struct delivery, work);
     struct recorder *recorder = delivery->recorder;
@@ -161,10 +164,10 @@ static void on_delivered(uv_work_t *work, int status) {
     take_result(recorder, delivery);
     delivery_free(delivery);
     if (TAKE(recorder->is_wanted, false) && recorder->is_open)
-        recorder_flush(recorder);
+        write_now(recorder);
 }
 
-uint64_t recorder_flush(struct recorder *recorder) {
+static uint64_t write_now(struct recorder *recorder) {
     if (!recorder->history_dir || !recorder->is_open)
         return recorder->delivered;
     if (recorder->delivery) {
@@ -176,7 +179,14 @@ uint64_t recorder_flush(struct recorder *recorder) {
     if (!(recorder->delivery = prepare(recorder)))
         return recorder->delivered;
     uv_queue_work(recorder->timer.loop, &recorder->delivery->work, deliver, on_delivered);
+    if (recorder->batch.runs)
+        write_soon(recorder);
     return recorder->delivered + 1;
+}
+
+uint64_t recorder_flush(struct recorder *recorder) {
+    recorder->wants_all = true;
+    return write_now(recorder);
 }
 
 bool recorder_needs_a_moment(const struct recorder *recorder) {
@@ -271,7 +281,7 @@ static void add_row(struct recorder *recorder, struct core *core, const struct e
     note_process_once(recorder, core, execution->start_ns);
     write_soon(recorder);
     if (recorder->batch.size >= BATCH_SIZE_ENOUGH)
-        recorder_flush(recorder);
+        write_now(recorder);
 }
 
 void recorder_add_execution(struct recorder *recorder, struct core *core, const struct execution *execution) {
@@ -403,6 +413,7 @@ void recorder_close(struct recorder *recorder) {
     if (!TAKE(recorder->is_open, false))
         return;
     uv_close((uv_handle_t *)&recorder->timer, NULL);
+    recorder->wants_all = true;
     recorder->last = recorder->history_dir ? prepare(recorder) : NULL;
 }
 

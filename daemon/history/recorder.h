@@ -38,6 +38,7 @@ struct recorder {
     struct delivery *delivery; /* that the pool has */
     struct delivery *last;     /* that recorder_release() writes */
     bool is_wanted;            /* another, as soon as that is done */
+    bool wants_all;            /* in the next, also the roll-ups that are still open */
     uint64_t delivered;
 };
 

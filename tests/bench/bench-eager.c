@@ -48,9 +48,66 @@ static void run_host(uint32_t count, uint64_t seconds) {
         nrtt_close(cores[rank].producer);
 }
 
+static void record(struct core *core, const struct execution *execution) {
+    if (batch_add_execution(core_tracker(core)->context, UINT64_C(1) << 52, core, execution) < 0)
+        errx(EXIT_FAILURE, "out of memory");
+}
+
+static void write_rollups(struct batch *batch, const char *folder, uint64_t now_ns) {
+    CLEANUP(batch_release) struct batch taken = batch_take(batch, now_ns);
+    CLEANUP(batch_release) struct batch rollups = {.closed = TAKE_PTR(taken.closed)};
+
+    if (batch_write(&rollups, folder, &(uint64_t){0}) < 0)
+        errx(EXIT_FAILURE, "cannot write to %s", folder);
+}
+
+/* The roll-ups of one core, as the daemon of a busy host writes them. */
+static void write_hour(const char *folder, uint64_t start_ns) {
+    static struct process process = {.origin = {.host = "sim-node0", .job_id = "simulated-1"}};
+    static struct names names;
+    static struct batch batch;
+    static struct tracker tracker;
+    static struct tracer tracer;
+    static struct core core;
+    struct eager eager = {.time_ns = start_ns};
+    struct event event = {.names = &names};
+
+    eager_name_models(&eager, &names);
+    tracker_init(&tracker, &(struct core_handlers){.executed = record}, &batch, core_keep_latest);
+    core_init(&core, &process, 0);
+    tracer_init(&tracer, &tracker, &core);
+    while (eager.time_ns < start_ns + NS_PER_HOUR) {
+        eager_execute(&eager);
+        for (size_t i = 0; i < eager.count; i++) {
+            event.record = eager.events[i];
+            core_add(&core, &event, true);
+        }
+        if (eager.time_ns % POLL_NS == 0)
+            write_rollups(&batch, folder, eager.time_ns);
+    }
+    write_rollups(&batch, folder, BATCH_ALL);
+}
+
+/* As the daemon would, so long from now. */
+static void pack(const char *folder, uint64_t size, uint64_t later_ns) {
+    const struct history_bounds bounds = {size, 30 * NS_PER_DAY, clock_ns(CLOCK_REALTIME) + later_ns, 0};
+    CLEANUP(packer_freep) struct packer *packer = NULL;
+    int r;
+
+    while ((r = history_upkeep(folder, bounds, &(struct shortage){0}, &packer)) > 0)
+        continue;
+    if (r < 0)
+        errx(EXIT_FAILURE, "cannot pack %s", folder);
+}
+
 int main(int argc, char **argv) {
-    if (argc != 4)
-        errx(2, "usage: bench-eager host CORES SECONDS");
-    run_host((uint32_t)number(argv[2]), number(argv[3]));
+    if (argc == 4 && streq(argv[1], "host"))
+        run_host((uint32_t)number(argv[2]), number(argv[3]));
+    else if (argc == 4 && streq(argv[1], "hour"))
+        write_hour(argv[2], number(argv[3]) * NS_PER_SEC);
+    else if (argc == 5 && streq(argv[1], "pack"))
+        pack(argv[2], number(argv[3]), number(argv[4]) * NS_PER_SEC);
+    else
+        errx(2, "usage: bench-eager host CORES SECONDS | hour FOLDER START | pack FOLDER SIZE SECONDS_LATER");
     return EXIT_SUCCESS;
 }

@@ -61,7 +61,9 @@ static int write_some(const char *folder, const struct core *cores, uint64_t sta
                 r = batch_add_execution(&batch, key, core, &execution);
             }
         }
-    return r < 0 ? r : batch_write(&batch, folder, &written);
+
+    CLEANUP(batch_release) struct batch taken = batch_take(&batch, BATCH_ALL);
+    return r < 0 ? r : batch_write(&taken, folder, &written);
 }
 
 int main(int argc, char **argv) {
