@@ -13,6 +13,9 @@
 
 #define STATE_NAME ".state"
 #define TIDY_EVERY_NS NS_PER_MINUTE
+/* A step of packing takes longer than a busy host needs to fill a batch, so there it must leave pauses. */
+#define BUSY_BATCH_SIZE (4 * MIB)
+#define BUSY_PAUSE_NS (2 * NS_PER_SEC)
 
 /* Each line has a bookmark, or first of all 0, whether it stopped, and the time. */
 static int take_state_line(void *context, struct text line) {
@@ -116,13 +119,19 @@ static int tidy(struct history_dir *history_dir, struct history_bounds bounds, u
     int r = history_upkeep(history_dir->path, bounds, &history_dir->shortage, &history_dir->packer);
     /* Roll-ups are many small blocks, which free() keeps. */
     malloc_trim(0);
-    history_dir->tidied_ns = r > 0 ? 0 : clock_ns(CLOCK_MONOTONIC);
+    history_dir->tidied_ns = clock_ns(CLOCK_MONOTONIC);
+    history_dir->is_half_tidy = r > 0;
     return r;
 }
 
-static bool needs_tidying(const struct history_dir *history_dir, struct history_bounds bounds) {
+static bool needs_tidying(const struct history_dir *history_dir, const struct batch *batch,
+                          struct history_bounds bounds) {
+    uint64_t pause_ns = !history_dir->is_half_tidy       ? TIDY_EVERY_NS
+                        : batch->size >= BUSY_BATCH_SIZE ? BUSY_PAUSE_NS
+                                                         : 0;
+
     return history_dir->tidied_ns == 0 ||
-           clock_ns(CLOCK_MONOTONIC) - history_dir->tidied_ns >= MIN(TIDY_EVERY_NS, bounds.age_ns) ||
+           clock_ns(CLOCK_MONOTONIC) - history_dir->tidied_ns >= MIN(pause_ns, bounds.age_ns) ||
            history_dir->written > MIN(bounds.size / 256, disk_of(history_dir->path).reserve / 4);
 }
 
@@ -166,6 +175,6 @@ int history_dir_store(struct history_dir *history_dir, struct batch *batch,
         history_repair(history_dir->path);
     r = write_or_make_room(history_dir, batch, state, bounds);
     history_dir->tidy_result =
-        needs_tidying(history_dir, bounds) ? tidy(history_dir, bounds, 0) : history_dir->tidy_result;
+        needs_tidying(history_dir, batch, bounds) ? tidy(history_dir, bounds, 0) : history_dir->tidy_result;
     return r;
 }

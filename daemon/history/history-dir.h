@@ -34,7 +34,8 @@ struct history_dir {
     struct shortage shortage;
     struct packer *packer;
     uint64_t stored_ns; /* the time of the last state */
-    uint64_t tidied_ns;
+    uint64_t tidied_ns; /* monotonic, or 0 */
+    bool is_half_tidy;
     uint64_t written; /* since then */
 
     /* What it leaves for its caller. */
