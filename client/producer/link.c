@@ -13,6 +13,7 @@
 #define RETRY_NS (200 * NS_PER_MS)
 #define RETRY_AFTER_REFUSAL_NS (5 * NS_PER_SEC)
 #define RETRY_AFTER_FAILURE_NS (60 * NS_PER_SEC)
+#define SETTLED_TICK_MS 400
 /* How long a welcome is waited for. Capture then begins without it. */
 #define WELCOME_WAIT_MS 5
 #define BUSY_DAEMON_WAIT_NS (500 * NS_PER_MS)
@@ -181,6 +182,14 @@ static uint64_t try_daemon(struct nrtt_producer *producer) {
     return r == 0 || pending ? 0 : RETRY_NS;
 }
 
+/* Each wake-up costs as much as a hundred events. The relay pays for its own too, and runs for weeks. */
+static int tick_ms(const struct nrtt_producer *producer) {
+    const struct link *link = &producer->link;
+    bool is_settled = producer->hello.source == SOURCE_RELAY && link->welcomed && link->trims_left == 0;
+
+    return is_settled ? SETTLED_TICK_MS : THREAD_TICK_NS / NS_PER_MS;
+}
+
 static void *keep_attached(void *argument) {
     struct nrtt_producer *producer = argument;
     struct link *link = &producer->link;
@@ -200,7 +209,7 @@ static void *keep_attached(void *argument) {
             bell_ring(&link->bell);
         producer_keep_sparse(producer);
         bell_wait(&link->bell, read,
-                  deadline_in((uint64_t)producer_warm(producer, THREAD_TICK_NS / NS_PER_MS) * NS_PER_MS));
+                  deadline_in((uint64_t)producer_warm(producer, tick_ms(producer)) * NS_PER_MS));
     }
     hang_up(link);
     fd_close(&link->memory);
