@@ -114,6 +114,7 @@ static struct run *run_for(struct batch *batch, struct run_key key, const struct
         run_free(run);
         return NULL;
     }
+    HASH_KEEP_SPARSE(batch->runs);
     batch->size += run->size;
     batch->runs_size += run->size;
     return run;

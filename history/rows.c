@@ -42,8 +42,9 @@ uint64_t process_key(const struct origin *origin) {
 
 /* Writing. Each cell ends in a comma. */
 
-static void put_number(struct buffer *out, uint64_t value, char separator) {
-    char *end = buffer_reserve(out, 64);
+/* Inlined, so that each column has branches of its own to predict. */
+static ALWAYS_INLINE void put_number(struct buffer *out, uint64_t value, char separator) {
+    char *end = out->capacity - out->size > 64 ? out->data + out->size : buffer_reserve(out, 64);
 
     if (!end)
         return;
@@ -52,7 +53,7 @@ static void put_number(struct buffer *out, uint64_t value, char separator) {
     buffer_commit(out, end + 1);
 }
 
-static void put_us(struct buffer *out, uint64_t ns, char separator) {
+static ALWAYS_INLINE void put_us(struct buffer *out, uint64_t ns, char separator) {
     put_number(out, saturating_add(ns, NS_PER_US / 2) / NS_PER_US, separator);
 }
 
@@ -108,7 +109,10 @@ static void put_execution(struct buffer *out, const struct execution *execution)
 /* NULL leaves the cells empty. */
 static void put_details(struct buffer *out, const uint64_t *details) {
     for (enum detail detail = 0; detail < DETAIL_COUNT; detail++)
-        (details && detail_is_time(detail) ? put_us : put_number)(out, details ? details[detail] : NONE, ',');
+        if (details && detail_is_time(detail))
+            put_us(out, details[detail], ',');
+        else
+            put_number(out, details ? details[detail] : NONE, ',');
 }
 
 void row_put_execution(struct buffer *out, const struct execution *execution, uint32_t restart) {

@@ -5,6 +5,27 @@ static struct core *core_of(struct core_spans *spans) {
     return CONTAINER_OF(spans, struct tracer, spans)->core;
 }
 
+/* Counting */
+
+/* So many ids at once, after so many in a row, are loss, which the relay counts only with its next batch. */
+static bool has_leapt(const struct core *core, uint64_t id) {
+    return core->events >= 256 && saturating_sub(id, core->tracer->next_id) >= 256;
+}
+
+void core_count_slowly(struct core *core, const struct event *event) {
+    uint64_t id = event->record.nc_local_id;
+
+    core->has_marks |= event_is_mark(event);
+    if (event_is_mark(event))
+        return;
+    core->known_from_start |= core->events == 0 && id == 1;
+    core->tracer->skips += core->events > 0 && id != 0;
+    if (core->events > 0 && id != 0 && (!core->tracer->ids_may_skip || has_leapt(core, id)) &&
+        !core_is_filtered(core))
+        core_spans_gap(&core->tracer->spans);
+    core_count_next(core, event);
+}
+
 /* Executions */
 
 static void on_executed(struct assembly *assembly, const struct execution *execution) {
@@ -72,15 +93,18 @@ static NOINLINE void note_join(struct core *core, const struct span *span) {
     }
 }
 
-static ALWAYS_INLINE void on_opened(struct core_spans *spans, struct span *span) {
-    struct core *core = core_of(spans);
-    const struct core_handlers *handlers = core_tracker(core)->handlers;
+static const struct core_handlers *handlers_of(const struct tracer *tracer) {
+    return CONTAINER_OF(tracer->spans.pairing, struct tracker, pairing)->handlers;
+}
 
+/* This and the next are given what they could look up, since each store would make them look again. */
+static ALWAYS_INLINE void open_span(struct core *core, struct tracer *tracer,
+                                    const struct core_handlers *handlers, struct span *span) {
     if (!span->unsynced)
         see(core, span->start_ns);
     if (UNLIKELY(span->role == ROLE_JOIN))
         note_join(core, span);
-    assembly_opened(&core->tracer->assembly, span);
+    assembly_opened(&tracer->assembly, span);
     if (handlers->opened)
         handlers->opened(core, span);
 }
@@ -89,13 +113,10 @@ static void find_load(void *context, const struct span *span) {
     *(bool *)context |= span->role == ROLE_LOAD || span->role == ROLE_JOIN;
 }
 
-static NOINLINE void note_allocation(struct core *core, const struct span *span) {
-    uint64_t status = 0, on_device = true, total = 0, of_usage = 0;
+static NOINLINE void note_failed_allocation(struct core *core, const struct span *span, uint64_t status) {
+    uint64_t total = 0, of_usage = 0;
     bool is_loading = false;
 
-    if (!event_number(span->stop, KEY_RETURN_CODE, &status) || status == 0)
-        return;
-    event_number(span->start, KEY_IS_NC_HBM, &on_device);
     event_number(span->stop, KEY_TOTAL_BYTES, &total);
     event_number(span->stop, KEY_USAGE_TYPE_TOTAL_BYTES, &of_usage);
     core_spans_each_open(&core->tracer->spans, find_load, &is_loading);
@@ -106,8 +127,7 @@ static NOINLINE void note_allocation(struct core *core, const struct span *span)
     fact.failure.status = (uint32_t)status;
     fact.failure.count = 1;
     fact.failure.used_bytes = MAX(total, of_usage);
-    if (on_device)
-        core->process->facts.lost += fact_list_add(&core->process->facts, &fact) < 0;
+    core->process->facts.lost += fact_list_add(&core->process->facts, &fact) < 0;
 }
 
 static NOINLINE void note_memory(struct core *core, const struct span *span) {
@@ -117,6 +137,8 @@ static NOINLINE void note_memory(struct core *core, const struct span *span) {
     event_number(span->start, KEY_IS_NC_HBM, &on_device);
     if (on_device && status == 0)
         event_number(span->stop, KEY_TOTAL_BYTES, &core->tracer->assembly.memory_bytes);
+    else if (on_device && span_type(span) == NRTT_NRT_DMA_MEM_ALLOC)
+        note_failed_allocation(core, span, status);
 }
 
 static ALWAYS_INLINE void count_read(struct core *core, const struct span *span) {
@@ -128,46 +150,55 @@ static ALWAYS_INLINE void count_read(struct core *core, const struct span *span)
         core->read_bytes = saturating_add(core->read_bytes, size);
 }
 
-static ALWAYS_INLINE void on_closed(struct core_spans *spans, const struct span *span) {
-    struct core *core = core_of(spans);
-    const struct tracker *tracker = core_tracker(core);
-
+static ALWAYS_INLINE void close_span(struct core *core, struct tracer *tracer,
+                                     const struct core_handlers *handlers, const struct span *span) {
     core->untimed_spans += span->untimed;
-    assembly_closed(&core->tracer->assembly, span);
+    assembly_closed(&tracer->assembly, span);
     if (!span->unsynced)
         see(core, span->stop_ns);
-    if (UNLIKELY(span_type(span) == NRTT_NRT_DMA_MEM_ALLOC))
-        note_allocation(core, span);
     if (UNLIKELY(span_type(span) == NRTT_NRT_DMA_MEM_ALLOC || span_type(span) == NRTT_NRT_DMA_MEM_DEALLOC))
         note_memory(core, span);
     if (UNLIKELY(span->stop_ns >= core->window.stop_ns)) {
         if (!span->unsynced && span->start_ns < core->window.stop_ns)
             keep_open(core, span);
     } else if (!span->on_device && span->role != ROLE_IDLE && span->role != ROLE_MARK) {
-        core->last_call = span_name(spans->pairing, span);
+        core->last_call = span_name(tracer->spans.pairing, span);
         core->last_call_ns = span->stop_ns;
         count_read(core, span);
     }
 
-    void (*handler)(struct core *, const struct span *) = LIKELY(is_in_window(core, span) && !span->untimed)
-                                                              ? tracker->handlers->closed
-                                                              : tracker->handlers->skipped;
+    void (*handler)(struct core *, const struct span *) =
+        LIKELY(is_in_window(core, span) && !span->untimed) ? handlers->closed : handlers->skipped;
     if (handler)
         handler(core, span);
 }
 
+static void on_opened(struct core_spans *spans, struct span *span) {
+    struct tracer *tracer = CONTAINER_OF(spans, struct tracer, spans);
+
+    open_span(tracer->core, tracer, handlers_of(tracer), span);
+}
+
+static void on_closed(struct core_spans *spans, const struct span *span) {
+    struct tracer *tracer = CONTAINER_OF(spans, struct tracer, spans);
+
+    close_span(tracer->core, tracer, handlers_of(tracer), span);
+}
+
 void core_add_leaf(struct core *core, const struct event *start, const struct event *stop) {
+    struct tracer *tracer = core->tracer;
+    const struct core_handlers *handlers = handlers_of(tracer);
     struct span span;
 
     core_count(core, start);
     core_count(core, stop);
     span_begin(&span, start);
-    on_opened(&core->tracer->spans, &span);
+    open_span(core, tracer, handlers, &span);
     span.stop = stop;
     /* Both times are stored as one, because that is how they are loaded next. */
     span.start_ns = start->record.timestamp_ns;
     span.stop_ns = stop->record.timestamp_ns;
-    on_closed(&core->tracer->spans, &span);
+    close_span(core, tracer, handlers, &span);
 }
 
 static void on_abandoned(struct core_spans *spans, const struct span *span) {

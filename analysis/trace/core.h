@@ -66,29 +66,22 @@ static inline bool core_is_filtered(const struct core *core) {
                                               (core->begun >= 4 && tracer->skips >= core->begun / 2))));
 }
 
-/* So many ids at once, after so many in a row, are loss, which the relay counts only with its next batch. */
-static inline bool core_has_leapt(const struct core *core, uint64_t id) {
-    return core->events >= 256 && saturating_sub(id, core->tracer->next_id) >= 256;
+/* Both are private to core_count(). */
+void core_count_slowly(struct core *core, const struct event *event);
+
+static ALWAYS_INLINE void core_count_next(struct core *core, const struct event *event) {
+    core->events++;
+    core->tracer->next_id = event->record.nc_local_id + 1;
+    if (event->worker_gid != -1)
+        core->worker_gid = event->worker_gid;
 }
 
 /* Counts an event of libnrt's, whether or not it is then added. */
-static inline void core_count(struct core *core, const struct event *event) {
-    uint64_t id = event->record.nc_local_id;
-
-    if (UNLIKELY(id != core->tracer->next_id || id == 0)) {
-        core->has_marks |= event_is_mark(event);
-        if (event_is_mark(event))
-            return;
-        core->known_from_start |= core->events == 0 && id == 1;
-        core->tracer->skips += core->events > 0 && id != 0;
-        if (core->events > 0 && id != 0 && (!core->tracer->ids_may_skip || core_has_leapt(core, id)) &&
-            !core_is_filtered(core))
-            core_spans_gap(&core->tracer->spans);
-    }
-    core->events++;
-    core->tracer->next_id = id + 1;
-    if (event->worker_gid != -1)
-        core->worker_gid = event->worker_gid;
+static ALWAYS_INLINE void core_count(struct core *core, const struct event *event) {
+    if (LIKELY(event->record.nc_local_id == core->tracer->next_id && event->record.nc_local_id != 0))
+        core_count_next(core, event);
+    else
+        core_count_slowly(core, event);
 }
 
 /* Takes the events in ring order. Fails only with -ENOMEM. */

@@ -104,7 +104,19 @@ static struct interval device_time(const struct execution *execution) {
     return (struct interval){execution->start_ns, execution->on_device ? execution->stop_ns : 0};
 }
 
-static void share_out(struct steps *steps, struct execution *execution, struct interval step) {
+/* Some activities in a row. */
+struct range {
+    const struct activity *begin, *end;
+};
+
+static bool has_detail(const struct activity *activity) {
+    return activity->on_device || activity->role == ROLE_COLLECTIVE || activity->role == ROLE_LOAD ||
+           activity->role == ROLE_JOIN;
+}
+
+/* Returns a range that holds all with a detail. They are few, and the device's come together. */
+static struct range share_out(struct steps *steps, struct execution *execution, struct interval step) {
+    struct range detailed = {0};
     const struct interval device = device_time(execution);
     uint64_t layers_ns[COVERAGE_LAYERS];
 
@@ -118,11 +130,14 @@ static void share_out(struct steps *steps, struct execution *execution, struct i
 
         if (start_ns < stop_ns && !hidden)
             coverage_add(&steps->coverage, layer, start_ns, stop_ns);
+        if (UNLIKELY(has_detail(each)))
+            detailed = (struct range){detailed.begin ? detailed.begin : each, each + 1};
     }
     coverage_finish(&steps->coverage, layers_ns);
     for (size_t layer = 0; layer < COVERAGE_LAYERS; layer++)
         execution->parts_ns[layer_parts[layer]] += layers_ns[layer];
     execution->parts_ns[PART_CODE] = saturating_sub(step.stop_ns - step.start_ns, execution_step(execution));
+    return detailed;
 }
 
 /* The longest span of a part says the most, as nrt_tensor_write does of the DMA inside it. But calls and
@@ -150,22 +165,22 @@ static struct text name_call(const struct steps *steps, const struct execution *
 }
 
 /* The device's own work before `until_ns`. A barrier or a switch may lie inside its span, and comes first. */
-static uint64_t compute_before(const struct steps *steps, const struct execution *execution,
-                               uint64_t until_ns) {
+static uint64_t compute_before(struct range detailed, const struct execution *execution, uint64_t until_ns) {
     struct interval lead = {execution->start_ns, MIN(until_ns, device_time(execution).stop_ns)};
 
-    for (const struct activity *each = steps->activities; each < steps->activities + steps->count; each++)
+    for (const struct activity *each = detailed.begin; each != detailed.end; each++)
         if (each->on_device && layer_of(each) < LAYER_DEVICE && interval_overlap(each->time, lead) > 0)
             lead.start_ns += interval_overlap(each->time, lead);
     return MIN(saturating_sub(lead.stop_ns, lead.start_ns), execution->parts_ns[PART_COMPUTE]);
 }
 
-static void add_details(struct steps *steps, struct execution *execution, struct interval step) {
+static void add_details(struct steps *steps, struct range detailed, struct execution *execution,
+                        struct interval step) {
     const struct interval before = {step.start_ns, execution->start_ns};
     uint64_t *details = execution->details, first_ns = UINT64_MAX;
     struct interval last = {0};
 
-    for (const struct activity *each = steps->activities; each < steps->activities + steps->count; each++)
+    for (const struct activity *each = detailed.begin; each != detailed.end; each++)
         if (each->role == ROLE_COLLECTIVE &&
             interval_overlap(each->time, step) * 2 > interval_length(each->time)) {
             details[DETAIL_COLLECTIVES]++;
@@ -174,7 +189,7 @@ static void add_details(struct steps *steps, struct execution *execution, struct
         } else if (each->role == ROLE_LOAD || each->role == ROLE_JOIN)
             details[DETAIL_LOAD] += interval_overlap(each->time, before);
 
-    details[DETAIL_LEAD] = compute_before(steps, execution, first_ns);
+    details[DETAIL_LEAD] = compute_before(detailed, execution, first_ns);
     details[DETAIL_CLOSING] = interval_length(last);
     details[DETAIL_STEP_MARKS] = TAKE(steps->marks, 0);
     execution->has_details = true;
@@ -195,9 +210,8 @@ void steps_measure(struct steps *steps, struct execution *execution, uint64_t en
 
     execution->has_gap = follows;
     execution->gap_ns = follows ? saturating_sub(execution->start_ns, steps->stop_ns) : 0;
-    share_out(steps, execution, step);
+    add_details(steps, share_out(steps, execution, step), execution, step);
     execution->call = name_call(steps, execution, step);
-    add_details(steps, execution, step);
     forget_until(steps, execution->stop_ns);
     steps->stop_ns = execution->stop_ns;
     steps->end_ns = end_ns;

@@ -20,6 +20,15 @@ uint64_t hash_again(uint64_t word);
 /* False after a HASH_ADD that ran out of memory. */
 #define HASH_ADDED(item) ((item)->hh.tbl != NULL)
 
+/* For a table that is searched much more often than added to, after each addition. By itself uthash waits for
+ * a chain of ten, and each link is a miss of the cache. */
+#define HASH_KEEP_SPARSE(table)                                        \
+    do {                                                               \
+        int failed_ __attribute__((unused)) = 0;                       \
+        if ((table)->hh.tbl->num_items > (table)->hh.tbl->num_buckets) \
+            HASH_EXPAND_BUCKETS(hh, (table)->hh.tbl, failed_);         \
+    } while (0)
+
 /* Empties a table and passes each of its items to `release`. */
 #define HASH_RELEASE(table, release)              \
     do {                                          \

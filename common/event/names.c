@@ -20,7 +20,7 @@ void names_release(struct names *names) {
 
 size_t names_heap_bytes(const struct names *names) {
     /* Besides its text, each name has malloc's header and padding, and a share of the buckets. */
-    return names->bytes + names->count * (sizeof(struct name) + 32);
+    return names->bytes + names->count * (sizeof(struct name) + 48);
 }
 
 struct text names_find(const struct names *names, uint64_t id) {
@@ -49,6 +49,7 @@ static int insert(struct names *names, uint64_t id, struct text text) {
         free(name);
         return -ENOMEM;
     }
+    HASH_KEEP_SPARSE(names->by_id);
     names->count++;
     names->bytes = bytes;
     return 1;

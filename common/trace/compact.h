@@ -50,8 +50,8 @@ struct known_value {
 /* A zeroed one is ready for use. */
 struct compact {
     struct names names;
-    struct known_model models[64];
-    uint8_t type_guesses[1024]; /* by a hash of the name's first bytes */
+    struct known_model models[512]; /* eager PyTorch has one for each operator */
+    uint8_t type_guesses[1024];     /* by a hash of the name's first bytes */
     struct pattern types[EVENT_TYPE_COUNT];
     struct pattern keys[KEY_COUNT][2]; /* by whether it comes first */
     struct known_value values[FIELD_KIND_COUNT];
