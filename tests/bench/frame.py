@@ -9,6 +9,7 @@ import functools
 import hashlib
 import math
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -24,6 +25,7 @@ HERE = Path(__file__).resolve().parent
 ROWS = {}
 # A median needs this many, however late it is.
 ROUNDS_MIN = 3
+ROUNDS_USUAL = 5
 RELEASE, RELEASE_COMMIT = "1.1.0", "47d5ffd"
 
 
@@ -74,6 +76,10 @@ class Build:
     def relay(self):
         return self.folder / ".libs/libnrt-trace-relay.so"
 
+    @property
+    def flags(self):
+        return re.search(r"(?m)^CFLAGS = (.*)", (self.folder / "Makefile").read_text())[1]
+
     @functools.cache
     def program(self, name):
         """Builds a program of its tests/bench/Makefile.inc."""
@@ -94,7 +100,9 @@ def release():
         source.mkdir(exist_ok=True)
         output("tar", "-x", "-C", source, input=archive)
         subprocess.run([source / "dev", "build"], stdout=sys.stderr, check=True)
-    return Build(source / "build")
+    built = Build(source / "build")
+    assert built.flags == OURS.flags, f"{BUILD} has CFLAGS={OURS.flags}, and {RELEASE} has {built.flags}; remove it"
+    return built
 
 
 @functools.cache
@@ -122,7 +130,7 @@ class Bench:
 
     def turns(self, rounds=None):
         """Counts the rounds, and ends early once the row has used up its share of --minutes."""
-        for turn in range(min(rounds or self.rounds, self.rounds)):
+        for turn in range(min(rounds or ROUNDS_USUAL, self.rounds)):
             if turn >= ROUNDS_MIN and time.monotonic() > self.deadline:
                 return
             yield turn

@@ -12,8 +12,9 @@ def figure(value):
 
 
 def spread(samples, unit=""):
-    """The median and the range."""
-    return f"{figure(median(samples))}{unit} ({figure(min(samples))} to {figure(max(samples))})"
+    """The median, and the range if there is one."""
+    least, most = figure(min(samples)), figure(max(samples))
+    return f"{figure(median(samples))}{unit}" + (f" ({least}–{most})" if least != most else "")
 
 
 def grid(heading, rows):
@@ -23,12 +24,14 @@ def grid(heading, rows):
 def judged(bound, target, unit, result):
     if target is None:
         return ""
-    met = result >= target if bound == "at least" else result <= target
-    return f"{bound} {target:g}{unit}{'' if met else ', **missed**'}"
+    met = result >= target if bound == "≥" else result <= target
+    return f"{bound}{target:,g}{unit.removesuffix(' as long').removesuffix(' more')}{'' if met else ' **missed**'}"
 
 
 @dataclass
 class Table:
+    """It is a detail, unless it comes `first`."""
+
     title: str
     heading: list
     rows: list
@@ -36,6 +39,13 @@ class Table:
 
     def markdown(self):
         return f"### {self.title}\n\n{grid(self.heading, self.rows)}"
+
+
+@dataclass
+class Detail:
+    """A result that is printed, and left out of the manual."""
+
+    result: object
 
 
 @dataclass
@@ -57,7 +67,7 @@ class Cost:
     target: float = None
 
     def cells(self):
-        verdict = judged("at most", self.target, self.unit, median(self.samples))
+        verdict = judged("≤", self.target, self.unit, median(self.samples))
         return [self.work, spread(self.samples, self.unit), verdict]
 
     def headline(self, order, label):
@@ -79,9 +89,9 @@ class Comparison:
         return [self.result(ours, theirs) for ours, theirs in zip(self.ours, self.theirs)]
 
     def cells(self):
-        ours, theirs = spread(self.ours, self.measure), spread(self.theirs, self.measure)
+        ours = f"{figure(median(self.ours))}{self.measure}"
         verdict = judged(self.bound, self.target, self.unit, median(self.results()))
-        return [self.work, ours, self.peer, theirs, spread(self.results(), self.unit), verdict]
+        return [self.work, ours, self.peer, spread(self.results(), self.unit), verdict]
 
     def headline(self, order, label):
         return Headline(order, label, f"{figure(median(self.results()))}{self.unit}")
@@ -90,7 +100,7 @@ class Comparison:
 class Speedup(Comparison):
     """How many times as fast as the peer we are."""
 
-    unit, bound = "x", "at least"
+    unit, bound = "x", "≥"
 
     def result(self, ours, theirs):
         return theirs / ours
@@ -99,7 +109,7 @@ class Speedup(Comparison):
 class Multiple(Comparison):
     """How many times as long as the peer we take."""
 
-    unit, bound = "x as long", "at most"
+    unit, bound = "x as long", "≤"
 
     def result(self, ours, theirs):
         return ours / theirs
@@ -108,7 +118,7 @@ class Multiple(Comparison):
 class Overhead(Comparison):
     """How many nanoseconds we add to the peer."""
 
-    unit, bound = " ns more", "at most"
+    unit, bound = " ns more", "≤"
 
     def result(self, ours, theirs):
         return ours - theirs
@@ -125,15 +135,20 @@ def only(kind, results):
     return [result for result in results if isinstance(result, kind)]
 
 
-def markdown(results):
-    heading = ["Work", "nrt-trace", "Beside", "The peer", "Result", "Target"]
+def markdown(results: list[object]) -> str:
+    heading = ["Work", "nrt-trace", "Beside", "Result", "Target"]
     tables = [
-        *(table for table in only(Table, results) if table.first),
+        *only(Table, results),
         Table("What it costs", ["Work", "Cost", "Target"], [cost.cells() for cost in only(Cost, results)]),
         Table("Beside its peers", heading, [comparison.cells() for comparison in only(Comparison, results)]),
-        *(table for table in only(Table, results) if not table.first),
     ]
     return "\n".join(table.markdown() for table in tables if table.rows)
+
+
+def split(results: list[object]) -> tuple[list[object], list[object]]:
+    """Those for the manual, and the details."""
+    results = [Detail(each) if isinstance(each, Table) and not each.first else each for each in results]
+    return [each for each in results if not isinstance(each, Detail)], [each.result for each in only(Detail, results)]
 
 
 def headlines(results):

@@ -24,13 +24,13 @@ def delays(bench: Bench) -> Iterator[object]:
     """fork() at the 99th percentile, and nrt_init() with a stopped daemon, beside an untraced job"""
     output("make", "-s", "-C", BUILD, "tests/soak/program", "tests/libnrt/extension.la")
     work = {
-        f"`fork()` at p99, at {rate:,} events a second": (f"load init stream:{rate} time_forks:200 exit", 1)
+        f"`fork()` at p99, at {rate:,} events/s": (f"load init stream:{rate} time_forks:200 exit", 1)
         for rate in RATES
     }
-    work["`nrt_init()` with a stopped daemon"] = ("load time_init", 20)
+    work["`nrt_init()`, daemon stopped"] = ("load time_init", 20)
     for name, (steps, target) in work.items():
         with bench.daemon() as daemon:
             daemon.process.send_signal(signal.SIGSTOP if "time_init" in steps else signal.SIGCONT)
             run = partial(milliseconds, daemon, steps)
             samples = bench.interleave(partial(run, False), partial(run, True), rounds=5)
-        yield Cost(f"The relay's delay of {name}", [ours - alone for alone, ours in zip(*samples)], " ms", target)
+        yield Cost(f"Delay of {name}", [ours - alone for alone, ours in zip(*samples)], " ms", target)

@@ -11,6 +11,7 @@ from pathlib import Path
 from frame import Bench, cpu_seconds, output, program, row
 from harness import wait_for
 from results import Cost
+from rows.memory import write_rollups
 
 CORES, RATE, SECONDS = 128, 2500, 20
 HOUR, DAY, HISTORY_MAX_SIZE = 3600, 86400, 4 * 2**30
@@ -24,7 +25,10 @@ def rolled_up(history: Path) -> int:
 @row
 def eager_host(bench: Bench) -> Iterator[object]:
     """the daemon of 128 cores in eager PyTorch, and whether its history has every execution"""
-    with bench.recorder() as daemon:
+    history = bench.folder / "eager-host"
+    # The daemon has these to pack meanwhile, as it has after each hour.
+    earlier = write_rollups(history, CORES, 120, 6)
+    with bench.daemon(HistoryDirectory=history) as daemon:
         with subprocess.Popen([program("bench-eager"), "host", str(CORES), str(SECONDS)]) as job:
             time.sleep(SECONDS / 2 - 1)
             began, used = time.monotonic(), cpu_seconds(daemon.process)
@@ -32,13 +36,14 @@ def eager_host(bench: Bench) -> Iterator[object]:
             share = 100 * (cpu_seconds(daemon.process) - used) / (time.monotonic() - began)
         assert job.returncode == 0
         wait_for(lambda: "live" not in daemon.states())
-        history = Path(daemon.ask("history")["directory"])
+        daemon.ask("history")
         peak = (daemon.proc_status("VmHWM") - daemon.proc_status("RssShmem")) / 1024
-        daemon.stop()
-        missing = CORES * RATE * SECONDS - rolled_up(history)
-    yield Cost(f"The daemon's share of a CPU, for {CORES} eager cores", [share], "%")
-    yield Cost("Its memory beyond the rings", [peak], " MiB")
-    yield Cost("Executions that its history lacks", [missing], "", 0)
+    earlier.unlink()
+    missing = CORES * RATE * SECONDS - rolled_up(history)
+    shutil.rmtree(history)
+    yield Cost(f"The daemon's CPU on {CORES} eager cores", [share], "%")
+    yield Cost("Its memory", [peak], " MiB")
+    yield Cost("Executions that it lost", [missing], "", 0)
 
 
 @row
@@ -58,6 +63,6 @@ def eager_history(bench: Bench) -> Iterator[object]:
         output(program("bench-eager"), "pack", folder, share, later)
         sizes.append(path.stat().st_size)
     shutil.rmtree(folder)
-    # The last hour is not yet packed when the next begins. An eighth of the size is kept for executions.
+    # The last hour is not yet packed when the next begins. A quarter of the size is kept for executions and usage.
     mib = CORES * (1.1 * sizes[0] + 23 * sizes[1] + 13 * 24 * sizes[2]) / 2**20
-    yield Cost(f"Two weeks of roll-ups for {CORES} eager cores", [mib], " MiB", HISTORY_MAX_SIZE * 7 / 8 / 2**20)
+    yield Cost("Two weeks of its roll-ups", [mib], " MiB", HISTORY_MAX_SIZE * 3 / 4 / 2**20)

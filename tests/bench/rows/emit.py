@@ -4,9 +4,9 @@
 from statistics import median
 
 from frame import HERE, output, peers, program, row, timed
-from results import Headline, Overhead, RelativeOverhead, Speedup, Table, figure
+from results import Detail, Headline, Overhead, RelativeOverhead, Speedup, Table, figure
 
-MODEL = "a Rust model of libnrt's design"
+MODEL = "the Rust model"
 
 
 def with_daemon(bench, *command):
@@ -32,8 +32,8 @@ def emit(bench):
     )
     yield Headline(40, "One event from your own code", f"{figure(median(one))} ns")
     yield Speedup("Emit, one thread", MODEL, one, model_one, 1.8)
-    yield Speedup("Emit, two threads on one core's ring", MODEL, shared, model_shared, 2.5)
-    yield RelativeOverhead("Emit, two threads on separate cores' rings", "one thread", separate, one, 15)
+    yield Speedup("Emit, two threads, one ring", MODEL, shared, model_shared, 2.5)
+    yield Detail(RelativeOverhead("Emit, two threads, two rings", "one thread", separate, one, 15))
 
 
 @row
@@ -68,7 +68,7 @@ def latency(bench):
 
         return contestant
 
-    alone, read = bench.interleave(laps("1h"), laps("10ms"))
+    alone, read = bench.interleave(laps("1h"), laps("10ms"), rounds=3)
     cases = [
         ("First lap, no reader", alone, 0),
         ("First lap, a reader", read, 0),

@@ -3,6 +3,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -29,15 +30,32 @@ def scheduled(daemon):
     return list(map(int, Path(f"/proc/{daemon.process.pid}/schedstat").read_text().split()[:2]))
 
 
-def request(bench, command, cursor):
+def request(bench):
     """A contestant that gives nanoseconds an event: those that went by, and the two of scheduled()."""
 
     def contestant():
         with bench.daemon(DrainInterval="1h") as daemon:
             assert load(bench.records()) == bench.document().stat().st_size
-            before, elapsed, after = scheduled(daemon), ask(command)[0], scheduled(daemon)
-            assert daemon.cursor(cursor)["read"] == bench.events
+            before, elapsed, after = scheduled(daemon), ask("fetch")[0], scheduled(daemon)
+            assert daemon.cursor()["read"] == bench.events
             return [ns / bench.events for ns in (elapsed, after[0] - before[0], after[1] - before[1])]
+
+    return contestant
+
+
+def from_python(bench):
+    """As the manual's example does, which keeps the whole reply in memory."""
+
+    def contestant():
+        with bench.daemon(DrainInterval="1h") as daemon, socket.socket(socket.AF_UNIX) as client:
+            size, began, reply = load(bench.records()), time.monotonic_ns(), bytearray()
+            client.connect(str(daemon.folder / "client.sock"))
+            client.sendall(b'{"command":"fetch"}\n')
+            client.shutdown(socket.SHUT_WR)
+            while part := client.recv(1 << 16):
+                reply += part
+            assert len(reply) == size + 1
+            return (time.monotonic_ns() - began) / bench.events
 
     return contestant
 
@@ -56,14 +74,13 @@ def on_one_cpu(contestant):
 
 @row
 def fetch(bench):
-    """rings to a client, beside serde_json alone; where its time goes; and the metrics' drain beside it"""
-    ours, theirs = request(bench, "fetch", "default"), timed(peers(), "fresh", bench.records())
-    drain = request(bench, "metrics", "@metrics")
-    free, pinned, serde, metrics = bench.interleave(ours, on_one_cpu(ours), theirs, drain)
+    """rings to a client in C and one in Python, beside serde_json alone, and where the time goes"""
+    ours, theirs = request(bench), timed(peers(), "fresh", bench.records())
+    free, pinned, serde, python = bench.interleave(ours, on_one_cpu(ours), theirs, from_python(bench), rounds=9)
     whole = [times[0] for times in free]
-    speedup = Speedup("Whole fetch: rings, socket, client", "serde_json alone, into a fresh Vec", whole, serde, 6)
+    speedup = Speedup("Whole fetch", "serde_json alone", whole, serde, 6)
     yield from (speedup, speedup.headline(63, "A whole fetch, times as fast as serde_json alone"))
-    yield Speedup("Metrics drain", "our own whole fetch", [times[0] for times in metrics], whole, 2)
+    yield Speedup("Whole fetch, from Python", "serde_json alone", python, serde, 4)
 
     cases = {"Fastest round": min(free), "Slowest round": max(free)}
     cases["Daemon and client on one CPU, median round"] = sorted(pinned)[len(pinned) // 2]

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A whole host's worth of simulated cores, with rings of the default size. Each host fills 4 GiB."""
 
 import subprocess
@@ -7,7 +8,7 @@ from statistics import median
 
 from frame import OURS, RELEASE, cpu_seconds, release, row
 from harness import wait_for
-from results import Cost, Speedup, Table, figure, spread
+from results import Cost, Detail, Speedup, Table, figure, spread
 
 CORES, RING_SIZE, EVENTS_AN_EXECUTION = 128, 262144, 964
 
@@ -57,11 +58,11 @@ def host(bench):
         later = [window((ours, theirs), 1) for _ in bench.turns()]
         lost = ours.cursor("@metrics")["lost"] - lost
     # Ten nanoseconds an event are 1% of a CPU at a million a second.
-    work = "The daemon's share of a CPU for each million events a second, on 128 busy cores"
+    work = "The daemon's CPU on 128 busy cores, per million events/s"
     cost = Cost(work, [ns / 10 for ns in costs(later, 0)], "%", 4)
     yield from (cost, cost.headline(30, work))
-    yield Cost("Events that it lost meanwhile", [lost], "", 0)
-    yield Cost("That share on the rings' first lap", [ns / 10 for ns in costs(first, 0)], "%")
+    yield Cost("Events that it lost", [lost], "", 0)
+    yield Detail(Cost("The daemon's CPU on the rings' first lap", [ns / 10 for ns in costs(first, 0)], "%"))
     yield Speedup("The daemon, on 128 busy cores", RELEASE, costs(later, 0), costs(later, 1))
 
 

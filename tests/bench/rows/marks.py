@@ -8,7 +8,7 @@ from functools import partial
 
 from frame import OURS, RELEASE, Bench, Build, output, release, row
 from harness import BUILD, SOURCE
-from results import Cost, Multiple, Speedup
+from results import Cost, Detail, Multiple, Speedup
 from rows.fetch import ask, load, scheduled
 
 # The process's CPU time, so that the relay's thread counts too.
@@ -51,10 +51,10 @@ def python_span(bench):
     alone, relayed, peer = bench.interleave(
         contestant("alone"), contestant("relay", OURS.ctl, "run", "--"), contestant("peer")
     )
-    cost = Cost("A span in Python, under the relay, in CPU time", relayed, " ns", 2000)
+    cost = Cost("A span in Python, under the relay", relayed, " ns", 2000)
     yield from (cost, cost.headline(42, "One span in Python"))
-    yield Cost("A span in Python, with no relay, in CPU time", alone, " ns", 2000)
-    yield Multiple("A span in Python, under the relay", "contextlib.nullcontext", relayed, peer)
+    yield Detail(Cost("A span in Python, with no relay", alone, " ns", 2000))
+    yield Detail(Multiple("A span in Python, under the relay", "contextlib.nullcontext", relayed, peer))
 
 
 def drain_ns(bench: Bench, build: Build, mix: str) -> float:

@@ -8,6 +8,7 @@ import shutil
 import struct
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -51,12 +52,14 @@ def run_models(producer: Producer, cores: int, models: list[int], turn: int) -> 
 
 def peak_mib(folder: Path, cores: int, models: int, minutes: int) -> float:
     """Each model runs every ten seconds, until the file is packed and each core has had 600 executions."""
+    folder.mkdir()
     rollups, peak = write_rollups(folder / "history", cores, models, minutes), 0
     daemon = Daemon(folder, HistoryDirectory=folder / "history", MetricsCoresMaxPerUser=1024)
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, folder / "history")
         stack.callback(daemon.start().stop)
-        producers = [Producer(10 if cores > 64 else 1, 4096) for _ in range(64)]
+        environment = os.environ | {"NRT_TRACE_DIR": str(folder)}
+        producers = [Producer(10 if cores > 64 else 1, 4096, env=environment) for _ in range(64)]
         for producer in producers:
             stack.callback(producer.exit)
             ids = [producer.intern(f"/cache/MODULE_{model:020}/model.neff") for model in range(models)]
@@ -78,6 +81,9 @@ def peak_mib(folder: Path, cores: int, models: int, minutes: int) -> float:
 @row
 def memory(bench):
     """the daemon's peak memory beyond the rings, with many models"""
-    for cores, models, minutes in SHAPES:
-        work = f"The daemon's memory beyond the rings, for {cores} cores with {models:,} models each"
-        yield Cost(work, [peak_mib(bench.folder, cores, models, minutes)], " MiB", 128 if minutes == 60 else None)
+    # They mostly wait, and nothing is timed.
+    with ThreadPoolExecutor() as pool:
+        peaks = pool.map(lambda shape: peak_mib(bench.folder / f"memory-{shape[0]}-{shape[1]}", *shape), SHAPES)
+    for (cores, models, minutes), peak in zip(SHAPES, peaks):
+        work = f"The daemon's memory, {cores} cores of {models:,} models"
+        yield Cost(work, [peak], " MiB", 128 if minutes == 60 else None)

@@ -9,5 +9,5 @@ from results import Speedup
 def reader(bench):
     """compact JSON, beside a bare pass of yajl"""
     contestants = (timed(program("bench-reader"), who, bench.document(), bench.events) for who in ("ours", "yajl"))
-    speedup = Speedup("Saved-trace reader, compact input", "a bare yajl pass", *bench.interleave(*contestants), 3)
+    speedup = Speedup("Reading a saved trace", "yajl", *bench.interleave(*contestants), 3)
     yield from (speedup, speedup.headline(64, "Reading a saved trace, times as fast as a bare pass of yajl"))

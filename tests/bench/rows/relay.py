@@ -103,8 +103,8 @@ def path_cells(name: str, ours: list[Round], theirs: list[Round], target: float)
     whole = [run.percent() for run in ours]
     parts = [f"{figure(median(run.percent((part,)) for run in ours))}%" for part in Round._fields[2:]]
     ratio = median(mine.percent() / other.percent() for mine, other in zip(ours, theirs))
-    rate, verdict = f"{1e9 * ours[0].events / ours[0].elapsed:,.0f}", judged("at most", target, "%", median(whole))
-    return [name, rate, *parts, spread(whole, "%"), f"{figure(ratio)}x", verdict]
+    rate, verdict = f"{1e9 * ours[0].events / ours[0].elapsed:,.0f}", judged("≤", target, "%", median(whole))
+    return [name, rate, *parts, spread(whole, "%"), figure(ratio), verdict]
 
 
 @row
@@ -124,7 +124,7 @@ def path(bench: Bench) -> Iterator[object]:
         rows.append(path_cells(name, ours, theirs, target))
         cost = Cost(f"Share of a CPU for each busy core: {name}", [run.percent() for run in ours], "%")
         yield cost.headline(10 + len(rows), cost.work)
-    heading = ["Job", "Events a second", "libnrt's stand-in", "Relay", "Facts", "Daemon", "All", f"Of {RELEASE}"]
+    heading = ["Job", "Events/s", "Stand-in", "Relay", "Facts", "Daemon", "All", f"Times {RELEASE}'s"]
     yield Table("The share of a CPU for each busy core", [*heading, "Target"], rows, first=True)
 
 
@@ -142,5 +142,5 @@ def slowdown(bench: Bench) -> Iterator[object]:
         return [100 * (ns / alone - 1) for ns in others]
 
     untraced, traced = zip(*(one_round() for _ in bench.turns(5)))
-    yield Cost("Slowdown of a job with no CPU to spare, with `steps`", traced, "%")
-    yield Cost("The same untraced: the method's error", untraced, "%")
+    yield Cost("A CPU-bound job's slowdown, with `steps`", traced, "%")
+    yield Cost("An untraced copy's, which is the error", untraced, "%")

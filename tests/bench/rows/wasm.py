@@ -32,7 +32,7 @@ def compare(bench, work, folded, plain, find_profile):
     profile = find_profile()
     counts = [json.loads(line).get("count", 0) for line in profile.read_text().splitlines()]
     sizes = [f"{sum(counts):,}", f"{len(counts):,}", figure(profile.stat().st_size / 1024)]
-    comparison = Multiple(f"WASM profile of {work}, CPU time", "the plain module", *times, TARGET, " s")
+    comparison = Multiple(f"WASM profile of {work}", "the plain module", *times, TARGET, " s")
     return comparison, [work, *sizes, *(figure(median(samples)) for samples in peaks)]
 
 
@@ -45,7 +45,7 @@ def qsort(bench):
     output(OURS.ctl, "wasm-instrument", module, "-o", traced)
     return compare(
         bench,
-        "qsort of a million integers",
+        "qsort",
         lambda: run(bench, RUNNER, "--fold", "-o", profile, "--invoke", "run", traced),
         lambda: run(bench, "node", SOURCES / "plain.cjs", module),
         lambda: profile,
@@ -62,7 +62,7 @@ def sqlite(bench):
     preload = output(RUNNER, "--print-preload", text=True).strip()
     return compare(
         bench,
-        f"sql.js with {ROWS:,} rows",
+        "sql.js",
         lambda: run(bench, "node", "--require", preload, SOURCES / "sqlite.cjs", ROWS, **variables),
         lambda: run(bench, "node", SOURCES / "sqlite.cjs", ROWS, **variables),
         lambda: next(folder.glob("*.jsonl")),
