@@ -20,6 +20,7 @@ libcore_la_SOURCES = \
 	common/base/text.h \
 	common/base/variable.c \
 	common/base/variable.h \
+	common/base/word.h \
 	common/event/cost-event.h \
 	common/event/event.c \
 	common/event/event.h \

@@ -27,12 +27,12 @@ static int next_row(struct text *list, uint64_t *row, size_t least, size_t count
     if (!end || end < list->data + 2)
         return -EBADMSG;
 
-    struct text cells = text_between(list->data + 2, end), cell;
-    for (size_t column = 0; column < count; column++) {
-        row[column] = 0;
-        if (text_split(&cells, ',', &cell) ? parse_i64(cell, (int64_t *)&row[column]) < 0 : column < least)
-            return -EBADMSG;
-    }
+    /* Columns from a later release are passed over. */
+    struct text rest = text_skip(*list, 2);
+    size_t found = parse_leading_i64s(&rest, (int64_t *)row, count);
+    if (found < least || (rest.data != end && (found < count || rest.data[0] != ',')))
+        return -EBADMSG;
+    memset(row + found, 0, (count - found) * sizeof(*row));
     *list = text_between(end + 1, list->data + list->size);
     return 1;
 }

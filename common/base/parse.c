@@ -3,6 +3,7 @@
 
 #include "common/base/clock.h"
 #include "common/base/macro.h"
+#include "common/base/word.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -28,31 +29,59 @@ static bool take_char(struct text *text, char character) {
     return true;
 }
 
-int parse_u64(struct text text, uint64_t *ret) {
-    struct text digits = take_digits(&text);
-    uint64_t value = 0;
+/* Takes all the digits off, even if they are too many. */
+static ALWAYS_INLINE int take_u64(struct text *text, uint64_t *ret) {
+    const char *start = text->data;
+    unsigned count = WORD_SIZE;
+    bool fits = true;
 
-    if (digits.size == 0 || text.size > 0)
-        return -EINVAL;
-    for (size_t i = 0; i < digits.size; i++)
-        if (__builtin_mul_overflow(value, 10, &value) ||
-            __builtin_add_overflow(value, digits.data[i] - '0', &value))
-            return -ERANGE;
-    *ret = value;
-    return 0;
+    *ret = 0;
+    for (uint64_t more; count == WORD_SIZE && text->size >= WORD_SIZE; *text = text_skip(*text, count)) {
+        count = load_digits(text->data, &more);
+        fits &= append_digits(ret, more, count);
+    }
+    for (; count == WORD_SIZE && text->size > 0 && text->data[0] >= '0' && text->data[0] <= '9';
+         *text = text_skip(*text, 1))
+        fits &= append_digits(ret, (uint64_t)(text->data[0] - '0'), 1);
+    return text->data == start ? -EINVAL : fits ? 0 : -ERANGE;
+}
+
+static ALWAYS_INLINE int take_i64(struct text *text, int64_t *ret) {
+    bool negative = take_char(text, '-');
+    uint64_t magnitude;
+    int r = take_u64(text, &magnitude);
+
+    *ret = (int64_t)(negative ? -magnitude : magnitude);
+    return r == 0 && magnitude > (uint64_t)INT64_MAX + negative ? -ERANGE : r;
+}
+
+int parse_u64(struct text text, uint64_t *ret) {
+    uint64_t value;
+    int r = take_u64(&text, &value);
+
+    if (r == 0 && text.size == 0)
+        *ret = value;
+    return text.size > 0 ? -EINVAL : r;
 }
 
 int parse_i64(struct text text, int64_t *ret) {
-    bool negative = take_char(&text, '-');
-    uint64_t magnitude;
-    int r = parse_u64(text, &magnitude);
+    int64_t value;
+    int r = take_i64(&text, &value);
 
-    if (r < 0)
-        return r;
-    if (magnitude > (uint64_t)INT64_MAX + negative)
-        return -ERANGE;
-    *ret = (int64_t)(negative ? -magnitude : magnitude);
-    return 0;
+    if (r == 0 && text.size == 0)
+        *ret = value;
+    return text.size > 0 ? -EINVAL : r;
+}
+
+size_t parse_leading_i64s(struct text *list, int64_t *ret, size_t max) {
+    struct text rest = *list;
+    size_t count = 0;
+
+    while (count < max && (count == 0 || take_char(&rest, ',')) && take_i64(&rest, &ret[count]) == 0) {
+        *list = rest;
+        count++;
+    }
+    return count;
 }
 
 static int parse_scaled(struct text text, const struct unit *unit, uint64_t *ret) {

@@ -35,6 +35,8 @@ static inline int32_t core_set_at(const struct core_set *set, uint32_t position)
 /* Decimal digits and nothing else. */
 int parse_u64(struct text text, uint64_t *ret);
 int parse_i64(struct text text, int64_t *ret);
+/* Takes up to `max` numbers, with commas between them, off the front of a text. Returns how many. */
+size_t parse_leading_i64s(struct text *list, int64_t *ret, size_t max);
 
 /* "512", "64K", "1.5G": powers of 1,024. */
 int parse_size(struct text text, uint64_t *ret);

@@ -7,6 +7,8 @@
 
 #include <errno.h>
 
+_Static_assert(KEY_COUNT < 64, "each key has a bit, and so has the model's name");
+
 static struct text verbatim_string(const struct verbatim *verbatim, struct text value) {
     if (value.size == 0 || value.data[0] != '"')
         return (struct text){0};
@@ -117,6 +119,9 @@ int event_parse_verbatim(struct event *event, struct verbatim_storage *storage, 
 }
 
 bool verbatim_number(const struct verbatim *verbatim, enum key key, uint64_t *ret) {
+    if (verbatim->lacks & KEY_BIT(key))
+        return false;
+
     struct text value = verbatim_member(verbatim, key_names[key]);
     int64_t negative;
 
@@ -181,6 +186,8 @@ struct text event_string(const struct event *event, enum key key) {
 struct text event_model_name(const struct event *event) {
     uint64_t id;
 
+    if (event->is_verbatim && (event->verbatim.lacks & MODEL_NAME_BIT))
+        return (struct text){0};
     if (event->is_verbatim)
         return verbatim_string(&event->verbatim, verbatim_member(&event->verbatim, TEXT("model_name")));
     if (event->hide_model_name || !event_number(event, KEY_MODEL_ID, &id))

@@ -33,7 +33,11 @@ struct verbatim {
     struct text data;
     struct text timestamp;
     char *decoded;
+    uint64_t lacks; /* keys that `data` is known not to have, which saves searching it; 0 is always right */
 };
+
+#define KEY_BIT(key) (UINT64_C(1) << (key))
+#define MODEL_NAME_BIT KEY_BIT(KEY_COUNT)
 
 struct event {
     union {

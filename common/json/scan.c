@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "common/json/scan.h"
 
+#include "common/base/word.h"
+
 #include <errno.h>
 #include <stdint.h>
 
@@ -20,17 +22,25 @@ static const char *skip_word(const char *at, const char *end, struct text word) 
                                                                                           : NULL;
 }
 
-static const char *skip_digits(const char *at, const char *end) {
+static ALWAYS_INLINE const char *skip_digits(const char *at, const char *end) {
     const char *start = at;
 
-    while (at && at < end && *at >= '0' && *at <= '9')
+    for (; end - at >= WORD_SIZE; at += WORD_SIZE) {
+        uint64_t others = non_digits(load_word(at) ^ BYTES('0'));
+
+        if (others)
+            return (at += bytes_before_mark(others)) == start ? NULL : at;
+    }
+    while (at < end && *at >= '0' && *at <= '9')
         at++;
     return at == start ? NULL : at;
 }
 
-static const char *skip_number(const char *at, const char *end) {
+static ALWAYS_INLINE const char *skip_number(const char *at, const char *end) {
     at += looking_at(at, end, '-');
     at = looking_at(at, end, '0') ? at + 1 : skip_digits(at, end);
+    if (LIKELY(!at || at == end || *at == ','))
+        return at;
     if (looking_at(at, end, '.'))
         at = skip_digits(at + 1, end);
     if (looking_at(at, end, 'e') || looking_at(at, end, 'E')) {
@@ -57,15 +67,9 @@ static const char *skip_code_unit(const char *at, const char *end, uint32_t *ret
     return at + 4;
 }
 
-static const char *skip_escape(const char *at, const char *end, uint32_t *ret_code) {
-    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
-    const char *letter = end - at >= 2 ? memchr(letters, at[1], sizeof(letters) - 1) : NULL;
+static NOINLINE const char *skip_code_point(const char *at, const char *end, uint32_t *ret_code) {
     uint32_t low;
 
-    if (letter) {
-        *ret_code = (uint32_t)meanings[letter - letters];
-        return at + 2;
-    }
     at = skip_code_unit(at, end, ret_code);
     if (*ret_code < 0xd800 || *ret_code > 0xdfff)
         return at;
@@ -76,9 +80,29 @@ static const char *skip_escape(const char *at, const char *end, uint32_t *ret_co
     return at;
 }
 
-static const char *skip_string(const char *at, const char *end) {
-    at = skip_char(at, end, '"');
-    while (at && at < end && *at != '"') {
+static ALWAYS_INLINE const char *skip_escape(const char *at, const char *end, uint32_t *ret_code) {
+    static const uint8_t meanings[UINT8_MAX + 1] = {['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
+                                                    ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t'};
+
+    *ret_code = end - at >= 2 ? meanings[(uint8_t)at[1]] : 0;
+    return *ret_code != 0 ? at + 2 : skip_code_point(at, end, ret_code);
+}
+
+/* Passes over ASCII that stands for itself in a string, a word at a time. A borrow can only spoil the bytes
+ * after one that is marked itself. */
+static ALWAYS_INLINE const char *skip_plain(const char *at, const char *end) {
+    for (; end - at >= WORD_SIZE; at += WORD_SIZE) {
+        uint64_t word = load_word(at);
+
+        word |= (word - BYTES(' ')) | ((word ^ BYTES('"')) - BYTES(1)) | ((word ^ BYTES('\\')) - BYTES(1));
+        if (word & BYTES(0x80))
+            return at + bytes_before_mark(word & BYTES(0x80));
+    }
+    return at;
+}
+
+static NOINLINE const char *skip_rest_of_string(const char *at, const char *end) {
+    while (at && (at = skip_plain(at, end)) < end && *at != '"') {
         uint8_t byte = (uint8_t)*at;
         uint32_t code;
 
@@ -95,23 +119,34 @@ static const char *skip_string(const char *at, const char *end) {
     return skip_char(at, end, '"');
 }
 
-static const char *skip_value(const char *at, const char *end, unsigned depth);
+static ALWAYS_INLINE const char *skip_string(const char *at, const char *end) {
+    if (!looking_at(at, end, '"'))
+        return NULL;
+    at = skip_plain(at + 1, end);
+    return looking_at(at, end, '"') ? at + 1 : skip_rest_of_string(at, end);
+}
+
+static ALWAYS_INLINE const char *skip_value(const char *at, const char *end, unsigned depth);
+
+static NOINLINE const char *skip_items(const char *at, const char *end, bool have_keys, unsigned depth) {
+    for (;; at++) {
+        if (have_keys)
+            at = skip_char(skip_string(at, end), end, ':');
+        at = skip_value(at, end, depth);
+        if (!looking_at(at, end, ','))
+            return at;
+    }
+}
 
 static const char *skip_container(const char *at, const char *end, char closer, unsigned depth) {
     if (depth == JSON_DEPTH_MAX)
         return NULL;
     if (looking_at(at + 1, end, closer))
         return at + 2;
-    do {
-        at++;
-        if (closer == '}')
-            at = skip_char(skip_string(at, end), end, ':');
-        at = skip_value(at, end, depth + 1);
-    } while (looking_at(at, end, ','));
-    return skip_char(at, end, closer);
+    return skip_char(skip_items(at + 1, end, closer == '}', depth + 1), end, closer);
 }
 
-static const char *skip_value(const char *at, const char *end, unsigned depth) {
+static ALWAYS_INLINE const char *skip_value(const char *at, const char *end, unsigned depth) {
     if (!at || at == end)
         return NULL;
     switch (*at) {
@@ -134,6 +169,10 @@ static const char *skip_value(const char *at, const char *end, unsigned depth) {
 
 const char *json_skip_value(const char *at, const char *end) {
     return skip_value(at, end, 0);
+}
+
+const char *json_skip_members(const char *at, const char *end) {
+    return skip_items(at, end, true, 1);
 }
 
 int json_members_next(struct json_members *members, struct text *ret_key, struct text *ret_value) {
@@ -165,7 +204,10 @@ struct text json_unquote(struct text string, char *scratch) {
 
         if (*at == '\\') {
             at = skip_escape(at, end, &code);
-            out = utf8_put(out, code);
+            if (LIKELY(code < 0x80))
+                *out++ = (char)code;
+            else
+                out = utf8_put(out, code);
         } else
             *out++ = *at++;
     }

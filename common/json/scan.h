@@ -24,6 +24,9 @@ int json_members_next(struct json_members *members, struct text *ret_key, struct
 /* Returns the end of the value that starts at `at`, or NULL if it is malformed or cut off. */
 const char *json_skip_value(const char *at, const char *end);
 
+/* The same for one or more members, with their commas. */
+const char *json_skip_members(const char *at, const char *end);
+
 /* Decodes a string that passed the checks above. The result lies inside `string` if that has no
  * escapes, and otherwise in `scratch`, which needs as many bytes as `string`. */
 struct text json_unquote(struct text string, char *scratch);

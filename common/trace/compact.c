@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "common/trace/compact.h"
 
+#include "common/base/word.h"
 #include "common/json/scan.h"
 #include "common/trace/normalise.h"
-
-#define BYTES(byte) (UINT64_C(0x0101010101010101) * (byte))
 
 /* The widths of the patterns. */
 #define TYPE_WIDTH 48
@@ -40,39 +39,11 @@ static ALWAYS_INLINE bool take_pattern(struct scan *scan, const struct pattern *
     return true;
 }
 
-/* The value of eight digits, of which the first is in the lowest byte. */
-static ALWAYS_INLINE uint64_t eight_digits(uint64_t digits) {
-    digits = digits * (10 << 8 | 1) >> 8 & 0x00ff00ff00ff00ff;
-    digits = digits * (100 << 16 | 1) >> 16 & 0x0000ffff0000ffff;
-    return digits * (UINT64_C(10000) << 32 | 1) >> 32;
-}
-
 static ALWAYS_INLINE uint32_t four_digits(uint32_t digits) {
     return (digits * (10 << 8 | 1) >> 8 & 0x00ff00ff) * (100 << 16 | 1) >> 16;
 }
 
-static ALWAYS_INLINE uint64_t load_word(const char *at) {
-    uint64_t word;
-
-    memcpy(&word, at, sizeof(word));
-    return word;
-}
-
-/* Marks the bytes above 9. A carry out of one can only spoil those after it, and it is marked itself. */
-static ALWAYS_INLINE uint64_t non_digits(uint64_t word) {
-    return ((word + BYTES(0x80 - 10)) | word) & BYTES(0x80);
-}
-
-/* Reads up to eight digits, and returns how many there were. */
-static ALWAYS_INLINE unsigned load_digits(const char *at, uint64_t *ret) {
-    uint64_t word = load_word(at) ^ BYTES('0'), others = non_digits(word);
-    unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
-    *ret = count > 0 ? eight_digits(word << 8 * (8 - count)) : 0;
-    return count;
-}
-
 static ALWAYS_INLINE bool take_u64(struct scan *scan, uint64_t *ret) {
-    static const uint32_t scales[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000, 100000000};
     uint64_t value, more;
 
     if (left(scan) < COMPACT_PADDING)
@@ -82,8 +53,7 @@ static ALWAYS_INLINE bool take_u64(struct scan *scan, uint64_t *ret) {
     for (unsigned full = 8; size == full && full < COMPACT_PADDING; full += 8) {
         unsigned count = load_digits(scan->at + size, &more);
 
-        if (__builtin_mul_overflow(value, scales[count], &value) ||
-            __builtin_add_overflow(value, more, &value))
+        if (!append_digits(&value, more, count))
             return false;
         size += count;
     }
@@ -486,6 +456,7 @@ static bool keep_verbatim(struct verbatim_storage *storage, struct text members,
     verbatim->data.data = storage->json + (verbatim->data.data - members.data);
     verbatim->timestamp.data = storage->json + (verbatim->timestamp.data - members.data);
     verbatim->decoded = storage->decoded;
+    verbatim->lacks = 0;
     event->record.data = (union nrtt_data){0};
     event_find_mark(event);
     return true;

@@ -258,6 +258,86 @@ int lexer_next(struct lexer *lexer, struct text *chunk, struct error *error) {
     return r;
 }
 
+/* Whole members */
+
+/* Whether the JSON has an escape that end_string() may replace. */
+static ALWAYS_INLINE bool has_long_escape(const char *at, const char *end) {
+    for (; (at = memchr(at, '\\', (size_t)(end - at))); at += 2)
+        if (at[1] == 'u' || at[1] == '/')
+            return true;
+    return false;
+}
+
+static ALWAYS_INLINE const char *after_blanks(const char *at, const char *end, struct place *place,
+                                              const char *start) {
+    for (; at < end && (uint8_t)*at <= ' '; at++)
+        if (*at == '\n')
+            *place = (struct place){place->offset, place->line + 1, place->offset + (size_t)(at + 1 - start)};
+        else if (*at != ' ' && *at != '\t' && *at != '\r')
+            break;
+    return at;
+}
+
+struct member {
+    struct text key;
+    struct text value;
+    const char *end; /* at the comma or the brace */
+};
+
+/* `place` is that of `start`. It follows the lines, and keeps its offset. */
+static ALWAYS_INLINE bool find_member(const char *start, const char *end, struct place *place,
+                                      struct member *ret) {
+    const char *key = after_blanks(start, end, place, start);
+    const char *colon = key < end && *key == '"' ? json_skip_value(key, end) : NULL;
+
+    if (!colon || colon == end || *colon != ':')
+        return false;
+
+    const char *value = after_blanks(colon + 1, end, place, start), *after = json_skip_value(value, end);
+    if (!after)
+        return false;
+    *ret = (struct member){text_between(key, colon), text_between(value, after),
+                           after_blanks(after, end, place, start)};
+    return ret->end < end && (*ret->end == ',' || *ret->end == '}');
+}
+
+/* Takes all the members of an object at once, if it is compact. */
+static bool take_compact(struct lexer *lexer, struct text *chunk, const char *end) {
+    const char *after = json_skip_members(chunk->data, end);
+
+    if (!after || after == end || *after != '}' || has_long_escape(chunk->data, after))
+        return false;
+    lexer->expect = EXPECT_COMMA;
+    return keep(lexer, chunk, (size_t)(after - chunk->data)) == 0;
+}
+
+void lexer_take_members(struct lexer *lexer, struct text *chunk, size_t size_max,
+                        bool (*is_watched)(const void *context, struct text key), const void *context) {
+    if (!wants_key(lexer) || lexer->partial != PARTIAL_NONE || lexer->depth > DEPTH_MAX - JSON_DEPTH_MAX)
+        return;
+
+    const char *end =
+        chunk->data + MIN(chunk->size, saturating_sub(MIN(size_max, LEXER_TEXT_MAX), lexer->size));
+    struct member member;
+
+    if (!is_watched && lexer->expect == EXPECT_FIRST_KEY && take_compact(lexer, chunk, end))
+        return;
+    for (struct place place = lexer->here; wants_key(lexer) && find_member(chunk->data, end, &place, &member);
+         place = lexer->here) {
+        bool has_comma = *member.end == ',';
+
+        if ((is_watched && is_watched(context, member.key)) || has_long_escape(member.key.data, member.end))
+            return;
+
+        char *out = mempcpy(lexer->buffers->text + lexer->size, member.key.data, member.key.size + 1);
+        *(char *)mempcpy(out, member.value.data, member.value.size) = ',';
+        lexer->size += member.key.size + 1 + member.value.size + has_comma;
+        lexer->expect = has_comma ? EXPECT_KEY : EXPECT_COMMA;
+        lexer->here = place;
+        advance(lexer, chunk, (size_t)(member.end - chunk->data) + has_comma);
+    }
+}
+
 void lexer_skip_object(struct lexer *lexer, struct text *chunk, const char *end) {
     advance(lexer, chunk, (size_t)(end - chunk->data));
     end_container(lexer);

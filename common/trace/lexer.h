@@ -67,6 +67,12 @@ struct lexer {
 /* Takes the next token off the chunk. -EMSGSIZE, with no message, means that the text is full. */
 int lexer_next(struct lexer *lexer, struct text *chunk, struct error *error);
 
+/* Where a key is due, adds the members that follow to the text, with their commas, several times faster than
+ * their tokens would be. It stops before one that is cut off, malformed or unusual, that would take the text
+ * past `size_max`, or whose key `is_watched`, which may be NULL. */
+void lexer_take_members(struct lexer *lexer, struct text *chunk, size_t size_max,
+                        bool (*is_watched)(const void *context, struct text key), const void *context);
+
 /* After a '{', passes over the rest of an object that the caller has read by itself. */
 void lexer_skip_object(struct lexer *lexer, struct text *chunk, const char *end);
 

@@ -9,6 +9,13 @@
 #include <errno.h>
 #include <inttypes.h>
 
+/* An object that has grown larger than this is a document. */
+#define OBJECT_SIZE_MAX (2 * (size_t)VERBATIM_SIZE_MAX)
+
+#define KEY_EVENTS TEXT("\"events\"")
+#define KEY_VERSION TEXT("\"data_version\"")
+#define KEY_TYPE TEXT("\"event_type\"")
+
 enum outer_key {
     OUTER_OTHER,
     OUTER_EVENTS,
@@ -48,6 +55,8 @@ struct reader {
     const struct reader_section *sections;
     int (*ended)(void *context, bool had_events, struct error *error);
     int (*take_other)(void *context, struct text object, struct error *error);
+    /* By their first letters, a bit for the size of each key that watch_document() looks for. */
+    uint32_t watched[UINT8_MAX + 1];
     struct state state;
     struct error fault;
     struct event event;
@@ -55,6 +64,19 @@ struct reader {
     struct lexer_buffers buffers;
     char normalised[LEXER_TEXT_MAX + COMPACT_PADDING];
 };
+
+/* Even an empty key has these two bytes, since its colon follows. */
+static uint8_t first_letters(struct text key) {
+    return (uint8_t)(key.data[1] * 8 + key.data[2]);
+}
+
+static void watch(struct reader *reader, struct text key) {
+    reader->watched[first_letters(key)] |= 1U << key.size % 32;
+}
+
+static bool may_be_watched(const void *context, struct text key) {
+    return ((const struct reader *)context)->watched[first_letters(key)] >> key.size % 32 & 1;
+}
 
 struct reader *reader_new(reader_handler handler, void *context) {
     struct reader *reader = calloc(1, sizeof(*reader));
@@ -64,6 +86,9 @@ struct reader *reader_new(reader_handler handler, void *context) {
     reader->handler = handler;
     reader->context = context;
     reader->event.names = &reader->compact.names;
+    watch(reader, KEY_EVENTS);
+    watch(reader, KEY_VERSION);
+    watch(reader, KEY_TYPE);
     reader_reset(reader);
     return reader;
 }
@@ -78,6 +103,8 @@ void reader_take_sections(struct reader *reader, const struct reader_section *se
                           int (*ended)(void *context, bool had_events, struct error *error)) {
     reader->sections = sections;
     reader->ended = ended;
+    for (; sections && sections->key; sections++)
+        watch(reader, text_of(sections->key));
 }
 
 void reader_take_others(struct reader *reader,
@@ -211,11 +238,11 @@ static int watch_document(struct reader *reader, int token, unsigned depth, stru
 
     if (token == TOKEN_KEY && lexer->depth == depth) {
         state->section = find_section(reader, text);
-        state->key = state->section                               ? OUTER_SECTION
-                     : text_equal(text, TEXT("\"events\""))       ? OUTER_EVENTS
-                     : text_equal(text, TEXT("\"data_version\"")) ? OUTER_VERSION
-                                                                  : OUTER_OTHER;
-        state->may_be_document &= !text_equal(text, TEXT("\"event_type\""));
+        state->key = state->section                  ? OUTER_SECTION
+                     : text_equal(text, KEY_EVENTS)  ? OUTER_EVENTS
+                     : text_equal(text, KEY_VERSION) ? OUTER_VERSION
+                                                     : OUTER_OTHER;
+        state->may_be_document &= !text_equal(text, KEY_TYPE);
         return 0;
     }
     if (token == ':')
@@ -246,7 +273,7 @@ static int in_object(struct reader *reader, int token, struct error *error) {
     if (state->lexer.depth >= state->object_depth) {
         r = state->may_be_document ? watch_document(reader, token, state->object_depth, error) : 0;
         /* Profiles have long lists before their events. */
-        if (state->may_be_document && reader->sections && state->lexer.size > 2 * (size_t)VERBATIM_SIZE_MAX)
+        if (state->may_be_document && reader->sections && state->lexer.size > OBJECT_SIZE_MAX)
             begin_document(state, state->object_depth);
         return r;
     }
@@ -324,6 +351,9 @@ static int step(struct reader *reader, struct text *chunk, struct error *error) 
     struct state *state = &reader->state;
 
     state->lexer.splits = state->key == OUTER_SECTION && state->section->in_pieces;
+    if (state->object_depth > 0)
+        lexer_take_members(&state->lexer, chunk, OBJECT_SIZE_MAX,
+                           state->may_be_document ? may_be_watched : NULL, reader);
 
     int r = lexer_next(&state->lexer, chunk, error);
     if (r <= 0)

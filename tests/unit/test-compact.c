@@ -2,6 +2,7 @@
 /* The reader's fast path: it inverts the writer, and what it remembers never changes a result. */
 #include "common/json/writer.h"
 #include "common/trace/compact.h"
+#include "common/trace/lexer.h"
 #include "tests/unit/unit.h"
 
 #define EVENTS 30000
@@ -100,9 +101,44 @@ TEST(damaged_text_is_read_as_if_nothing_had_come_before) {
     assert_in_range(accepted, EVENTS / 20, EVENTS / 2);
 }
 
+/* Gives the text of all the tokens, or the message. */
+static void lex(struct text text, bool by_members, struct error *ret) {
+    static struct lexer_buffers buffers;
+    CLEANUP(freep) char *copy = memcpy(malloc(text.size), text.data, text.size);
+    struct lexer lexer = {.buffers = &buffers};
+    int r = 0;
+
+    for (text.data = copy; r >= 0 && text.size > 0; r = lexer_next(&lexer, &text, ret))
+        if (by_members)
+            lexer_take_members(&lexer, &text, LEXER_TEXT_MAX, NULL, NULL);
+    if (r >= 0)
+        error_at(ret, lexer.here, "%.*s", TEXT_ARG(lexer_text(&lexer)));
+}
+
+TEST(whole_members_are_lexed_as_their_tokens_are) {
+    static const char *const texts[] = {
+        "{\"a\":1234567890123,\"b\":[1,-2.5e3,{\"c\":null}],\"long key\":\"\\\"\\\\u \xc3\xa9 and more\",\"\":{}}",
+        "{\n \"a\": 12 ,\r\n\t\"b\": [ 1, {\"c\": true } ],\n \"d\": \"\\u0041\",\n \"e\": \"\\/\" }\n{\"f\":0}"};
+    static const char damage[] = "{}[],:\"\\ \n0.u/\x01\xff";
+
+    for (uint64_t round = 0, seed = 1; round < 20000; round++) {
+        char text[128];
+        size_t size = (size_t)(stpcpy(text, texts[round % 2]) - text);
+        struct error slowly, quickly;
+
+        for (uint64_t count = random_below(&seed, 3); count > 0; count--)
+            text[random_below(&seed, size)] = damage[random_below(&seed, sizeof(damage))];
+        size -= random_below(&seed, 4) == 0 ? random_below(&seed, size) : 0;
+        lex((struct text){text, size}, false, &slowly);
+        lex((struct text){text, size}, true, &quickly);
+        assert_string_equal(slowly.message, quickly.message);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_gives_back_what_the_writer_wrote),
+        cmocka_unit_test(whole_members_are_lexed_as_their_tokens_are),
         cmocka_unit_test(damaged_text_is_read_as_if_nothing_had_come_before),
     };
 

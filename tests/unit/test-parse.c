@@ -52,6 +52,23 @@ TEST(integers) {
     REFUSES(parse_signed, -EINVAL, "", "-", "--1", "1-");
 }
 
+TEST(integers_of_any_length_agree_with_libc) {
+    for (uint64_t round = 0, seed = 1; round < 20000; round++) {
+        char text[32] = "", *end;
+        uint64_t value = 0;
+
+        for (uint64_t i = random_below(&seed, 26) + 1; i-- > 0;)
+            text[i] =
+                (char)(random_below(&seed, 50) ? '0' + random_below(&seed, 10) : (uint8_t) "/:\xb0"[i % 3]);
+        errno = 0;
+
+        uint64_t expected = strtoull(text, &end, 10);
+        int r = *end ? -EINVAL : -errno;
+        assert_int_equal(parse_u64(text_of(text), &value), r);
+        assert_int_equal(value, r == 0 ? expected : 0);
+    }
+}
+
 TEST(sizes) {
     ACCEPTS(parse_size, "512", 512);
     ACCEPTS(parse_size, "64K", 65536);
@@ -89,9 +106,8 @@ TEST(core_lists) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(integers),
-        cmocka_unit_test(sizes),
-        cmocka_unit_test(durations),
+        cmocka_unit_test(integers),   cmocka_unit_test(integers_of_any_length_agree_with_libc),
+        cmocka_unit_test(sizes),      cmocka_unit_test(durations),
         cmocka_unit_test(core_lists),
     };
 
