@@ -78,9 +78,12 @@ static NOINLINE int keep_texts(struct pairing *pairing, struct held *held, const
     if (!copy)
         return -ENOMEM;
     held->texts = memcpy(copy, json.data, json.size);
-    held->event.verbatim = (struct verbatim){moved(json, json, copy), moved(from->type, json, copy),
+    held->event.verbatim = (struct verbatim){moved(json, json, copy),
+                                             moved(from->type, json, copy),
                                              moved(from->data, json, copy),
-                                             moved(from->timestamp, json, copy), copy + json.size};
+                                             moved(from->timestamp, json, copy),
+                                             copy + json.size,
+                                             from->lacks};
     pairing->bytes[kind_of(held)] += 2 * json.size;
     return 0;
 }
@@ -257,13 +260,20 @@ static void hand_over_first(struct core_spans *core) {
     drop(core->pairing, held);
 }
 
+/* A core that has gone for so long without any sync point is not expected to have one. */
+static size_t room_to_wait(const struct core_spans *core) {
+    if (core->clock.added == 0 && core->waited_count > WAITING_MAX)
+        return 0;
+    return is_full(core->pairing, SPANS_OF_LIBNRT) ? WAITING_ASSURED : WAITING_MAX;
+}
+
 static void wait_for_sync(struct core_spans *core, struct held *held) {
     held->next = NULL;
     *(core->waiting ? &core->waiting_last->next : &core->waiting) = held;
     core->waiting_last = held;
     core->waiting_count++;
-    while (core->waiting &&
-           core->waiting_count > (is_full(core->pairing, SPANS_OF_LIBNRT) ? WAITING_ASSURED : WAITING_MAX))
+    core->waited_count++;
+    while (core->waiting && core->waiting_count > room_to_wait(core))
         hand_over_first(core);
 }
 

@@ -101,7 +101,8 @@ struct core_spans {
 
     struct held *waiting, *waiting_last;
     size_t waiting_count;
-    size_t overdue_count; /* of those, how many were there at the last settle */
+    size_t overdue_count;  /* of those, how many were there at the last settle */
+    uint64_t waited_count; /* so far */
     struct core_clock clock;
     struct model last_model;
     struct named_execution *named;

@@ -195,11 +195,13 @@ static void add_details(struct steps *steps, struct range detailed, struct execu
     execution->has_details = true;
 }
 
-static void forget_until(struct steps *steps, uint64_t time_ns) {
+/* On the device's own clock, the host's spans would never be reached. */
+static void forget_until_end(struct steps *steps, const struct execution *execution) {
     size_t kept = 0;
 
     for (size_t i = 0; i < steps->count; i++)
-        if (steps->activities[i].time.stop_ns > time_ns)
+        if (steps->activities[i].time.stop_ns > execution->stop_ns &&
+            (!execution->unsynced || steps->activities[i].on_device))
             steps->activities[kept++] = steps->activities[i];
     steps->count = kept;
 }
@@ -212,7 +214,7 @@ void steps_measure(struct steps *steps, struct execution *execution, uint64_t en
     execution->gap_ns = follows ? saturating_sub(execution->start_ns, steps->stop_ns) : 0;
     add_details(steps, share_out(steps, execution, step), execution, step);
     execution->call = name_call(steps, execution, step);
-    forget_until(steps, execution->stop_ns);
+    forget_until_end(steps, execution);
     steps->stop_ns = execution->stop_ns;
     steps->end_ns = end_ns;
 }
