@@ -2,7 +2,7 @@
 #include "analysis/read/explorer.h"
 
 #include "common/base/parse.h"
-#include "common/event/types.h"
+#include "common/event/event.h"
 #include "common/json/build.h"
 #include "common/json/scan.h"
 
@@ -60,22 +60,43 @@ static const struct {
     {TEXT_INIT("type"), COLUMN_UNUSED},
 };
 
+/* Those keys and the payload's, in a hash table that is never full. An empty slot describes any other key. */
+static struct known_key {
+    struct text key;
+    enum column column;
+    uint64_t bit; /* in the payload */
+} known_keys[256];
+
 struct cells {
     struct text keys[COLUMN_PAYLOAD];
     struct text values[COLUMN_PAYLOAD]; /* data is NULL for an empty cell */
     struct json payload;
     struct text device_core; /* in the payload */
+    uint64_t payload_keys;
+    bool is_too_deep;
 };
 
 static struct text unquoted(struct text value) {
     return value.size >= 2 && value.data[0] == '"' ? (struct text){value.data + 1, value.size - 2} : value;
 }
 
-static enum column column_of(struct text key) {
+static ALWAYS_INLINE struct known_key *find_key(struct text key) {
+    size_t slot =
+        key.size == 0 ? 0 : key.size * 29 + (size_t)key.data[0] * 7 + (size_t)key.data[key.size / 2];
+
+    while (known_keys[slot %= ELEMENTSOF(known_keys)].key.data && !text_equal(key, known_keys[slot].key))
+        slot++;
+    return &known_keys[slot];
+}
+
+__attribute__((constructor)) static void list_keys(void) {
+    for (size_t i = 0; i < ELEMENTSOF(known_keys); i++)
+        known_keys[i].column = COLUMN_PAYLOAD;
     for (size_t i = 0; i < ELEMENTSOF(columns); i++)
-        if (text_equal(key, columns[i].key))
-            return columns[i].column;
-    return COLUMN_PAYLOAD;
+        *find_key(columns[i].key) = (struct known_key){columns[i].key, columns[i].column, 0};
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        *find_key(key_names[key]) = (struct known_key){key_names[key], COLUMN_PAYLOAD, KEY_BIT(key)};
+    *find_key(TEXT("model_name")) = (struct known_key){TEXT("model_name"), COLUMN_PAYLOAD, MODEL_NAME_BIT};
 }
 
 /* pandas writes a column that has empty cells as 3.0. */
@@ -87,23 +108,34 @@ static bool read_number(struct text value, uint64_t *ret) {
     return parse_u64(digits, ret) == 0 && (!was_double || *ret <= EXACT_MAX);
 }
 
-static bool is_libnrt_key(struct text key) {
-    for (enum key known = 0; known < KEY_COUNT; known++)
-        if (text_equal(key, key_names[known]))
-            return true;
-    return false;
+/* An event has the value inside two objects. */
+static bool is_too_deep(struct text value) {
+    unsigned depth = 2, deepest = depth;
+
+    for (const char *at = value.data, *end = at + value.size; at < end;
+         at = *at == '"' ? json_skip_value(at, end) : at + 1) {
+        depth += (unsigned)((*at == '{' || *at == '[') - (*at == '}' || *at == ']'));
+        deepest = MAX(deepest, depth);
+    }
+    return deepest > JSON_DEPTH_MAX;
 }
 
-static void add_to_payload(struct cells *cells, struct text key, struct text value) {
+/* The key is in its quotes, and its colon follows. */
+static void add_to_payload(struct cells *cells, struct text key, uint64_t bit, struct text value) {
+    const bool is_libnrt_key = bit & ~MODEL_NAME_BIT;
     struct text bare = unquoted(value);
     uint64_t number;
 
-    if (!cells->device_core.data && text_equal(key, key_names[KEY_DEVICE_CORE_IDX]))
+    cells->payload_keys |= bit;
+    if (!cells->device_core.data && bit == KEY_BIT(KEY_DEVICE_CORE_IDX))
         cells->device_core = value;
-    json_key(&cells->payload, key);
-    if (read_number(value, &number) && is_libnrt_key(key))
+    if (value.data[0] == '{' || value.data[0] == '[')
+        cells->is_too_deep |= is_too_deep(value);
+    json_raw(&cells->payload, NULL, (struct text){key.data, key.size + 1});
+    cells->payload.need_comma = false;
+    if (is_libnrt_key && read_number(value, &number))
         json_u64(&cells->payload, NULL, number);
-    else if ((text_equal(bare, TEXT("true")) || text_equal(bare, TEXT("false"))) && is_libnrt_key(key))
+    else if (is_libnrt_key && (text_equal(bare, TEXT("true")) || text_equal(bare, TEXT("false"))))
         json_raw(&cells->payload, NULL, bare);
     else
         json_raw(&cells->payload, NULL, value);
@@ -116,33 +148,36 @@ static int read_cells(struct cells *cells, struct text object) {
     int r;
 
     while ((r = json_members_next(&members, &key, &value)) > 0) {
-        enum column column = column_of(key = unquoted(key));
+        const struct known_key *known = find_key(unquoted(key));
+        enum column column = known->column;
 
         if (text_equal(value, TEXT("null")) || text_equal(value, TEXT("\"\"")))
             continue;
         if (column == COLUMN_PAYLOAD)
-            add_to_payload(cells, key, value);
+            add_to_payload(cells, key, known->bit, value);
         else if (!cells->values[column].data) {
-            cells->keys[column] = key;
+            cells->keys[column] = unquoted(key);
             cells->values[column] = value;
         }
     }
     return r;
 }
 
-/* `out` may be where the JSON is. */
+/* `out` may be where the JSON is. A malformed string is kept with all that follows. */
 static struct text without_blanks(struct text json, char *out) {
-    bool in_string = false, escaped = false;
+    const char *at = json.data, *end = at + json.size;
     size_t size = 0;
 
-    for (size_t i = 0; i < json.size; i++) {
-        char byte = json.data[i];
+    while (at < end)
+        if (*at == '"') {
+            const char *after = json_skip_value(at, end);
+            size_t count = (size_t)((after ? after : end) - at);
 
-        if (in_string || !isspace((unsigned char)byte))
-            out[size++] = byte;
-        in_string ^= byte == '"' && !escaped;
-        escaped = byte == '\\' && !escaped;
-    }
+            memmove(out + size, at, count);
+            size += count;
+            at += count;
+        } else if (!isspace((unsigned char)*at++))
+            out[size++] = at[-1];
     return (struct text){out, size};
 }
 
@@ -206,7 +241,7 @@ static int take_place(const struct cells *cells, struct explorer_row *row, struc
         return error_set(error, -EBADMSG, "\"instance_id\" is longer than %zu bytes", sizeof(scratch) - 2);
     if (host.data) {
         host = host.data[0] == '"' ? json_unquote(host, scratch) : host;
-        snprintf(row->host, sizeof(row->host), "%.*s", TEXT_ARG(host));
+        memcpy(row->host, host.data, MIN(host.size, sizeof(row->host) - 1));
     }
     row->pid = (uint32_t)pid;
     row->nc_idx = (uint32_t)nc_idx;
@@ -224,6 +259,7 @@ static void take_device_core(struct cells *cells, struct explorer_row *row) {
     row->device_core = (uint32_t)MIN(number, (uint64_t)ROW_NO_DEVICE_CORE);
     if (!cells->device_core.data)
         json_u64(&cells->payload, "device_core_idx", number);
+    cells->payload_keys |= KEY_BIT(KEY_DEVICE_CORE_IDX);
 }
 
 static int take_times(const struct cells *cells, struct explorer_row *row, struct error *error) {
@@ -279,7 +315,10 @@ int explorer_read_row(struct text object, struct explorer_row *ret, struct buffe
     *ret = (struct explorer_row){.name = cells.values[COLUMN_NAME]};
     if ((r = read_extra(&cells, &extra, error)) < 0 || (r = take_place(&cells, ret, error)) < 0)
         return r;
+    if (cells.is_too_deep)
+        return error_set(error, -EBADMSG, "the row has values that are nested too deeply");
     take_device_core(&cells, ret);
     json_end_object(&cells.payload);
+    ret->keys = cells.payload_keys;
     return data->failed ? -ENOMEM : take_times(&cells, ret, error);
 }

@@ -25,6 +25,7 @@ struct explorer_row {
     uint64_t thread_id;
     uint64_t start_ns;
     uint64_t stop_ns;
+    uint64_t keys; /* of the payload, as in struct verbatim */
 };
 
 /* Takes a compact object, and adds the payload to `data` as a JSON object with libnrt's keys. Returns the

@@ -3,6 +3,8 @@
 
 #include "common/base/clock.h"
 
+#include <utlist.h>
+
 /* The most ids that a filter is taken to have left out between two files. */
 #define FILTERED_SKIP_MAX 4096U
 /* In a stream's key: the entry stands for the process as a whole. */
@@ -26,7 +28,31 @@ struct stream {
     UT_hash_handle hh;
 };
 
+static size_t list_of_rank(int32_t worker_gid) {
+    return worker_gid == -1 ? 0 : 1 + (uint32_t)worker_gid % RANK_LISTS;
+}
+
+static void move_to_list(struct source_core *core, struct source_core **list) {
+    if (core->list)
+        DL_DELETE(*core->list, core);
+    if ((core->list = list))
+        DL_APPEND(*list, core);
+}
+
+struct source_core *process_table_next_of_rank(const struct process_table *process_table, int32_t worker_gid,
+                                               const struct source_core *core) {
+    size_t list = core ? (size_t)(core->list - process_table->by_rank) : 0;
+    struct source_core *next = core ? core->next : process_table->by_rank[0];
+
+    if (worker_gid != -1)
+        return next || list > 0 ? next : process_table->by_rank[list_of_rank(worker_gid)];
+    while (!next && list < RANK_LISTS)
+        next = process_table->by_rank[++list];
+    return next;
+}
+
 static void core_free(struct source_core *core) {
+    move_to_list(core, NULL);
     if (core->core.tracer)
         tracer_release(core->core.tracer);
     free(core->core.tracer);
@@ -76,6 +102,9 @@ void process_table_end_document(struct process_table *process_table) {
                      (struct process_name){process->recorder, origin->producer, origin->pid});
         process_table->has_unnamed |= !HASH_ADDED(process);
     }
+    for (const struct stream *each = process_table->streams; each; each = each->hh.next)
+        if (each->core)
+            move_to_list(each->core, &process_table->by_rank[list_of_rank(each->core->core.worker_gid)]);
     HASH_RELEASE(process_table->streams, free);
     process_table->current = NULL;
     process_table->present_count = 0;
@@ -149,6 +178,24 @@ static bool may_be(const struct process_table *process_table, const struct sourc
            may_agree(origin->producer, key.producer);
 }
 
+/* Without a producer, only a core's own events can tell. */
+static struct source_process *recognise_by_events(const struct process_table *process_table,
+                                                  struct stream_key key, const struct event *event) {
+    struct source_process *guess = NULL;
+
+    if (seen_id_of(event) == 0)
+        return NULL;
+    RANK_FOREACH(core, process_table, event->worker_gid) {
+        struct source_process *process = source_process_of(&core->core);
+
+        if (core->core.nc_idx == event->record.nc_idx && core->document != process_table->document &&
+            may_be(process_table, process, key) &&
+            (!guess || process->process.number < guess->process.number) && is_same_core(core, event))
+            guess = process;
+    }
+    return guess;
+}
+
 /* `event` is its first in this document, or NULL. Documents list their processes oldest first, so of several
  * that fit, the first that is still free is meant. */
 static struct source_process *recognise(const struct process_table *process_table, struct stream_key key,
@@ -159,6 +206,8 @@ static struct source_process *recognise(const struct process_table *process_tabl
 
     if (guess || !event || (has_name && !process_table->has_unnamed))
         return guess;
+    if (key.producer == 0)
+        return recognise_by_events(process_table, key, event);
     for (struct source_process *process = process_table->processes; process; process = process->next) {
         if (!may_be(process_table, process, key))
             continue;
@@ -166,7 +215,7 @@ static struct source_process *recognise(const struct process_table *process_tabl
         bool is_named = has_producer(&process->process, key.producer);
         if (is_named && process->recorder != 0 && process_table->recorder != 0)
             return process;
-        if (guess || !event || (key.producer != 0 && process->document == process_table->document))
+        if (guess || process->document == process_table->document)
             continue;
 
         const struct source_core *core = process_table_core_at(process, event->record.nc_idx);
@@ -191,9 +240,9 @@ bool process_table_has_split_core(const struct process_table *process_table) {
 
         if (later->ids.lowest <= 1 || source_process_of(&later->core)->recorder != 0)
             continue;
-        for (size_t j = 0; j < i; j++)
-            if (may_resume(later, source_core_of(process_table->cores[j])))
-                return true;
+        RANK_FOREACH(earlier, process_table, later->core.worker_gid)
+        if (earlier->core.process->number < later->core.process->number && may_resume(later, earlier))
+            return true;
     }
     return false;
 }
@@ -429,6 +478,12 @@ static int select_stream(struct process_table *process_table, const struct event
     return r;
 }
 
+/* Events without ids, one after another, do not. */
+static bool goes_back(const struct stream *stream, const struct event *event) {
+    return event->record.nc_local_id < stream->next_id && !event_is_mark(event) &&
+           (stream->next_id > 1 || stream->namesake);
+}
+
 int process_table_place(struct process_table *process_table, const struct event *event,
                         struct source_core **ret) {
     struct stream *stream = process_table->current;
@@ -436,7 +491,7 @@ int process_table_place(struct process_table *process_table, const struct event 
 
     if (UNLIKELY(!stream || stream->key.producer != event->producer || stream->key.pid != event->pid ||
                  stream->key.nc_idx != event->record.nc_idx || stream->worker_gid != event->worker_gid ||
-                 (id < stream->next_id && !event_is_mark(event)))) {
+                 goes_back(stream, event))) {
         int r = select_stream(process_table, event);
 
         if (r < 0)

@@ -19,6 +19,8 @@
 #define TRACED_CORES_MAX 32768U
 #define PROCESS_TABLE_CORES_MAX 524288U
 
+#define RANK_LISTS 4096U
+
 struct source_process {
     struct process process;
     uint64_t recorder;    /* as the process table's, or 0 */
@@ -46,9 +48,11 @@ struct source_core {
     struct core_store store;
     struct process_table *table;
     struct source_core *sibling; /* the next of its process */
-    uint64_t document;           /* the last that it was in */
-    bool is_returning;           /* an earlier one had events of it too */
-    bool out_of_order;           /* its ids have not always risen */
+    /* In a list of the table's `by_rank`, once a document with its events has ended. */
+    struct source_core **list, *prev, *next;
+    uint64_t document; /* the last that it was in */
+    bool is_returning; /* an earlier one had events of it too */
+    bool out_of_order; /* its ids have not always risen */
 
     struct seen_ids ids;
     struct seen_ids marks;
@@ -86,6 +90,7 @@ struct process_table {
     struct core **cores; /* in the order of their first appearance */
     size_t count;
     size_t capacity;
+    struct source_core *by_rank[1 + RANK_LISTS]; /* the first list has those whose worker_gid is -1 */
 
     /* Of the present document. */
     uint64_t document;
@@ -136,6 +141,15 @@ uint64_t process_table_recorder(const char *host, const char *boot);
 
 /* Whether some core may be the rest of one from another document, with events missing between the two. */
 bool process_table_has_split_core(const struct process_table *process_table);
+
+/* Of the cores that had events in earlier documents, the next whose worker_gid may agree with that one, or
+ * NULL. The first follows NULL. */
+struct source_core *process_table_next_of_rank(const struct process_table *process_table, int32_t worker_gid,
+                                               const struct source_core *core);
+
+#define RANK_FOREACH(core, process_table, worker_gid) \
+    for (struct source_core *core = NULL;             \
+         (core = process_table_next_of_rank(process_table, worker_gid, core));)
 
 /* NULL if it has none such. */
 struct source_core *process_table_core_at(const struct source_process *process, uint32_t nc_idx);

@@ -55,11 +55,10 @@ struct packets {
 
 /* neuron-explorer's, of all inputs so far. */
 struct rows {
-    struct row *items;
-    size_t count;
-    size_t capacity;
-    struct buffer texts;
     struct row_host *hosts;
+    struct row_core *cores;
+    size_t count;
+    struct buffer texts;
 };
 
 struct trace_source {

@@ -4,11 +4,14 @@
 #include "analysis/read/explorer.h"
 #include "analysis/read/source-private.h"
 #include "common/base/show.h"
+#include "common/json/digits.h"
 #include "common/json/scan.h"
 
 #define ROWS_BYTES_MAX (4 * GIB)
 /* What an event's JSON needs beside its name and its payload. */
 #define ENVELOPE_MAX 512U
+/* Sorting leaves the rows' texts far apart, so they are fetched this far ahead. */
+#define PREFETCH_ROWS 8
 
 /* Rows that do not name their host have one for each document. */
 struct row_host {
@@ -20,33 +23,41 @@ struct row_host {
 };
 
 struct row {
-    const struct row_host *host;
-    uint32_t pid;
-    uint32_t nc_idx;
     uint64_t start_ns;
     uint64_t stop_ns;
     uint64_t thread_id;
-    uint64_t text_at; /* of the payload, which the name follows */
+    uint64_t keys;
+    uint64_t text_at; /* of the payload, which a foreign name follows */
     uint16_t data_size;
     uint16_t name_size;
-    uint32_t name_hash;
-    int32_t worker_gid;
+    uint32_t type;
     uint32_t device_core;
-    uint64_t document;
+    uint32_t document;
 };
 
-/* A start or a stop. */
-struct edge {
-    uint64_t time_ns;
-    int64_t order; /* among those of one time */
-    const struct row *row;
-    uint32_t phase;
+struct row_core {
+    /* It has no padding. */
+    struct row_place {
+        const struct row_host *host;
+        uint32_t pid;
+        uint32_t nc_idx;
+    } place;
+    int32_t worker_gid;
+    struct row *rows;
+    size_t count;
+    size_t capacity;
+    UT_hash_handle hh;
 };
+
+static void row_core_free(struct row_core *core) {
+    free(core->rows);
+    free(core);
+}
 
 void rows_release(struct rows *rows) {
+    HASH_RELEASE(rows->cores, row_core_free);
     HASH_RELEASE(rows->hosts, free);
     buffer_release(&rows->texts);
-    free(rows->items);
     *rows = (struct rows){0};
 }
 
@@ -69,6 +80,20 @@ static const struct row_host *find_host(struct trace_source *source, const char 
     return host;
 }
 
+static struct row_core *find_core(struct trace_source *source, const struct explorer_row *row) {
+    const struct row_place place = {find_host(source, row->host), row->pid, row->nc_idx};
+    struct row_core *core;
+
+    HASH_FIND(hh, source->rows.cores, &place, sizeof(place), core);
+    if (!core && place.host && (core = malloc(sizeof(*core)))) {
+        *core = (struct row_core){.place = place, .worker_gid = -1};
+        HASH_ADD(hh, source->rows.cores, place, sizeof(place), core);
+        if (!HASH_ADDED(core))
+            free(TAKE_PTR(core));
+    }
+    return core;
+}
+
 /* Its payload is the end of the texts, from `text_at`. */
 static int keep_row(struct trace_source *source, const struct explorer_row *row, size_t text_at,
                     struct error *error) {
@@ -83,28 +108,31 @@ static int keep_row(struct trace_source *source, const struct explorer_row *row,
                          "sorting neuron-explorer's rows takes more than the limit of %s; choose some with "
                          "--pid or --nc",
                          SHOW_BYTES(ROWS_BYTES_MAX));
-    if (HASH_COUNT(rows->hosts) > PROCESS_TABLE_CORES_MAX)
+    if (HASH_COUNT(rows->cores) > TRACED_CORES_MAX)
         return source_explain(-E2BIG, error);
 
-    const struct row_host *host = find_host(source, row->host);
-    buffer_append(&rows->texts, row->name);
-    if (!host || rows->texts.failed || ARRAY_RESERVE(rows->items, rows->capacity, rows->count + 1) < 0)
+    struct row_core *core = find_core(source, row);
+    struct text name = {row->name.data + 1, row->name.size - 2};
+    uint32_t type = event_type_from_name(name);
+
+    if (type == EVENT_TYPE_FOREIGN)
+        buffer_append(&rows->texts, name);
+    if (!core || rows->texts.failed || ARRAY_RESERVE(core->rows, core->capacity, core->count + 1) < 0)
         return source_explain(-ENOMEM, error);
-    rows->items[rows->count++] = (struct row){
-        .host = host,
-        .pid = row->pid,
-        .nc_idx = row->nc_idx,
+    core->worker_gid = MAX(core->worker_gid, row->worker_gid);
+    core->rows[core->count++] = (struct row){
         .start_ns = row->start_ns,
         .stop_ns = row->stop_ns,
         .thread_id = row->thread_id,
+        .keys = row->keys,
         .text_at = text_at,
         .data_size = (uint16_t)data_size,
-        .name_size = (uint16_t)row->name.size,
-        .name_hash = (uint32_t)siphash13((uint64_t[2]){0}, row->name.data, row->name.size),
-        .worker_gid = row->worker_gid,
+        .name_size = (uint16_t)name.size,
+        .type = type,
         .device_core = row->device_core,
-        .document = source->process_table.document,
+        .document = (uint32_t)source->process_table.document,
     };
+    rows->count++;
     return 1;
 }
 
@@ -126,178 +154,237 @@ int source_take_row(void *context, struct text object, struct error *error) {
 
 /* Sorting */
 
-static int compare_cores(const struct row *a, const struct row *b) {
-    int order = COMPARE(a->host->number, b->host->number);
+static struct text data_of(const struct rows *rows, const struct row *row) {
+    return (struct text){rows->texts.data + row->text_at, row->data_size};
+}
 
-    order = order != 0 ? order : COMPARE(a->pid, b->pid);
-    return order != 0 ? order : COMPARE(a->nc_idx, b->nc_idx);
+/* As JSON has it between the quotes. */
+static struct text name_of(const struct rows *rows, const struct row *row) {
+    if (row->type != EVENT_TYPE_FOREIGN)
+        return event_types[row->type].name;
+    return (struct text){rows->texts.data + row->text_at + row->data_size, row->name_size};
+}
+
+static int by_place(const struct row_core *a, const struct row_core *b) {
+    int order = COMPARE(a->place.host->number, b->place.host->number);
+
+    order = order != 0 ? order : COMPARE(a->place.pid, b->place.pid);
+    return order != 0 ? order : COMPARE(a->place.nc_idx, b->place.nc_idx);
+}
+
+/* Any order would do that does not depend on the input's. */
+static NOINLINE int compare_names(struct text a, struct text b) {
+    return a.size != b.size ? COMPARE(a.size, b.size) : memcmp(a.data, b.data, a.size);
 }
 
 /* An outer span comes before an inner one. */
-static int compare_spans(const struct row *a, const struct row *b) {
-    int order = compare_cores(a, b);
-
-    order = order != 0 ? order : COMPARE(a->start_ns, b->start_ns);
-    order = order != 0 ? order : COMPARE(b->stop_ns, a->stop_ns);
-    return order != 0 ? order : COMPARE(a->name_hash, b->name_hash);
+static int compare_spans(const struct rows *rows, const struct row *a, const struct row *b) {
+    if (a->start_ns != b->start_ns)
+        return COMPARE(a->start_ns, b->start_ns);
+    return a->stop_ns != b->stop_ns ? COMPARE(b->stop_ns, a->stop_ns)
+                                    : compare_names(name_of(rows, a), name_of(rows, b));
 }
 
-static int by_span(const void *left, const void *right) {
+static int by_span(const void *left, const void *right, void *rows) {
     const struct row *a = left, *b = right;
-    int order = compare_spans(a, b);
+    int order = compare_spans(rows, a, b);
 
     order = order != 0 ? order : COMPARE(a->device_core, b->device_core);
     return order != 0 ? order : COMPARE(a->text_at, b->text_at);
 }
 
 /* Two physical cores may well have the same span. A row that names neither is sorted after both. */
-static bool is_repeat(const struct row *row, const struct row *earlier) {
-    return row->document != earlier->document && compare_spans(earlier, row) == 0 &&
+static bool is_repeat(const struct rows *rows, const struct row *row, const struct row *earlier) {
+    return row->document != earlier->document && compare_spans(rows, earlier, row) == 0 &&
            (row->device_core == earlier->device_core || row->device_core == ROW_NO_DEVICE_CORE);
 }
 
-static void drop_repeats(struct rows *rows) {
+static void sort_rows(struct rows *rows, struct row_core *core) {
     size_t kept = 1;
 
-    for (size_t i = 1; i < rows->count; i++)
-        if (!is_repeat(&rows->items[i], &rows->items[kept - 1]))
-            rows->items[kept++] = rows->items[i];
-    rows->count = kept;
+    qsort_r(core->rows, core->count, sizeof(*core->rows), by_span, rows);
+    for (size_t i = 1; i < core->count; i++)
+        if (!is_repeat(rows, &core->rows[i], &core->rows[kept - 1]))
+            core->rows[kept++] = core->rows[i];
+    core->count = kept;
 }
 
-static int by_time(const void *left, const void *right) {
-    const struct edge *a = left, *b = right;
-
-    return a->time_ns != b->time_ns ? COMPARE(a->time_ns, b->time_ns) : COMPARE(a->order, b->order);
+static bool is_point(const struct row *row) {
+    return row->type != EVENT_TYPE_FOREIGN && !phase_expected(row->type, NRTT_PHASE_START);
 }
 
-static struct text name_of(const struct rows *rows, const struct row *row) {
-    return (struct text){rows->texts.data + row->text_at + row->data_size, row->name_size};
+/* At one time, spans end from the inside out. */
+static int by_stop(const void *left, const void *right) {
+    const struct row *a = *(const struct row *const *)left, *b = *(const struct row *const *)right;
+
+    return a->stop_ns != b->stop_ns ? COMPARE(a->stop_ns, b->stop_ns) : COMPARE(b, a);
 }
 
-static uint32_t type_of(const struct rows *rows, const struct row *row) {
-    struct text name = name_of(rows, row);
+/* Lists the spans that have a length, in the order of their ends, and then NULL. */
+static const struct row **list_stops(const struct row_core *core) {
+    const struct row **stops = calloc(core->count + 1, sizeof(const struct row *));
+    size_t count = 0;
 
-    return event_type_from_name((struct text){name.data + 1, name.size - 2});
-}
-
-/* At one time, what ends comes first, from the inside out, and then what begins, from the outside in. */
-static size_t list_edges(const struct rows *rows, const struct row *first, size_t count, struct edge *edges) {
-    size_t used = 0;
-
-    for (const struct row *row = first; row < first + count; row++) {
-        uint32_t type = type_of(rows, row);
-        bool is_point = type != EVENT_TYPE_FOREIGN && !phase_expected(type, NRTT_PHASE_START);
-        int64_t order = 2 * (row - first + 1);
-
-        edges[used++] =
-            (struct edge){row->start_ns, order, row, is_point ? NRTT_PHASE_INSTANT : NRTT_PHASE_START};
-        if (!is_point)
-            edges[used++] = (struct edge){row->stop_ns, row->stop_ns == row->start_ns ? order + 1 : -order,
-                                          row, NRTT_PHASE_STOP};
-    }
-    qsort(edges, used, sizeof(*edges), by_time);
-    return used;
+    if (!stops)
+        return NULL;
+    for (const struct row *row = core->rows; row < core->rows + core->count; row++)
+        if (!is_point(row) && row->stop_ns > row->start_ns)
+            stops[count++] = row;
+    qsort(stops, count, sizeof(const struct row *), by_stop);
+    return stops;
 }
 
 /* Playing */
 
-/* Both ends have a device time, and the row has only the start's. */
-static bool belongs_to_stop(uint32_t type, struct text key) {
-    const struct payload *payload = &event_types[type].payloads[NRTT_PHASE_STOP];
+struct player {
+    struct trace_source *source;
+    const struct row_core *core;
+    uint64_t first_id; /* of that core's rows */
+    struct error *error;
+};
 
-    for (size_t i = 0; i < payload->count; i++)
-        if (payload->fields[i].key != KEY_NC_TIMESTAMP_NS &&
-            text_equal(key, key_names[payload->fields[i].key]))
+/* Both ends have a device time, and the row has only the start's. */
+static uint64_t keys_of_stop(uint32_t type) {
+    uint64_t keys = 0;
+
+    for (size_t i = 0; type != EVENT_TYPE_FOREIGN && i < event_types[type].payloads[NRTT_PHASE_STOP].count;
+         i++)
+        keys |= KEY_BIT(event_types[type].payloads[NRTT_PHASE_STOP].fields[i].key);
+    return keys & ~KEY_BIT(KEY_NC_TIMESTAMP_NS);
+}
+
+static bool is_among(struct text key, uint64_t keys) {
+    for (; keys != 0; keys &= keys - 1)
+        if (text_equal(key, key_names[__builtin_ctzll(keys)]))
             return true;
     return false;
 }
 
-static void put_payload(struct json *json, const struct rows *rows, const struct edge *edge) {
-    struct text data = {rows->texts.data + edge->row->text_at, edge->row->data_size};
-    struct json_members members = json_members(data);
-    uint32_t type = type_of(rows, edge->row);
+static char *put_text(char *out, struct text text) {
+    return mempcpy(out, text.data, text.size);
+}
 
-    if (edge->phase != NRTT_PHASE_STOP) {
-        json_raw(json, "data", data);
-        return;
-    }
-    json_object(json, "data");
-    for (struct text key, value; type != EVENT_TYPE_FOREIGN &&
-                                 event_types[type].payloads[edge->phase].count &&
-                                 json_members_next(&members, &key, &value) > 0;)
-        if (belongs_to_stop(type, key = (struct text){key.data + 1, key.size - 2})) {
-            json_key(json, key);
-            json_raw(json, NULL, value);
+static char *put_some_members(char *out, struct text data, uint64_t keys) {
+    struct json_members members = json_members(data);
+    const char *first = out + 1;
+
+    *out++ = '{';
+    for (struct text key, value; keys != 0 && json_members_next(&members, &key, &value) > 0;)
+        if (is_among((struct text){key.data + 1, key.size - 2}, keys)) {
+            if (out > first)
+                *out++ = ',';
+            out = put_text(out, text_between(key.data, value.data + value.size));
         }
-    json_end_object(json);
+    *out++ = '}';
+    return out;
+}
+
+static char *put_envelope(char *out, const struct event *event) {
+    const struct nrtt_event *record = &event->record;
+
+    out = put_text(put_text(out, TEXT(",\"phase\":\"")), phase_names[record->phase]);
+    out = put_u64(put_text(out, TEXT("\",\"id\":")), record->id);
+    out = put_u64(put_text(out, TEXT(",\"nc_idx\":")), record->nc_idx);
+    out = put_u64(put_text(out, TEXT(",\"tracking_id\":")), record->tracking_id);
+    out = put_u64(put_text(out, TEXT(",\"thread_id\":")), record->thread_id);
+    return put_i64(put_text(out, TEXT(",\"worker_gid\":")), event->worker_gid);
+}
+
+/* Gives the event its JSON, and notes the parts as event_parse_verbatim() would. What the record has too is
+ * written only for a caller that takes whole events. */
+static void write_json(struct trace_source *source, const struct row *row, struct event *event) {
+    struct verbatim_storage *storage = &source->packets.storage;
+    struct text data = data_of(&source->rows, row);
+    struct verbatim *verbatim = &event->verbatim;
+    char *part = put_text(storage->json, TEXT("{\"event_type\":"));
+    char *out = put_text(put_text(put_text(part, TEXT("\"")), name_of(&source->rows, row)), TEXT("\""));
+
+    verbatim->type = text_between(part, out);
+    part = put_text(source->options.take_event ? put_envelope(out, event) : out, TEXT(",\"data\":"));
+    out = event->record.phase == NRTT_PHASE_STOP ? put_some_members(part, data, ~verbatim->lacks)
+                                                 : put_text(part, data);
+    verbatim->data = text_between(part, out);
+    part = put_text(out, TEXT(",\"timestamp_ns\":"));
+    verbatim->timestamp = text_between(part, out = put_u64(part, event->record.timestamp_ns));
+    verbatim->json = text_between(storage->json, put_text(out, TEXT("}")));
+    verbatim->decoded = storage->decoded;
+    event_find_mark(event);
 }
 
 /* It has no nc_local_id, since the rows do not show what was lost before or among them. */
-static int play_edge(struct trace_source *source, const struct edge *edge, int32_t worker_gid,
-                     struct buffer *text, struct error *error) {
-    const struct row *row = edge->row;
-    uint64_t id = 2 * (uint64_t)(row - source->rows.items) + 1;
-    struct event event = {.pid = row->pid};
-    struct json json = {.out = text};
+static int play(const struct player *player, const struct row *row, uint32_t phase) {
+    struct trace_source *source = player->source;
+    const struct row_core *core = player->core;
+    uint64_t id = player->first_id + 2 * (uint64_t)(row - core->rows);
+    struct event event = {
+        .record = {.event_type = row->type,
+                   .phase = phase,
+                   .id = id + (phase == NRTT_PHASE_STOP),
+                   .nc_idx = core->place.nc_idx,
+                   .tracking_id = id,
+                   .thread_id = row->thread_id,
+                   .timestamp_ns = phase == NRTT_PHASE_STOP ? row->stop_ns : row->start_ns,
+                   .keep_timestamp = 1},
+        .is_verbatim = true,
+        .worker_gid = core->worker_gid,
+        .pid = core->place.pid,
+        .verbatim.lacks = ~(phase == NRTT_PHASE_STOP ? row->keys & keys_of_stop(row->type) : row->keys),
+    };
 
-    buffer_clear(text);
-    json_object(&json, NULL);
-    json_raw(&json, "event_type", name_of(&source->rows, row));
-    json_text(&json, "phase", phase_names[edge->phase]);
-    json_u64(&json, "id", id + (edge->phase == NRTT_PHASE_STOP));
-    json_u64(&json, "nc_idx", row->nc_idx);
-    json_u64(&json, "tracking_id", id);
-    json_u64(&json, "thread_id", row->thread_id);
-    json_i64(&json, "worker_gid", worker_gid);
-    put_payload(&json, &source->rows, edge);
-    json_u64(&json, "timestamp_ns", edge->time_ns);
-    json_end_object(&json);
-    if (text->failed)
-        return source_explain(-ENOMEM, error);
-    memcpy(source->packets.storage.json, text->data, text->size);
-    if (event_parse_verbatim(&event, &source->packets.storage, text->size) < 0)
-        return error_set(error, -EBADMSG, "a row of %s has values that are nested too deeply",
-                         PRINTABLE(name_of(&source->rows, row)));
-    return source_add_event(source, &event, error);
+    write_json(source, row, &event);
+    return source_add_event(source, &event, player->error);
 }
 
-static int play_core(struct trace_source *source, const struct row *first, size_t count,
-                     struct error *error) {
-    CLEANUP(freep) struct edge *edges = calloc(2 * count, sizeof(*edges));
-    CLEANUP(buffer_release) struct buffer text = {0};
+static int play_start(const struct player *player, const struct row *row) {
+    if (player->core->rows + player->core->count - row > PREFETCH_ROWS) {
+        struct text ahead = data_of(&player->source->rows, row + PREFETCH_ROWS);
+
+        __builtin_prefetch(ahead.data);
+        __builtin_prefetch(ahead.data + ahead.size);
+    }
+
+    int r = play(player, row, is_point(row) ? NRTT_PHASE_INSTANT : NRTT_PHASE_START);
+
+    return r == 0 && !is_point(row) && row->stop_ns == row->start_ns ? play(player, row, NRTT_PHASE_STOP) : r;
+}
+
+/* At one time, what ends comes before what begins. */
+static int play_core(const struct player *player) {
+    struct process_table *process_table = &player->source->process_table;
+    const struct row_core *core = player->core;
+    CLEANUP(freep) const struct row **stops = list_stops(core);
     struct source_process *process;
-    int32_t worker_gid = -1;
 
-    source->process_table.input = first->host->input;
+    process_table->input = core->place.host->input;
 
-    int r = edges ? process_table_find_process(&source->process_table, 0, first->pid, &process) : -ENOMEM;
+    int r = stops ? process_table_find_process(process_table, 0, core->place.pid, &process) : -ENOMEM;
     if (r < 0)
-        return source_explain(r, error);
-    SET_STRING(process->process.origin.host, first->host->name);
-    for (size_t i = 0; i < count; i++)
-        worker_gid = MAX(worker_gid, first[i].worker_gid);
-    count = list_edges(&source->rows, first, count, edges);
-    for (size_t i = 0; i < count && r == 0; i++)
-        r = play_edge(source, &edges[i], worker_gid, &text, error);
+        return source_explain(r, player->error);
+    SET_STRING(process->process.origin.host, core->place.host->name);
+
+    const struct row *row = core->rows, *end = row + core->count, **stop = stops;
+    while (r == 0 && (row < end || *stop))
+        r = *stop && (row == end || (*stop)->stop_ns <= row->start_ns)
+                ? play(player, *stop++, NRTT_PHASE_STOP)
+                : play_start(player, row++);
     return r;
 }
 
 /* Each host is a document, within which a pid is one process. */
 int source_play_rows(struct trace_source *source, struct error *error) {
+    struct player player = {source, .first_id = 1, .error = error};
     struct rows *rows = &source->rows;
     int r = 0;
 
-    if (rows->count == 0)
-        return 0;
-    qsort(rows->items, rows->count, sizeof(*rows->items), by_span);
-    drop_repeats(rows);
-    for (const struct row *first = rows->items, *next = first, *end = first + rows->count;
-         first < end && r == 0; first = next) {
-        while (next < end && compare_cores(first, next) == 0)
-            next++;
-        r = play_core(source, first, (size_t)(next - first), error);
-        if (r == 0 && (next == end || next->host != first->host))
+    HASH_SORT(rows->cores, by_place);
+    for (struct row_core *core = rows->cores, *next; core && r == 0; core = next) {
+        next = core->hh.next;
+        sort_rows(rows, core);
+        player.core = core;
+        r = play_core(&player);
+        player.first_id += 2 * core->count;
+        free(TAKE_PTR(core->rows));
+        if (r == 0 && (!next || next->place.host != core->place.host))
             r = source_end_document(source, error);
     }
     rows_release(rows);

@@ -112,6 +112,7 @@ def test_cells_are_read_however_they_are_spelled(change):
         ({"name": None}, b'no text under "name"'),
         ({"timestamp_unit": "us"}, b'only "ns"'),
         ({"extra_attributes_json": "{oops"}, b"does not hold a JSON object"),
+        ({"note": json.loads("[" * 31 + "]" * 31)}, b"nested too deeply"),
         ({"note": "x" * 70000}, b"larger than the limit"),
     ],
 )
@@ -123,6 +124,30 @@ def test_a_bad_row_is_refused_with_its_line(change, words):
 def exported(column, *arguments, **options):
     rows = csv.DictReader(ctl("export", "--format=csv", *arguments, **options).stdout.decode().splitlines())
     return sorted(row[column] for row in rows)
+
+
+def test_a_payload_is_exported_and_imported_as_it_was_written(daemon):
+    payload = {'a "key"': "a/b \u00e9", "deep": json.loads("[" * 30 + '"]"' + "]" * 30), "size": 4}
+    text = json.dumps(ROW | payload).encode()
+    ctl("import", "-", input=text)
+    for trace in ctl("export", "-", input=text), ctl("export"):
+        (span,) = [each for each in json.loads(trace.stdout)["traceEvents"] if each.get("name") == ROW["name"]]
+        assert span["args"].items() >= payload.items()
+
+
+@pytest.mark.parametrize("spans, clocks", [(8192, {"host"}), (8193, {"device"})])
+def test_a_core_waits_only_so_long_for_its_first_sync_point(spans, clocks):
+    def event(kind, phase, number, **data):
+        return {"event_type": kind, "phase": phase, "tracking_id": number, "data": data}
+
+    events = [
+        event("cc_running", phase, number, nc_timestamp_ns=10 * number + offset)
+        for number in range(1, spans + 1)
+        for offset, phase in enumerate(["start", "stop"])
+    ]
+    events.append(event("timestamp_sync_point", "instant", 0, nc_timestamp_ns=10**6, cpu_timestamp_ns=10**18))
+    found = exported("clock", "-", input=explorer.lines(events).encode())
+    assert set(found[:spans]) == clocks
 
 
 def test_a_logical_core_of_none_gives_way_to_nc_idx():
