@@ -5,18 +5,30 @@
 
 #include <math.h>
 
-/* Those that stand out, and what is usual among the others in the columns of the first of them. */
+/* Those that stand out, and what is usual among the others in the columns of the first of them. Whatever
+ * takes a pass over all ranks is here, since very many may stand out. */
 struct suspects {
     struct comparison *comparison;
     struct step_table *table;
     size_t count;
     double least_ns, most_ns; /* of their excesses */
     bool have_own_graphs;     /* two of them, by name */
+    const struct row *other; /* the first that does not stand out, or NULL */
+    size_t smallest_set;     /* of peers */
+    bool hosts_run_ahead;
+    bool stage_stalls;                  /* that of the rank in question */
+    struct series usual[MEASURE_COUNT]; /* only some */
+
     struct columns columns;
     double usual_ns[MEASURE_COUNT];
     double usual_rise_ns;  /* of the measure that was compared */
     double longest_own_ns; /* of the group's other ranks, as far as that cannot be a wait */
 };
+
+static void suspects_release(struct suspects *suspects) {
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+        series_release(&suspects->usual[measure]);
+}
 
 static double mean_of(const struct step_table *table, const struct excess *rank, enum measure measure) {
     return mean_inside(table_row(table, rank->row, measure), rank->columns);
@@ -37,7 +49,7 @@ static size_t count_smallest_set(const struct group *group) {
 /* The middle stages of a pipeline may have one pattern. Its ends have their own, and show how large a stage
  * is. Of three stages, it may be the ends that have one. */
 static bool rule_may_be_a_stage(const struct suspects *suspects) {
-    size_t stage = count_smallest_set(suspects->table->group), peers = suspects->comparison->count;
+    size_t stage = suspects->smallest_set, peers = suspects->comparison->count;
 
     if (suspects->table->sets == 2)
         return stage > 1 && peers == 2 * stage && suspects->count == stage;
@@ -54,11 +66,8 @@ static bool rule_nothing_shows_peers(const struct suspects *suspects, const stru
 /* The stages of a pipeline may also have one pattern, and then differ in which executions are the long ones.
  */
 static bool rule_work_differs(const struct suspects *suspects, const struct excess *rank) {
-    RANKS_FOREACH(other, suspects->comparison)
-        if (!other->stands_out && suspects->count > 1 && rank->row->rank.length >= TELLING_LENGTH_MIN)
-            return pattern_time_unlike(rank->row->rank.pattern, other->row->rank.pattern) >
-                   PROFILE_UNLIKE_MAX;
-    return false;
+    return suspects->other && suspects->count > 1 && rank->row->rank.length >= TELLING_LENGTH_MIN &&
+           pattern_time_unlike(rank->row->rank.pattern, suspects->other->rank.pattern) > PROFILE_UNLIKE_MAX;
 }
 
 /* Most of a stage may be slow. But if nearly all of it is, the rest merely has less to do. So it may be if a
@@ -158,7 +167,7 @@ static bool rule_queues_drain(const struct suspects *suspects) {
     const struct series *busy = table_busy(suspects->table);
     double step_ns = mean_outside(busy, suspects->columns),
            growth = rise_inside(busy, suspects->columns) / fmax(step_ns, 1);
-    const struct series *queued = comparison_usual(suspects->comparison, MEASURE_QUEUED);
+    const struct series *queued = &suspects->usual[MEASURE_QUEUED];
     double queued_ns = mean_outside(queued, suspects->columns);
 
     return !suspects->table->is_serving && queued_ns > step_ns / 2 &&
@@ -187,12 +196,16 @@ static bool rule_takes_its_turn(const struct step_table *table, const struct exc
                fmax(rank->ns, 0.75 * (median_busy(table, columns.from, columns.to) - quick_ns));
 }
 
+static bool hosts_run_ahead(const struct comparison *comparison) {
+    const struct step_table *table = comparison->table;
+
+    return comparison->measure == MEASURE_HOST && !table->is_serving &&
+           series_median(table_extreme(table, MEASURE_HOST, -1)) <= AHEAD_HOST_SHARE_MAX * table->usual_ns;
+}
+
 /* Hosts that run ahead show none of their time. One that has saved a checkpoint has used up its lead, so if
  * all of them turn slow before it has made that up, it alone shows it. */
 static bool rule_has_lost_its_lead(const struct step_table *table, const struct excess *rank) {
-    if (series_median(table_extreme(table, MEASURE_HOST, -1)) > AHEAD_HOST_SHARE_MAX * table->usual_ns ||
-        table->is_serving)
-        return false;
     for (size_t column = saturating_sub(rank->columns.from, AHEAD_MAX);
          column <= rank->columns.from + 1 && column < rank->columns.to; column++)
         if (rank->row->cells[column] &&
@@ -203,8 +216,7 @@ static bool rule_has_lost_its_lead(const struct step_table *table, const struct 
 }
 
 static bool excuse_by_past(const struct suspects *suspects, const struct excess *rank) {
-    return rule_all_have_risen(suspects, rank) ||
-           (rank->measure == MEASURE_HOST && rule_stage_stalls(suspects, rank));
+    return rule_all_have_risen(suspects, rank) || (rank->measure == MEASURE_HOST && suspects->stage_stalls);
 }
 
 static bool excuse_steady(const struct suspects *suspects, const struct excess *rank) {
@@ -231,22 +243,47 @@ static bool excuse(const struct suspects *suspects, const struct excess *rank) {
         return true;
     if (rank->measure == MEASURE_HOST && rank->is_dated &&
         (rule_queues_drain(suspects) || rule_takes_its_turn(suspects->table, rank) ||
-         rule_has_lost_its_lead(suspects->table, rank)))
+         (suspects->hosts_run_ahead && rule_has_lost_its_lead(suspects->table, rank))))
         return true;
     if (rank->is_dated ? rule_has_not_risen(suspects->table, rank) : excuse_steady(suspects, rank))
         return true;
     return rank->by_past ? excuse_by_past(suspects, rank) : rule_nobody_waits(suspects, rank);
 }
 
+static int keep_usual(struct suspects *suspects, enum measure measure) {
+    struct series *kept = &suspects->usual[measure];
+
+    if (kept->values)
+        return 0;
+
+    const struct series *usual = comparison_usual(suspects->comparison, measure);
+    if (series_init(kept, usual->count) < 0)
+        return -ENOMEM;
+    for (size_t i = 0; i < usual->count; i++)
+        series_add(kept, usual->columns[i], usual->values[i]);
+    return 0;
+}
+
+static int survey_others(struct suspects *suspects) {
+    const enum measure measures[] = {MEASURE_COMPUTE, MEASURE_LEAD,   MEASURE_WORK,
+                                     MEASURE_WAIT,    MEASURE_QUEUED, suspects->comparison->measure};
+    int r = 0;
+
+    RANKS_FOREACH(each, suspects->comparison)
+        suspects->other = suspects->other || each->stands_out ? suspects->other : each->row;
+    suspects->smallest_set = count_smallest_set(suspects->table->group);
+    suspects->hosts_run_ahead = hosts_run_ahead(suspects->comparison);
+    for (size_t i = 0; i < ELEMENTSOF(measures) && r == 0; i++)
+        r = keep_usual(suspects, measures[i]);
+    return r;
+}
+
 static void find_usual(struct suspects *suspects) {
-    static const enum measure measures[] = {MEASURE_COMPUTE, MEASURE_LEAD, MEASURE_WORK, MEASURE_WAIT};
     const struct comparison *comparison = suspects->comparison;
 
-    for (size_t i = 0; i < ELEMENTSOF(measures); i++)
-        suspects->usual_ns[measures[i]] =
-            mean_inside(comparison_usual(comparison, measures[i]), suspects->columns);
-    suspects->usual_rise_ns =
-        rise_inside(comparison_usual(comparison, comparison->measure), suspects->columns);
+    for (enum measure measure = 0; measure < MEASURE_COUNT; measure++)
+        suspects->usual_ns[measure] = mean_inside(&suspects->usual[measure], suspects->columns);
+    suspects->usual_rise_ns = rise_inside(&suspects->usual[comparison->measure], suspects->columns);
     if (comparison->measure == MEASURE_HOST)
         TABLE_FOREACH(row, suspects->table)
             if (row->peers != comparison->ranks->row->peers)
@@ -260,8 +297,10 @@ static bool are_about_the_same(struct columns a, struct columns b) {
 }
 
 void comparison_excuse_pauses(struct comparison *comparison) {
-    RANKS_FOREACH(each, comparison)
-        each->stands_out &= each->measure != MEASURE_HOST || !rule_has_lost_its_lead(comparison->table, each);
+    /* Those that stand out come first. */
+    if (comparison->ranks->stands_out && hosts_run_ahead(comparison))
+        RANKS_FOREACH(each, comparison)
+            each->stands_out &= !rule_has_lost_its_lead(comparison->table, each);
 }
 
 static void find_range(struct suspects *suspects) {
@@ -278,9 +317,14 @@ static void find_range(struct suspects *suspects) {
 }
 
 void comparison_excuse(struct comparison *comparison, size_t count) {
-    struct suspects suspects = {comparison, comparison->table, .count = count};
+    CLEANUP(suspects_release) struct suspects suspects = {comparison, comparison->table, .count = count};
+    size_t stage = SIZE_MAX;
 
     find_range(&suspects);
+    if (survey_others(&suspects) < 0) {
+        comparison->table->job->failed = true;
+        return;
+    }
     if (comparison->measure == MEASURE_HOST && !comparison->table->is_serving)
         suspects.count -= excuse_host_waits(comparison, count);
     RANKS_FOREACH(each, comparison) {
@@ -290,6 +334,8 @@ void comparison_excuse(struct comparison *comparison, size_t count) {
             suspects.columns = each->columns;
             find_usual(&suspects);
         }
+        if (TAKE(stage, each->row->peers) != each->row->peers)
+            suspects.stage_stalls = rule_stage_stalls(&suspects, each);
         each->is_excused = excuse(&suspects, each);
     }
 }

@@ -114,24 +114,32 @@ static double measure_all(const struct comparison *comparison) {
 }
 
 /* Healthy chips differ a little, and the slowest of them is no culprit for being last in an even spread. */
-static bool rule_has_close_peer(const struct comparison *comparison, struct excess *least) {
-    bool is_close = false;
-
-    RANKS_FOREACH(each, comparison)
-        is_close |= !each->stands_out && !each->is_dated && each->ns > (1 - APART_SHARE_MIN) * least->ns;
-    return is_close && !least->is_dated;
+static bool rule_has_close_peer(const struct excess *rank, double peer_ns) {
+    return !rank->is_dated && peer_ns > (1 - APART_SHARE_MIN) * rank->ns;
 }
 
-static size_t drop_those_with_close_peers(const struct comparison *comparison, size_t count) {
-    for (; count > 0; count--) {
-        struct excess *least = NULL;
+static bool is_less(const struct excess *a, const struct excess *b) {
+    return !b || (a->ns != b->ns ? a->ns < b->ns : a < b);
+}
 
+/* From the least up, as far as the first that is dated. One that is dropped may be the close peer of the
+ * next, and each pass reaches further by a factor. */
+static size_t drop_those_with_close_peers(const struct comparison *comparison, size_t count) {
+    const struct excess *dated = NULL;
+    double peer_ns = 0;
+
+    RANKS_FOREACH(each, comparison)
+        if (each->stands_out && each->is_dated && is_less(each, dated))
+            dated = each;
+        else if (!each->stands_out && !each->is_dated)
+            peer_ns = fmax(peer_ns, each->ns);
+    for (size_t before = 0; TAKE(before, count) != count;)
         RANKS_FOREACH(each, comparison)
-            least = each->stands_out && (!least || each->ns < least->ns) ? each : least;
-        if (!least || !rule_has_close_peer(comparison, least))
-            break;
-        least->stands_out = false;
-    }
+            if (each->stands_out && is_less(each, dated) && rule_has_close_peer(each, peer_ns)) {
+                each->stands_out = false;
+                peer_ns = fmax(peer_ns, each->ns);
+                count--;
+            }
     return count;
 }
 

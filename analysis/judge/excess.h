@@ -21,6 +21,8 @@ struct excess {
     size_t pauses; /* 0 if it is steady */
     double pause_ns;
     bool is_regular;
+
+    const struct excess *next; /* of the same row, among culprits */
 };
 
 struct comparison {

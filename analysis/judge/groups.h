@@ -12,8 +12,9 @@ struct row {
     struct rank_steps rank;
     const struct step **cells; /* for each column; NULL where it has no step */
     size_t group;
-    double trait; /* by which peers.c sorts */
-    size_t peers; /* a number that peers.h gives to the ranks that do the same work */
+    double trait;                 /* by which peers.c sorts */
+    size_t peers;                 /* a number that peers.h gives to the ranks that do the same work */
+    const struct excess *culprit; /* the first of its excesses, while straggler.c reports some */
 };
 
 /* Its columns are the steps of the rank that began it. */

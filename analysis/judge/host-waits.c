@@ -69,6 +69,15 @@ static double unsteadiness(struct series *series) {
     return series->count > COLUMNS_MIN ? series_quantile(series, 0, series->count - 1, 0.5) : NAN;
 }
 
+/* Whether its unsteadiness() is below the bar. Counting is much quicker than finding the median. */
+static bool is_steadier(const struct series *series, double bar) {
+    size_t below = 0;
+
+    for (size_t i = 1; i < series->count; i++)
+        below += fabs(series->values[i] - series->values[i - 1]) < bar;
+    return series->count > COLUMNS_MIN && below > (series->count - 1) / 2;
+}
+
 static double excess_at(const struct gap *gap, const struct row *row) {
     return series_median(list_trait(gap, row, gap->usual, 0, TRAIT_EXCESS));
 }
@@ -88,12 +97,9 @@ static struct gap find_gap(const struct step_table *table, const struct excess *
 /* Ranks that are late go on when each likes. Ranks that meet go on at one moment, however long they have
  * waited. That shows on any clocks, as long as the waits vary. Their steps may have been paired one too early
  * or too late. */
-static bool rule_goes_on_with(const struct gap *gap, const struct row *other) {
-    const struct row *row = gap->rank->row;
-    double bar = TOGETHER_SHARE_MAX * unsteadiness(list_trait(gap, row, row, 0, TRAIT_LENGTH));
-
-    for (int shift = -1; shift <= 1 && excess_at(gap, other) > gap->ns / 3; shift++)
-        if (unsteadiness(list_trait(gap, row, other, shift, TRAIT_LAG)) < bar)
+static bool rule_goes_on_with(const struct gap *gap, const struct row *other, double bar) {
+    for (int shift = -1; shift <= 1; shift++)
+        if (is_steadier(list_trait(gap, gap->rank->row, other, shift, TRAIT_LAG), bar))
             return true;
     return false;
 }
@@ -107,13 +113,37 @@ static bool rule_awaits(const struct gap *gap, const struct row *other) {
            fabs(series_median(list_trait(gap, row, other, 0, TRAIT_LAG))) < gap->ns / 10;
 }
 
-static bool is_meeting(const struct comparison *comparison, const struct gap *gap) {
-    size_t tried = 0;
+/* What the ranks that are tried lose at one gap. Most suspects have the same one. */
+struct partners {
+    struct gap gap;
+    double excess_ns[PARTNERS_MAX + 1]; /* NAN until it is needed */
+};
 
-    RANKS_FOREACH(other, comparison)
-        if (other != gap->rank && tried++ < PARTNERS_MAX &&
-            (rule_goes_on_with(gap, other->row) || rule_awaits(gap, other->row)))
+static bool is_same_gap(const struct gap *a, const struct gap *b) {
+    return a->rank && a->place == b->place && a->rank->row->rank.length == b->rank->row->rank.length &&
+           a->rank->columns.from == b->rank->columns.from && a->rank->columns.to == b->rank->columns.to;
+}
+
+static bool is_meeting(const struct comparison *comparison, const struct gap *gap,
+                       struct partners *partners) {
+    const struct row *row = gap->rank->row;
+    double bar = TOGETHER_SHARE_MAX * unsteadiness(list_trait(gap, row, row, 0, TRAIT_LENGTH));
+
+    for (size_t i = 0; i < ELEMENTSOF(partners->excess_ns) && !is_same_gap(&partners->gap, gap); i++)
+        partners->excess_ns[i] = NAN;
+    partners->gap = *gap;
+    for (size_t i = 0, tried = 0; i < comparison->count && tried < PARTNERS_MAX; i++) {
+        const struct row *other = comparison->ranks[i].row;
+
+        if (other == row)
+            continue;
+        tried++;
+        if (isnan(partners->excess_ns[i]))
+            partners->excess_ns[i] = excess_at(gap, other);
+        if ((partners->excess_ns[i] > gap->ns / 3 && rule_goes_on_with(gap, other, bar)) ||
+            rule_awaits(gap, other))
             return true;
+    }
     return false;
 }
 
@@ -135,25 +165,31 @@ static size_t excuse_all_at(struct comparison *comparison, const struct gap *mee
 
 /* Periods have no places. Ranks of several hosts that lose the same there may as well be waiting for each
  * other. */
-static bool rule_lose_alike(const struct comparison *comparison, const struct excess *rank) {
-    RANKS_FOREACH(other, comparison)
-        if (other->stands_out && fabs(other->ns - rank->ns) < rank->ns / 4 &&
-            !on_same_clock(rank->row->rank.member->core, other->row->rank.member->core))
+static bool rule_lose_alike(const struct excess *rank, const struct excess *other) {
+    return other->stands_out && fabs(other->ns - rank->ns) < rank->ns / 4 &&
+           !on_same_clock(rank->row->rank.member->core, other->row->rank.member->core);
+}
+
+/* The search begins at `*at` and ends there, since one rank's match is likely to be the next one's. */
+static bool has_match(const struct comparison *comparison, const struct excess *rank, size_t *at) {
+    for (size_t tried = 0; tried < comparison->count; tried++, *at = (*at + 1) % comparison->count)
+        if (rule_lose_alike(rank, &comparison->ranks[*at]))
             return true;
     return false;
 }
 
 static size_t excuse_in_periods(struct comparison *comparison, size_t count) {
-    size_t excused = 0;
+    size_t excused = 0, at = 0;
 
     RANKS_FOREACH(each, comparison)
-        if (each->stands_out && (2 * count > comparison->count || rule_lose_alike(comparison, each)))
+        if (each->stands_out && (2 * count > comparison->count || has_match(comparison, each, &at)))
             excused += excuse(comparison, each);
     return excused;
 }
 
 size_t excuse_host_waits(struct comparison *comparison, size_t suspects) {
     const struct excess *usual = comparison->ranks;
+    struct partners partners = {0};
     size_t count = 0;
 
     if (comparison->table->group->is_coarse)
@@ -164,7 +200,7 @@ size_t excuse_host_waits(struct comparison *comparison, size_t suspects) {
         struct gap gap = each->stands_out && !each->is_excused ? find_gap(comparison->table, each, usual->row)
                                                                : (struct gap){0};
 
-        if (gap.ns > 0 && is_meeting(comparison, &gap))
+        if (gap.ns > 0 && is_meeting(comparison, &gap, &partners))
             count += excuse_all_at(comparison, &gap);
     }
     return count;

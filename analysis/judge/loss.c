@@ -23,7 +23,7 @@ double table_fill_share(const struct step_table *table, struct columns columns) 
 
 /* Leaves in the scratch's sums each column's busiest rank, and in its weights the same without the excess.
  * Time on the host may be a wait, so only a culprit's excess counts there. */
-static void find_busiest(const struct step_table *table, const struct excess *culprits, size_t count) {
+static void find_busiest(const struct step_table *table) {
     struct scratch *scratch = table->scratch;
 
     memset(scratch->sums, 0, table->group->column_count * sizeof(*scratch->sums));
@@ -31,12 +31,12 @@ static void find_busiest(const struct step_table *table, const struct excess *cu
     TABLE_FOREACH(row, table) {
         double added_ns = 0, kept = 1;
 
-        for (const struct excess *culprit = culprits; culprit < culprits + count; culprit++)
-            if (culprit->row == row && culprit->measure != MEASURE_HOST)
+        for (const struct excess *culprit = row->culprit; culprit; culprit = culprit->next)
+            if (culprit->measure != MEASURE_HOST)
                 kept = 1 - culprit->ns /
                                fmax(mean_inside(table_row(table, row, culprit->measure), culprit->columns),
                                     culprit->ns);
-            else if (culprit->row == row)
+            else
                 added_ns = culprit->ns;
         for (size_t column = 0; column < table->group->column_count; column++)
             if (table_cell(table, row, column)) {
@@ -48,11 +48,11 @@ static void find_busiest(const struct step_table *table, const struct excess *cu
     }
 }
 
-static double model_loss(const struct step_table *table, const struct excess *culprits, size_t count) {
+static double model_loss(const struct step_table *table, const struct excess *culprits) {
     struct scratch *scratch = table->scratch;
     double fill = table_fill_share(table, culprits->columns);
 
-    find_busiest(table, culprits, count);
+    find_busiest(table);
     scratch->series.count = 0;
     for (size_t column = 0; column < table->group->column_count; column++)
         if (scratch->sums[column] > 0)
@@ -89,7 +89,7 @@ double table_find_loss(const struct step_table *table, const struct excess *culp
     if (rule_loss_is_seen(table, culprits, &loss_ns))
         return loss_ns;
     *ret_is_bound = table->sets > 1 || job_has_unseen(table->job);
-    loss_ns = model_loss(table, culprits, count);
+    loss_ns = model_loss(table, culprits);
     /* The luck of others hides less than it seems to where ranks meet several times in a step. */
     if (table->sets == 1 && 2 * count <= table->group->count && loss_ns < culprits->ns * 2 / 3 &&
         loss_ns < SLOWDOWN_MIN * table->usual_ns) {

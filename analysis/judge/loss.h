@@ -10,6 +10,6 @@
  * 0 for a job that is no pipeline. The step's transfers make it somewhat too large. */
 double table_fill_share(const struct step_table *table, struct columns columns);
 
-/* For each step in the columns of the first culprit. */
+/* For each step in the columns of the first culprit. Each row must know its own. */
 double table_find_loss(const struct step_table *table, const struct excess *culprits, size_t count,
                        bool *ret_is_bound);

@@ -53,6 +53,7 @@ static int find_pace(struct rank_steps *rank) {
 
     if (!lengths)
         return -ENOMEM;
+    ARRAY_SHRINK(rank->steps, rank->capacity, rank->count);
     for (size_t i = 0; i < rank->count; i++) {
         lengths[i] = whole_ns(rank->steps[i].ns[MEASURE_STEP]);
         sum += (double)lengths[i] * rank->steps[i].count;
@@ -108,6 +109,8 @@ int steps_from_executions(struct rank_steps *rank) {
 
     rank->count = 0;
     rank->has_details = true;
+    if (ARRAY_RESERVE(rank->steps, rank->capacity, pattern->count / MAX(pattern->length, 1)) < 0)
+        return -ENOMEM;
     for (size_t i = 0; i < pattern->count; i++) {
         const struct execution *execution = pattern->runs[i].execution;
 
@@ -121,7 +124,7 @@ int steps_from_executions(struct rank_steps *rank) {
         if (!ends_step(pattern, i) && sums.executions < 2 * length)
             continue;
         sums.step.is_odd = fabs(sums.executions - length) > STEP_LENGTH_PLAY * length;
-        sums.step.run_count = (uint32_t)sums.executions;
+        sums.step.run_count = (uint32_t)sums.executions % (1U << 30);
         is_whole |= sums.executions == length;
         if (is_whole && keep_step(rank, &sums, sums.step.is_odd ? fmax(sums.executions / length, 1) : 1) < 0)
             return -ENOMEM;
@@ -152,6 +155,8 @@ int steps_from_periods(struct rank_steps *rank, uint64_t width_ns) {
 
     rank->count = 0;
     rank->has_details = true;
+    if (ARRAY_RESERVE(rank->steps, rank->capacity, core->period_count) < 0)
+        return -ENOMEM;
     for (const struct period *period = core->periods; period < end; period++) {
         uint64_t start_ns = period->time.start_ns - period->time.start_ns % width_ns;
         double host = add_parts(&sums, period->parts_ns, period->details);

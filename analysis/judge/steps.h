@@ -31,11 +31,10 @@ struct step {
     struct interval time;   /* from the device's stop before it to its last */
     const struct run *runs; /* the first of them; NULL for a period */
     float ns[MEASURE_COUNT];
-    uint32_t run_count;
     float count;
-    bool follows; /* the one before, with nothing missing */
-
-    bool is_odd; /* it does not fit the pattern */
+    unsigned run_count : 30;
+    bool follows : 1; /* the one before, with nothing missing */
+    bool is_odd : 1;  /* it does not fit the pattern */
 };
 
 struct rank_steps {

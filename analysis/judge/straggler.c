@@ -114,24 +114,57 @@ static bool are_at_once(const struct excess *a, const struct excess *b) {
            MIN(a->columns.to - a->columns.from, b->columns.to - b->columns.from);
 }
 
+static int by_columns(const void *left, const void *right) {
+    const struct columns *a = &((const struct excess *)left)->columns,
+                         *b = &((const struct excess *)right)->columns;
+
+    return a->from != b->from ? COMPARE(a->from, b->from) : COMPARE(a->to, b->to);
+}
+
+/* How busy the slow devices' ranks are in those columns. Each value's "column" is its culprit's index. */
+static const struct series *list_slow_devices(const struct search *search, struct columns columns) {
+    struct series *series = &search->table->scratch->series;
+
+    series->count = 0;
+    for (size_t i = 0; i < search->count; i++)
+        if (search->culprits[i].measure != MEASURE_HOST)
+            series_add(series, i,
+                       mean_inside(table_row(search->table, search->culprits[i].row, MEASURE_OWN), columns));
+    return series;
+}
+
 /* A rank that waits on the host for a slow device is then busy, so it seems, for just as long. */
-static bool rule_waits_for_device(const struct search *search, const struct excess *rank) {
+static bool rule_waits_for_device(const struct search *search, const struct series *devices,
+                                  const struct excess *rank) {
     double own_ns = mean_inside(table_row(search->table, rank->row, MEASURE_OWN), rank->columns);
 
-    for (const struct excess *each = search->culprits; each < search->culprits + search->count; each++)
-        if (each->measure != MEASURE_HOST && each->row != rank->row &&
-            fabs(mean_inside(table_row(search->table, each->row, MEASURE_OWN), rank->columns) - own_ns) <
-                rank->ns / 4)
+    for (size_t i = 0; i < devices->count; i++)
+        if (fabs(devices->values[i] - own_ns) < rank->ns / 4 &&
+            search->culprits[devices->columns[i]].row != rank->row)
             return true;
     return false;
+}
+
+static void pass_over_waiters(struct search *search) {
+    const struct excess *listed = NULL;
+    const struct series *devices = NULL;
+
+    qsort(search->culprits, search->count, sizeof(*search->culprits), by_columns);
+    for (struct excess *each = search->culprits; each < search->culprits + search->count; each++) {
+        if (each->measure != MEASURE_HOST)
+            continue;
+        if (!listed || by_columns(listed, each) != 0)
+            devices = list_slow_devices(search, (listed = each)->columns);
+        each->stands_out = !rule_waits_for_device(search, devices, each);
+    }
 }
 
 /* Keeps those that are slow at the time of the worst, and each rank once. */
 static void keep_culprits_of_one_time(struct search *search) {
     size_t kept = 0;
 
-    for (struct excess *each = search->culprits; each < search->culprits + search->count; each++)
-        each->stands_out = each->measure != MEASURE_HOST || !rule_waits_for_device(search, each);
+    pass_over_waiters(search);
+    qsort(search->culprits, search->count, sizeof(*search->culprits), by_total);
     for (const struct excess *each = search->culprits; each < search->culprits + search->count; each++)
         if (each->stands_out && (kept == 0 || are_at_once(search->culprits, each)))
             search->culprits[kept++] = *each;
@@ -140,11 +173,12 @@ static void keep_culprits_of_one_time(struct search *search) {
 
 /* Saying why */
 
-static const struct excess *find_culprit(const struct search *search, const struct row *row) {
-    for (const struct excess *each = search->culprits; each < search->culprits + search->count; each++)
-        if (each->row == row)
-            return each;
-    return NULL;
+/* From here on, each row knows whether it is a culprit. */
+static void link_culprits(const struct search *search) {
+    TABLE_FOREACH(row, search->table)
+        row->culprit = NULL;
+    for (size_t i = search->count; i-- > 0;)
+        search->culprits[i].next = TAKE(search->culprits[i].row->culprit, &search->culprits[i]);
 }
 
 static double plain_mean(const struct step_table *table, const struct row *row, enum part part,
@@ -164,7 +198,7 @@ static double excess_in(const struct search *search, const struct excess *culpri
     const struct step_table *table = search->table;
 
     TABLE_FOREACH(peer, table)
-        if (peer->peers == culprit->row->peers && !find_culprit(search, peer) && !culprit->by_past) {
+        if (peer->peers == culprit->row->peers && !peer->culprit && !culprit->by_past) {
             if (culprit->pauses > 0)
                 return plain_mean(table, culprit->row, part, culprit->columns) -
                        plain_mean(table, peer, part, culprit->columns);
@@ -198,7 +232,7 @@ static void describe(const struct search *search, struct finding *finding, enum 
     slow->reason = reason;
     for (const struct excess *each = worst; each < worst + search->count && slow->delay_count < DELAYS_MAX;
          each++)
-        if (find_culprit(search, each->row) == each)
+        if (each->row->culprit == each)
             slow->delays[slow->delay_count++] = delay_of(search, each);
     finding->side = slow->delays[0].part == PART_COMPUTE ? SIDE_DEVICE : SIDE_HOST;
     if (finding->side == SIDE_DEVICE)
@@ -230,7 +264,7 @@ static void report(const struct search *search, enum finding_kind kind, enum slo
         add_pauses_to_step(search, finding);
     describe(search, finding, reason);
     TABLE_FOREACH(row, table)
-        if (find_culprit(search, row))
+        if (row->culprit)
             job_list(table->job, kind == FINDING_STRAGGLER ? &finding->culprits : &finding->bottleneck,
                      row->rank.member->core);
         else if (kind != FINDING_UNEVEN)
@@ -245,6 +279,9 @@ static bool rule_is_hidden(const struct search *search, double loss_ns) {
 
 static bool convict(struct search *search) {
     bool is_bound;
+
+    link_culprits(search);
+
     double loss_ns = table_find_loss(search->table, search->culprits, search->count, &is_bound);
 
     if (rule_is_hidden(search, loss_ns)) {
@@ -253,6 +290,13 @@ static bool convict(struct search *search) {
     }
     report(search, FINDING_STRAGGLER, SLOW_RANKS, loss_ns, is_bound);
     return true;
+}
+
+static void report_saver(struct step_table *table, struct excess *saver) {
+    const struct search search = {table, .culprits = saver, .count = 1};
+
+    link_culprits(&search);
+    report(&search, FINDING_PAUSE, SLOW_CHECKPOINTS, saver->ns, false);
 }
 
 bool find_straggler(struct step_table *table, struct columns *ret) {
@@ -265,9 +309,7 @@ bool find_straggler(struct step_table *table, struct columns *ret) {
     struct search search = {table, room, room + table->group->count, .count = 0};
     find_culprits(&search);
     if (search.saver.row)
-        report(&(struct search){table, .culprits = &search.saver, .count = 1}, FINDING_PAUSE,
-               SLOW_CHECKPOINTS, search.saver.ns, false);
-    qsort(search.culprits, search.count, sizeof(*search.culprits), by_total);
+        report_saver(table, &search.saver);
     if (search.count == 0)
         return false;
     keep_culprits_of_one_time(&search);

@@ -18,9 +18,47 @@ struct run {
     size_t end;
 };
 
+/* The ranks of a job are mostly in the same place, so lists may share a stack. */
+struct shared_stack {
+    size_t users;
+    char text[];
+};
+
+static struct shared_stack *shared_stack_of(const struct fact *fact) {
+    return CONTAINER_OF(fact->stack.data, struct shared_stack, text);
+}
+
+static char *copy_stack(struct text stack) {
+    struct shared_stack *shared = malloc(sizeof(*shared) + stack.size);
+
+    if (!shared)
+        return NULL;
+    shared->users = 1;
+    return memcpy(shared->text, stack.data, stack.size);
+}
+
+static void drop_stack(const struct fact *fact) {
+    if (fact->stack.data && --shared_stack_of(fact)->users == 0)
+        free(shared_stack_of(fact));
+}
+
+void fact_list_compact(struct fact_list *list, const struct fact_list *neighbour) {
+    ARRAY_SHRINK(list->items, list->capacity, list->count);
+    for (size_t i = 0; i < MIN(list->count, neighbour->count); i++) {
+        struct fact *own = &list->items[list->count - 1 - i];
+        const struct fact *other = &neighbour->items[neighbour->count - 1 - i];
+
+        if (own->stack.size > 0 && text_equal(own->stack, other->stack)) {
+            shared_stack_of(other)->users++;
+            drop_stack(own);
+            own->stack = other->stack;
+        }
+    }
+}
+
 void fact_list_release(struct fact_list *list) {
     for (size_t i = 0; i < list->count; i++)
-        free((char *)list->items[i].stack.data);
+        drop_stack(&list->items[i]);
     free(list->items);
     usage_log_release(&list->usage);
     *list = (struct fact_list){0};
@@ -78,7 +116,7 @@ static bool comes_before(const struct fact *a, const struct fact *b) {
 }
 
 static void remove_at(struct fact_list *list, size_t index) {
-    free((char *)list->items[index].stack.data);
+    drop_stack(&list->items[index]);
     list->count--;
     memmove(&list->items[index], &list->items[index + 1], (list->count - index) * sizeof(*list->items));
 }
@@ -144,13 +182,13 @@ static int insert(struct fact_list *list, const struct fact *fact, struct run ru
     size_t at = run.end;
 
     if (ARRAY_RESERVE(list->items, list->capacity, list->count + 1) < 0 ||
-        (fact->stack.size > 0 && !(stack = malloc(fact->stack.size))))
+        (fact->stack.size > 0 && !(stack = copy_stack(fact->stack))))
         return -ENOMEM;
     while (at > run.begin && comes_before(fact, &list->items[at - 1]))
         at--;
     memmove(&list->items[at + 1], &list->items[at], (list->count++ - at) * sizeof(*list->items));
     list->items[at] = *fact;
-    list->items[at].stack.data = stack ? memcpy(stack, fact->stack.data, fact->stack.size) : NULL;
+    list->items[at].stack.data = stack;
     return 0;
 }
 

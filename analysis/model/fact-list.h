@@ -22,6 +22,9 @@ void fact_list_release(struct fact_list *list);
  * that they span the process's life. Fails only with -ENOMEM. */
 int fact_list_add(struct fact_list *list, const struct fact *fact);
 
+/* Gives back spare room, and shares the stacks that another process has too. One thread must own both. */
+void fact_list_compact(struct fact_list *list, const struct fact_list *neighbour);
+
 void fact_list_forget(struct fact_list *list, enum fact_kind kind);
 
 /* The one of that kind and core, which may be FACT_NO_CORE, that ends last. NULL if there is none. */

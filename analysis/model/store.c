@@ -273,6 +273,14 @@ int core_store_add_periods(struct core_store *store, struct period_series *perio
     return r;
 }
 
+void core_store_shrink(struct core_store *store) {
+    struct core *core = store->core;
+
+    ARRAY_SHRINK(core->executions, core->execution_capacity, core->execution_count);
+    ARRAY_SHRINK(core->sums.items, core->sums.capacity, core->sums.count);
+    ARRAY_SHRINK(store->stated.items, store->stated.capacity, store->stated.count);
+}
+
 int core_store_finish(struct core_store *store) {
     struct core *core = store->core;
     int r = core_store_settle(store);
@@ -282,6 +290,7 @@ int core_store_finish(struct core_store *store) {
     if (r == 0)
         r = period_series_overlay(&core->sums, &store->stated);
     period_series_limit(&core->sums, store->limits->periods);
+    core_store_shrink(store);
     core->periods = core->sums.items;
     core->period_count = core->sums.count;
     core_store_release(store);

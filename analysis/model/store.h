@@ -33,6 +33,9 @@ void core_store_release(struct core_store *store);
 /* Frees the core's executions and periods too. More may then be added. */
 void core_store_clear(struct core_store *store);
 
+/* Gives back the room for more, after an input that is likely to be the last. */
+void core_store_shrink(struct core_store *store);
+
 /* Each of these fails only with -ENOMEM. */
 int core_store_add(struct core_store *store, const struct execution *execution);
 /* For one that the store does not have. Where it would push out another input's, it is only counted. */

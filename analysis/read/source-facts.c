@@ -90,5 +90,8 @@ int source_apply_facts(struct trace_source *source) {
     for (struct text line; r >= 0 && text_split(&lines, '\n', &line) && line.size > 0;)
         if ((r = fact_table_read(line, &stated->frames, &scratch, &producer, &fact, &ignored)) > 0)
             r = apply_fact(source, producer, &fact);
+    for (size_t i = 1; i < source->process_table.present_count; i++)
+        fact_list_compact(&source->process_table.present[i]->process.facts,
+                          &source->process_table.present[i - 1]->process.facts);
     return r < 0 ? r : apply_usage(source);
 }

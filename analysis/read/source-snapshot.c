@@ -271,18 +271,20 @@ static bool shares_an_execution(const struct core *core, struct execution_rows r
 /* A brief snapshot has no events to show that a fetched trace is of the same process. Its executions do. */
 static int recognise_core(struct trace_source *source, const struct stated_core *stated) {
     const struct core_record *record = &stated->record;
+    struct source_process *first = NULL;
 
-    for (struct source_process *each = source->process_table.processes; each; each = each->next) {
+    RANK_FOREACH(core, &source->process_table, record->worker_gid) {
+        struct source_process *each = source_process_of(&core->core);
+
         if (each->recorder != 0 || each->document == source->process_table.document ||
-            (each->process.origin.pid != record->pid && each->process.origin.pid != 0))
+            (each->process.origin.pid != record->pid && each->process.origin.pid != 0) ||
+            (first && first->process.number < each->process.number))
             continue;
-
-        const struct source_core *core = process_table_core_at(each, record->nc_idx);
-        if (core && core->core.worker_gid == record->worker_gid &&
+        if (core->core.nc_idx == record->nc_idx && core->core.worker_gid == record->worker_gid &&
             shares_an_execution(&core->core, rows_of(&source->document.statements, stated)))
-            return process_table_bind(&source->process_table, record->producer, record->pid, each);
+            first = each;
     }
-    return 0;
+    return first ? process_table_bind(&source->process_table, record->producer, record->pid, first) : 0;
 }
 
 static int find_core(struct trace_source *source, const struct core_record *record,
@@ -303,7 +305,9 @@ static int take_rows(struct trace_source *source, struct source_core *core,
     source_share_memory(source);
     while (r == 0 && (r = executions_next(&rows, &source->document.catalog, &execution)) > 0)
         r = core_store_add(&core->store, &execution);
-    return r < 0 ? r : core_store_add_periods(&core->store, &periods);
+    r = r < 0 ? r : core_store_add_periods(&core->store, &periods);
+    core_store_shrink(&core->store);
+    return r;
 }
 
 static int apply_core(struct trace_source *source, const struct stated_core *stated) {
