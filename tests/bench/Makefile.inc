@@ -37,5 +37,6 @@ EXTRA_DIST += \
 	tests/bench/rows \
 	tests/bench/run \
 	tests/bench/simulated.h \
+	tests/bench/snapshots.py \
 	tests/bench/wasm \
 	tests/bench/with-lttng

@@ -28,6 +28,19 @@ static void write_realistic(uint32_t core, uint64_t count) {
         fwrite(events, sizeof(*events), size, stdout);
 }
 
+/* The same without sync points, and so with only the device's time on its events. */
+static void write_unsynced(uint32_t core, uint64_t count) {
+    struct rank *rank = simulated_core(core, CORES, 5 * NS_PER_MS, SOME_UNIX_TIME_NS, SOME_PID);
+    struct event event = {0};
+
+    for (uint64_t id = 1; id <= count && rank_read(rank, NEVER, &event.record, 1) > 0;)
+        if (event.record.event_type != NRTT_TIMESTAMP_SYNC_POINT) {
+            event_number(&event, KEY_NC_TIMESTAMP_NS, &event.record.timestamp_ns);
+            event.record.nc_local_id = id++;
+            fwrite(&event.record, sizeof(event.record), 1, stdout);
+        }
+}
+
 static void write_mark(uint32_t core, struct nrtt_event *mark, enum nrtt_phase phase, uint64_t tracking_id,
                        uint64_t name_id) {
     mark->id++;
@@ -96,10 +109,11 @@ static void write_random(uint32_t core, uint64_t count) {
 
 int main(int argc, char **argv) {
     if (argc != 3)
-        errx(2, "usage: bench-records realistic|random|marks COUNT");
+        errx(2, "usage: bench-records realistic|unsynced|random|marks COUNT");
     for (uint32_t core = 0; core < CORES; core++)
-        (streq(argv[1], "random")  ? write_random
-         : streq(argv[1], "marks") ? write_marks
-                                   : write_realistic)(core, number(argv[2]) / CORES);
+        (streq(argv[1], "random")     ? write_random
+         : streq(argv[1], "marks")    ? write_marks
+         : streq(argv[1], "unsynced") ? write_unsynced
+                                      : write_realistic)(core, number(argv[2]) / CORES);
     return fclose(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

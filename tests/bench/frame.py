@@ -153,7 +153,7 @@ class Bench:
         return path
 
     def records(self, mix="realistic"):
-        """A file of `events` records, "realistic", "random" or "marks"."""
+        """A file of `events` records, "realistic", "unsynced", "random" or "marks"."""
         return self.file(f"{mix}.bin", program("bench-records"), mix, self.events)
 
     def many_records(self):

@@ -8,10 +8,14 @@ link to that file of roll-ups: a query has to pass over as many files, and the s
 import json
 import shutil
 import time
+from functools import partial
+from typing import Iterator
 
-from frame import OURS, output, row, seconds_and_mib
-from results import Cost
+from fleet_history import write_fleet
+from frame import OURS, Bench, output, row, seconds_and_mib
+from results import Cost, Multiple
 
+HOSTS = 512
 MINUTES, HOUR, DAY = 10, 3600, 86400
 EXECUTIONS = 128 * 100 * 60 * MINUTES
 
@@ -53,4 +57,19 @@ def history(bench):
         if verb == "diagnose":
             yield Cost("Peak memory of that `diagnose`", [mib for _, mib in runs], " MiB")
             yield Cost("The same with only those ten minutes in the history", [alone], " MiB")
+    shutil.rmtree(folder)
+
+
+@row
+def fleet(bench: Bench) -> Iterator[object]:
+    """history, with goodput, on a sparse day of 512 hosts"""
+    folder = write_fleet(bench.folder / "fleet", HOSTS, 1, minutes=6, slow={"j1-0": 77})
+    quarter = [folder / f"host=h{host}" for host in range(HOSTS // 4)]
+    jobs = json.loads(output(OURS.ctl, "history", "--format=json", *quarter))["jobs"]
+    assert all(job["goodput"] > 0 for job in jobs) and [job["job_id"] for job in jobs if job["costs"]] == ["j1-0"]
+    contestants = (partial(seconds_and_mib, OURS.ctl, "history", *paths) for paths in ([folder], quarter))
+    (seconds, peaks), (less, _) = (zip(*runs) for runs in bench.interleave(*contestants, rounds=3))
+    work = f"`history` of {HOSTS} hosts, a sparse day"
+    yield from (Cost(work, seconds, " s", 10), Cost("Its peak memory", peaks, " MiB"))
+    yield Multiple(work, "a quarter of them", seconds, less, measure=" s")
     shutil.rmtree(folder)
