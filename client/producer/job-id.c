@@ -81,7 +81,19 @@ static void put_launcher(struct buffer *out, struct task launcher) {
         put_namespace(out, "/proc/self/ns/pid");
 }
 
-/* A job holds its MASTER_PORT while it runs, so that finds its ranks however they were started. */
+/* Each torchrun makes a folder of its own, FOLDER/attempt_N/RANK/error.json, and keeps it through restarts.
+ * Empty unless that torchrun has all the job's ranks. */
+static struct text torchrun_folder(void) {
+    const char *file = environment_variable("TORCHELASTIC_ERROR_FILE"), *end = file;
+
+    if (streq(environment_variable("GROUP_WORLD_SIZE"), "1"))
+        for (const char *at = file; (at = strstr(at, "/attempt_")); at++)
+            end = at;
+    return text_between(file, end);
+}
+
+/* A job holds its MASTER_PORT while it runs, so that finds its ranks however they were started. The next job
+ * often takes the same port. */
 static uint64_t hash_launch(bool has_peers) {
     const char *master = environment_variable("MASTER_ADDR"), *port = environment_variable("MASTER_PORT");
     bool has_master = has_peers && master[0] && port[0];
@@ -90,7 +102,8 @@ static uint64_t hash_launch(bool has_peers) {
     if (!has_master || is_loopback(master))
         put_network(&shared);
     if (has_master)
-        buffer_printf(&shared, " %s:%s", is_loopback(master) ? "" : master, port);
+        buffer_printf(&shared, " %s:%s %.*s", is_loopback(master) ? "" : master, port,
+                      TEXT_ARG(torchrun_folder()));
     else
         put_launcher(&shared, find_launcher(has_peers));
     return shared.failed ? 0 : siphash13((uint64_t[2]){0}, shared.data, shared.size);

@@ -32,8 +32,13 @@ static void end_document(struct taking *taking, struct buffer *out) {
 static enum step begin(struct taking *taking, struct client *client) {
     if (!monitor_advance(&client->daemon->monitor, taking->pass))
         return STEP_MORE;
+    if (!access_has_turn(client))
+        return STEP_RETRY;
 
+    uint64_t began_ns = clock_ns(CLOCK_MONOTONIC);
     int r = snapshot_begin(&taking->snapshot, &client->daemon->monitor, &taking->feed, &client->out);
+
+    access_end_turn(client, began_ns);
     if (r < 0) {
         buffer_clear(&client->out);
         reply_error(&client->out, r, &(struct error){"out of memory"});

@@ -64,6 +64,22 @@ int access_admit_user(struct daemon *daemon, uid_t uid, struct error *error) {
     return 0;
 }
 
+bool access_has_turn(const struct client *client) {
+    const struct client *other;
+    uint64_t bytes = 0, rests_until_ns = 0;
+
+    DL_FOREACH(client->daemon->clients, other)
+        if (client->confined && other->confined && other->peer.uid == client->peer.uid) {
+            bytes += other->out.size;
+            rests_until_ns = MAX(rests_until_ns, other->rests_until_ns);
+        }
+    return bytes < USER_REPLY_BYTES_PER_USER && rests_until_ns <= clock_ns(CLOCK_MONOTONIC);
+}
+
+void access_end_turn(struct client *client, uint64_t began_ns) {
+    client->rests_until_ns = 2 * clock_ns(CLOCK_MONOTONIC) - began_ns;
+}
+
 struct user_filter access_of(const struct client *client) {
     return client->confined ? ONE_USER(client->peer.uid) : ALL_USERS;
 }

@@ -120,6 +120,9 @@ static enum wait flush(struct client *client) {
     client->sent += (size_t)size;
     if (has_output(client))
         return WAIT_OUTPUT;
+    /* An idle connection does not keep the room of its largest reply. */
+    if (client->out.size > 4 * CHUNK_SIZE)
+        buffer_release(&client->out);
     client->out.size = client->sent = 0;
     return WAIT_NONE;
 }

@@ -40,6 +40,7 @@ struct client {
     struct ucred peer;
     bool confined;        /* it came through user.sock: see access.h */
     uint64_t progress_ns; /* when it last sent a request or took some output */
+    uint64_t rests_until_ns;
 
     struct buffer in;
     bool discarding; /* the rest of a request that is too large */

@@ -70,7 +70,7 @@ static bool goes_before(const struct producer *producer, const struct producer *
     return !other || producer->worth < other->worth;
 }
 
-static int span_finder(struct store *store, const struct demand *demand, struct holdings *holdings) {
+static int count_holdings(struct store *store, const struct demand *demand, struct holdings *holdings) {
     struct producer *producer;
 
     holdings->count = holdings->total = 0;
@@ -109,7 +109,7 @@ static struct producer *choose_victim(const struct holdings *holdings, uint64_t 
 static int plan(struct store *store, const struct demand *demand) {
     CLEANUP(holdings_release) struct holdings holdings = {0};
 
-    while (span_finder(store, demand, &holdings) == 0) {
+    while (count_holdings(store, demand, &holdings) == 0) {
         bool over_own = holdings.users[0].weight > demand->limit.per_user;
 
         if (!over_own && holdings.total <= demand->limit.total)
@@ -185,7 +185,11 @@ void quota_trim_exited(struct store *store, const struct producer *newest) {
         plan(store, &(struct demand){config->producers, weigh_one, uid, 1, newest});
         plan(store, &(struct demand){config->memory, weigh_bytes, uid, newest->bytes, newest});
     }
-    plan(store, &(struct demand){limit, weigh_exited_bytes, uid, newest->bytes, newest});
+    /* A crashed rank's workers end just after it. */
+    if (producer_has_only_marks(newest))
+        plan(store, &(struct demand){limit, weigh_exited_bytes, uid, 0, NULL});
+    else
+        plan(store, &(struct demand){limit, weigh_exited_bytes, uid, newest->bytes, newest});
     conclude(store, true);
 }
 
@@ -193,7 +197,7 @@ void quota_trim_exited(struct store *store, const struct producer *newest) {
 static bool evict_one(struct store *store, uid_t uid) {
     CLEANUP(holdings_release) struct holdings holdings = {0};
 
-    if (span_finder(store, &(struct demand){.weigh = weigh_one, .uid = uid, .weight = 1}, &holdings) < 0)
+    if (count_holdings(store, &(struct demand){.weigh = weigh_one, .uid = uid, .weight = 1}, &holdings) < 0)
         return false;
 
     struct producer *victim = choose_victim(&holdings, holdings.total - 1);

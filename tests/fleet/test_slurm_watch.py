@@ -59,6 +59,12 @@ def test_a_healthy_command_is_left_as_it_is(submit):
     assert job.finish() == "in\na b /usr/bin:/usr/local/bin\n5\n" and job["State"] == "COMPLETED"
 
 
+def test_it_says_when_the_ranks_have_another_id(submit):
+    job = submit("for id in $SLURM_JOB_ID.a ${SLURM_JOB_ID}0 a; do NRT_TRACE_JOB=$id nrt-slurm-watch echo; done")
+
+    assert ["not watched" in line for line in job.finish().splitlines()] == [False, True, False, True, False]
+
+
 def test_signals_reach_the_command(submit):
     trap = "trap 'echo saved; exit' USR1; touch ready-$SLURM_JOB_ID; while sleep 0.1; do :; done"
     job = submit(f'exec nrt-slurm-watch sh -c "{trap}"')

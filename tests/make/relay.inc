@@ -42,7 +42,7 @@ tests_unit_test_usage_LDADD = $(UNIT_LIBS)
 TESTS += tests/unit/test-usage
 endif
 
-TESTS += tests/system/test_facts.py
+TESTS += tests/system/test_facts.py tests/system/test_mark_floods.py tests/system/test_untraced.py
 TESTS += tests/system/test_origin.py tests/system/test_preload.py tests/system/test_python.py tests/system/test_relay.py
 EXTRA_DIST += tests/system/stacks.py tests/system/stopping.py tests/system/usage.py tests/system/working.py
 EXTRA_DIST += tests/system/slow-rank.py tests/system/slowing.py

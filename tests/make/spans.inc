@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: Apache-2.0
 
 TESTS += tests/system/test_reports.py tests/system/test_export.py tests/system/test_leaves.py
-EXTRA_DIST += tests/system/prometheus.py tests/system/script.py
+EXTRA_DIST += tests/system/pages.py tests/system/prometheus.py tests/system/script.py
 
 TESTS += tests/system/test_judge.py tests/system/test_scenarios.py tests/system/test_snapshot.py
-TESTS += tests/system/test_slow.py
+TESTS += tests/system/test_pages.py tests/system/test_slow.py
 TESTS += tests/system/test_stopped.py
 EXTRA_DIST += tests/system/ranks.py tests/system/server.py tests/unit/stopped-job.h
 

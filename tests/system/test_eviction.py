@@ -12,6 +12,7 @@ from harness import SANITIZED, START, STOP, ids, record, wait_for
 from raw import NAMES, RawProducer, hello
 
 NAMES_BYTES, CLOSED = 64, 68
+HELLO_MARKS = 2
 
 
 def come_and_go(folder, *records, closed=False, **keys):
@@ -33,6 +34,17 @@ def test_short_workers_do_not_evict_a_crash(start_daemon, folder, records, close
     for _ in range(40):
         come_and_go(folder, *[record("nrt_execute", START), record("nrt_execute", STOP)][:records], closed=closed)
     assert ids(daemon.fetch())[0] == 7 and daemon.counter("producers_evicted") == 33
+
+
+def test_a_worker_s_marks_do_not_evict_a_crash_that_fills_the_room(start_daemon, folder):
+    daemon = start_daemon(ExitedMemoryMax="4K")
+    come_and_go(folder, record("nrt_execute", START, id=7))
+    wait_for(lambda: daemon.states() == ["exited"])
+
+    come_and_go(folder, flags=HELLO_MARKS)
+
+    wait_for(lambda: daemon.counter("producers_evicted") == 1)
+    assert ids(daemon.fetch()) == [7]
 
 
 def test_the_empty_go_before_the_closed(start_daemon, folder):

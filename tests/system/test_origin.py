@@ -71,8 +71,13 @@ def test_jobs_with_the_default_address_get_ids_of_their_own(daemon, monkeypatch)
     for number, master in (5, "localhost"), (7, "node0"):
         for port in 0, 1:
             assert ids(wrapped, WORLD_SIZE="2", MASTER_ADDR=master, MASTER_PORT=f"2950{port}") == [number + port] * 2
+    master = {"WORLD_SIZE": "2", "MASTER_ADDR": "localhost", "MASTER_PORT": "29500"}
+    rank = "TORCHELASTIC_ERROR_FILE=/attempt_x/none_{}/error.json sh -c '%s; :'" % alone
+    runs = "; ".join(map(rank.format, ["a/attempt_0/0", "a/attempt_1/1", "b/attempt_0/0"]))
+    assert ids(runs, **master, GROUP_WORLD_SIZE="1") == [9, 9, 10]
+    assert ids(runs, **master, GROUP_WORLD_SIZE="2") == [5, 5, 5]
     assert all(re.fullmatch(r"localhost:61234\.[0-9a-f]{12}", each) for each in seen)
-    assert len(json.loads(ctl("snapshot", "--brief", "--job=localhost:61234").stdout)["processes"]) == 16
+    assert len(json.loads(ctl("snapshot", "--brief", "--job=localhost:61234").stdout)["processes"]) == 22
 
 
 @pytest.mark.parametrize("setting", ["", "trn-7"])

@@ -4,6 +4,7 @@
 import json
 import os
 import re
+import select
 import shutil
 import subprocess
 import time
@@ -130,14 +131,31 @@ def test_a_watcher_hears_only_of_its_own(daemon, hang, connect):
 
 def test_no_number_of_connections_keeps_another_out(start_daemon, connect):
     daemon = start_daemon(ClientsMax=2)
-    modest, greedy = connect(ALICE), [connect(BOB) for _ in range(32)]
+    modest, greedy = connect(ALICE), [connect(BOB) for _ in range(192)]
     assert connect(BOB).receive()["error"]["code"] == "limit"
 
-    for uid in range(100000, 100000 + 256 - 33):
+    for uid in range(100000, 100000 + 256 - 193):
         connect(uid)
     assert connect(60003).ask("status")["uid"] == 60003
     assert greedy[0].socket.recv(1) == b"" and "uid" in greedy[1].ask("status") and "uid" in modest.ask("status")
     assert "counters" in daemon.status()
+
+
+def test_a_user_s_unread_snapshots_hold_up_only_their_own(daemon, connect, run_as):
+    run_as(ALICE, "simulate", "--processes=1", "--cores=64", "--few-events", "--rate=1000", "--executions=130")
+    readers = {client.socket: client for client in (connect(ALICE) for _ in range(20))}
+    for reader in readers:
+        reader.sendall(b'{"command":"snapshot","brief":true}\n')
+
+    def answered():
+        return select.select(readers, [], [], 0)[0]
+
+    wait_for(lambda: len(answered()) >= 8)
+    bob = connect(BOB)
+    assert all(bob.ask("snapshot")["cores"] == [] for _ in range(100))
+    assert len(answered()) < 16
+    while readers:
+        assert len(readers.pop(wait_for(answered)[0]).receive()["cores"]) == 64
 
 
 def test_the_socket_is_not_in_the_folder_that_pods_mount(folder, cleanup):
