@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/explain/stop.h"
 
+#include "analysis/explain/explain.h"
 #include "analysis/explain/rank.h"
 #include "analysis/explain/waits.h"
 #include "analysis/explain/wording.h"
@@ -147,10 +148,9 @@ static void advise_on_absence(struct finding *finding) {
             "Check that every rank is given the same number of batches or requests, and read the log of %s.",
             PLACE(row->core));
     else if (thread && thread_waits_for_file(thread))
-        buffer_printf(&finding->advice,
-                      "Check that host's storage and mounts. '--format json' has the whole stack.");
+        buffer_printf(&finding->advice, "Check that host's storage and mounts. " ADVICE_ON_STACK ".");
     else if (thread && thread->stack.size > 0)
-        buffer_printf(&finding->advice, "'--format json' has the whole stack, and those of its children.");
+        buffer_printf(&finding->advice, ADVICE_ON_STACK ", and those of its children.");
     else if (origin->state == PROCESS_LIVE)
         buffer_printf(&finding->advice, "See where it is, on its host: py-spy dump --pid %u", origin->pid);
     else

@@ -20,3 +20,20 @@ static inline int compare_attempts(const struct origin *a, const struct origin *
 
     return order != 0 ? order : COMPARE(a->restart, b->restart);
 }
+
+/* Room for a wanted id. A byte more than an origin has shows that it is too long. */
+#define WANTED_JOB_SIZE (sizeof(ORIGIN_UNKNOWN.job_id) + 1)
+
+/* Whether a job's id is `wanted`, or that and a step after a dot. NULL wants every job. An origin keeps only
+ * the beginning of a long id, and JSON may have replaced a character that was cut in two. */
+static inline bool job_id_matches(const char *job_id, const char *wanted) {
+    if (!wanted)
+        return true;
+
+    size_t size = strlen(wanted), kept = sizeof(ORIGIN_UNKNOWN.job_id) - 1;
+    if (size <= kept)
+        return strncmp(job_id, wanted, size) == 0 && strchr(".", job_id[size]);
+    while (kept > sizeof(ORIGIN_UNKNOWN.job_id) - 4 && ((uint8_t)wanted[kept] & 0xc0) == 0x80)
+        kept--;
+    return strncmp(job_id, wanted, kept) == 0;
+}

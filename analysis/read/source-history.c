@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/read/source-history.h"
 
+#include "analysis/model/job-key.h"
 #include "analysis/read/source-private.h"
 
 struct interval source_window(const struct trace_source *source) {
@@ -34,7 +35,7 @@ void source_recall_origin(struct trace_source *source, const struct origin *orig
 }
 
 bool source_wants_job(const struct trace_source *source, const char *job_id) {
-    return !source->options.job || job_id_matches(job_id, source->options.job);
+    return job_id_matches(job_id, source->options.job);
 }
 
 static bool is_wanted(const struct trace_source *source, const struct origin *origin, uint32_t nc_idx) {

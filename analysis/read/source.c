@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+#include "analysis/model/job-key.h"
 #include "analysis/read/source-private.h"
 
 /* Over all cores: 170 MiB of executions, as much of periods, and 16 MiB of fingerprints. */
@@ -28,18 +29,6 @@ bool source_is_out_of_order(const struct core *core) {
     return source_core_of(core)->out_of_order;
 }
 
-/* An origin keeps only the beginning of a long id, and JSON may have replaced a character that was cut in
- * two. */
-bool job_id_matches(const char *job_id, const char *wanted) {
-    size_t size = strlen(wanted), kept = sizeof(ORIGIN_UNKNOWN.job_id) - 1;
-
-    if (size <= kept)
-        return strncmp(job_id, wanted, size) == 0 && strchr(".", job_id[size]);
-    while (kept > sizeof(ORIGIN_UNKNOWN.job_id) - 4 && ((uint8_t)wanted[kept] & 0xc0) == 0x80)
-        kept--;
-    return strncmp(job_id, wanted, kept) == 0;
-}
-
 int source_explain(int r, struct error *error) {
     if (r == -E2BIG)
         return error_set(
@@ -59,7 +48,7 @@ bool source_wants(const struct trace_source *source, uint32_t pid, uint32_t nc_i
 }
 
 static bool wants_job(const struct trace_source *source, const struct process *process) {
-    return !source->options.job || job_id_matches(process->origin.job_id, source->options.job);
+    return job_id_matches(process->origin.job_id, source->options.job);
 }
 
 void source_share_memory(struct trace_source *source) {

@@ -96,6 +96,3 @@ void source_fail(const struct core *core, int r);
 
 /* Whether the core's ids have not always risen, so that they are no evidence of whose it is. */
 bool source_is_out_of_order(const struct core *core);
-
-/* Whether a job's id is `wanted`, or that and a step after a dot. */
-bool job_id_matches(const char *job_id, const char *wanted);

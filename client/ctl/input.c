@@ -131,7 +131,7 @@ static void explain_empty(const struct trace_source *source, char *const *operan
                            : "the input";
 
     if (selection_job() && totals->processes == 0)
-        notice("no process belongs to the job %s", PRINTABLE(text_of(selection_job())));
+        selection_explain_empty(0);
     else if (totals->is_brief && has_cores(source)) {
         if (wants_events)
             notice("a brief snapshot has executions and open spans, but no events");

@@ -154,7 +154,9 @@ void selection_to_json(struct json *request) {
 void selection_explain_empty(uint64_t producers) {
     if (producers > 0)
         explain_relays(filter.pid);
-    if (producers == 0 && filter.pid)
+    if (producers == 0 && job)
+        notice("no process belongs to the job %s", PRINTABLE(text_of(job)));
+    else if (producers == 0 && filter.pid)
         notice("no producer has pid %u. 'nrt-tracectl status' lists them, by their pids on the host",
                filter.pid);
     else if (producers == 0 && connection_is_confined())

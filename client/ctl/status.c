@@ -168,9 +168,13 @@ static int print_status(yajl_val status) {
 static int ask_briefly(const char *command, struct reply *reply, struct error *error) {
     CLEANUP(connection_close) struct connection connection = CONNECTION_INIT;
     CLEANUP(buffer_release) struct buffer request = {0};
+    struct json json = {.out = &request};
     int r = connection_open_now(&connection, error);
 
-    buffer_printf(&request, "{\"command\":\"%s\"}", command);
+    json_object(&json, NULL);
+    json_string(&json, "command", command);
+    selection_rings_to_json(&json);
+    json_end_object(&json);
     if (r == 0)
         r = connection_send(&connection, &request, error);
     if (r == 0)
@@ -195,6 +199,8 @@ static int run_status(char **operands, struct error *error) {
     return ask_and_print("status", print_status, error);
 }
 
+static const struct flag status_flags[] = {{.group = job_flags}, {.group = format_flags}, {0}};
+
 static const struct verb status = {
     .name = "status",
     .summary = "Show the producers, the cursors and every kind of loss",
@@ -205,7 +211,7 @@ static const struct verb status = {
         "Examples:\n"
         "  nrt-tracectl status\n"
         "  nrt-tracectl status --format json | jq .counters\n",
-    .flags = format_flags,
+    .flags = status_flags,
     .run = run_status,
 };
 REGISTER(verbs, status);

@@ -5,10 +5,14 @@
 #include "daemon/server/command.h"
 #include "daemon/store/describe.h"
 
+typedef void answer_function(struct monitor *monitor, const char *job, struct json *reply);
+
 struct question {
     struct job job;
     uint64_t pass;
-    void (*answer)(struct monitor *monitor, struct json *reply);
+    answer_function *answer;
+    const char *wanted; /* `job_id`, or NULL for all jobs */
+    char job_id[WANTED_JOB_SIZE];
 };
 
 static enum step question_step(struct job *job, struct client *client) {
@@ -19,7 +23,7 @@ static enum step question_step(struct job *job, struct client *client) {
         return STEP_MORE;
 
     struct json reply = reply_begin(client);
-    question->answer(monitor, &reply);
+    question->answer(monitor, question->wanted, &reply);
     reply_end(&reply);
     return STEP_DONE;
 }
@@ -28,24 +32,24 @@ static void question_free(struct job *job) {
     free(CONTAINER_OF(job, struct question, job));
 }
 
-static int ask(struct client *client, struct request *request,
-               void (*answer)(struct monitor *, struct json *)) {
-    if (request_check(request) < 0)
-        return request->failure;
+static int ask(struct client *client, struct request *request, answer_function *answer) {
+    CLEANUP(freep) struct question *question = malloc(sizeof(*question));
 
-    struct question *question = malloc(sizeof(*question));
     if (!question)
         return -ENOMEM;
-    *question = (struct question){
-        {question_step, NULL, question_free}, monitor_ask(&client->daemon->monitor), answer};
-    client_start(client, &question->job);
+    *question = (struct question){.job = {question_step, NULL, question_free}, .answer = answer};
+    question->wanted = request_string(request, "job_id", question->job_id, sizeof(question->job_id));
+    if (request_check(request) < 0)
+        return request->failure;
+    question->pass = monitor_ask(&client->daemon->monitor);
+    client_start(client, &TAKE_PTR(question)->job);
     return 0;
 }
 
-static void answer_for_prometheus(struct monitor *monitor, struct json *reply) {
+static void answer_for_prometheus(struct monitor *monitor, const char *job, struct json *reply) {
     CLEANUP(buffer_release) struct buffer page = {0};
 
-    figures_to_prometheus(monitor, &page);
+    figures_to_prometheus(monitor, job, &page);
     json_text(reply, "text", buffer_text(&page));
     reply->out->failed |= page.failed;
 }
@@ -80,11 +84,11 @@ static void add_open_spans(struct json *json, struct core *core) {
     json_end_object(json);
 }
 
-static void answer_with_stalls(struct monitor *monitor, struct json *reply) {
+static void answer_with_stalls(struct monitor *monitor, const char *job, struct json *reply) {
     struct meter *meter;
 
     json_array(reply, "processes");
-    SHOWN_FOREACH(process, monitor) {
+    SHOWN_FOREACH(process, monitor, job) {
         json_object(reply, NULL);
         describe_identity(process->producer, reply);
         json_array(reply, "cores");

@@ -12,7 +12,7 @@
 struct taking {
     struct job job;
     struct snapshot snapshot;
-    char job_id[sizeof(((struct origin *)0)->job_id) + 1]; /* a byte more shows that it is too long */
+    char job_id[WANTED_JOB_SIZE];
     bool as_records;
     uint64_t pass;
     bool begun;
@@ -73,7 +73,6 @@ static void snapshot_free(struct job *job) {
 
 static int start(struct client *client, struct request *request, bool as_records) {
     CLEANUP(freep) struct taking *taking = calloc(1, sizeof(*taking));
-    struct text job_id;
 
     if (!taking)
         return -ENOMEM;
@@ -85,10 +84,7 @@ static int start(struct client *client, struct request *request, bool as_records
     if (as_records)
         request_bool(request, "without_usage", &taking->snapshot.without_usage);
     taking->snapshot.filter.users = access_take_uid(client, request);
-    if (request_text(request, "job_id", &job_id)) {
-        snprintf(taking->job_id, sizeof(taking->job_id), "%.*s", TEXT_ARG(job_id));
-        taking->snapshot.job = taking->job_id;
-    }
+    taking->snapshot.job = request_string(request, "job_id", taking->job_id, sizeof(taking->job_id));
     if (request_check(request) < 0)
         return request->failure;
     taking->as_records = as_records;

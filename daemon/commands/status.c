@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* status, and cursors, which is a part of it. */
+#include "analysis/model/job-key.h"
 #include "common/json/writer.h"
 #include "daemon/server/access.h"
 #include "daemon/server/command.h"
@@ -31,6 +32,7 @@ static void put_host(struct daemon *daemon, struct json *reply) {
 static int run_status(struct client *client, struct request *request) {
     struct daemon *daemon = client->daemon;
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
+    const char *job = request_string(request, "job_id", (char[WANTED_JOB_SIZE]){0}, WANTED_JOB_SIZE);
 
     if (request_check(request) < 0)
         return request->failure;
@@ -42,7 +44,7 @@ static int run_status(struct client *client, struct request *request) {
     json_u64(&reply, "data_version", DATA_VERSION);
     json_i64(&reply, "pid", getpid());
     json_u64(&reply, "uptime_ns", now - daemon->started_ns);
-    describe_producers(&daemon->store, access_of(client), &reply);
+    describe_producers(&daemon->store, access_of(client), job, &reply);
     if (client->confined)
         json_u64(&reply, "uid", client->peer.uid);
     else

@@ -13,7 +13,7 @@ struct watching {
     struct job job;
     struct watcher watcher;
     struct client *client;
-    char job_id[sizeof(((struct origin *)0)->job_id) + 1]; /* a byte more shows that it is too long */
+    char job_id[WANTED_JOB_SIZE];
     uint64_t pass;
     bool has_begun;
     struct buffer queue;
@@ -75,15 +75,11 @@ static void watch_free(struct job *job) {
 
 static int run_watch(struct client *client, struct request *request) {
     CLEANUP(freep) struct watching *watching = calloc(1, sizeof(*watching));
-    struct text job_id;
 
     if (!watching)
         return -ENOMEM;
     watching->watcher = (struct watcher){.users = access_take_uid(client, request), .take = take};
-    if (request_text(request, "job_id", &job_id)) {
-        snprintf(watching->job_id, sizeof(watching->job_id), "%.*s", TEXT_ARG(job_id));
-        watching->watcher.job = watching->job_id;
-    }
+    watching->watcher.job = request_string(request, "job_id", watching->job_id, sizeof(watching->job_id));
     if (request_check(request) < 0)
         return request->failure;
 

@@ -98,14 +98,14 @@ static void add_core(struct json *json, struct meter *meter) {
     json_end_object(json);
 }
 
-void figures_to_json(struct monitor *monitor, struct json *json) {
+void figures_to_json(struct monitor *monitor, const char *job, struct json *json) {
     struct meter *meter;
 
     monitor_expire(monitor);
     json_string(json, "host", store_host_name(monitor->timer->store));
     add_numbers(json, "bucket_bounds_ns", histogram_bounds, HISTOGRAM_BUCKETS - 1);
     json_array(json, "processes");
-    SHOWN_FOREACH(process, monitor) {
+    SHOWN_FOREACH(process, monitor, job) {
         json_object(json, NULL);
         describe_identity(process->producer, json);
         json_string(json, "job_id",

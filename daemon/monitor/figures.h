@@ -20,8 +20,8 @@ static inline const void *figure_of(const struct figure *figure, const struct me
     return (const char *)meter + figure->offset;
 }
 
-/* Adds members to an open object. */
-void figures_to_json(struct monitor *monitor, struct json *json);
+/* Each has the processes of `job`, or of all for NULL. This one adds members to an open object. */
+void figures_to_json(struct monitor *monitor, const char *job, struct json *json);
 
 /* In the text format, version 0.0.4. */
-void figures_to_prometheus(struct monitor *monitor, struct buffer *out);
+void figures_to_prometheus(struct monitor *monitor, const char *job, struct buffer *out);

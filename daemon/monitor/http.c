@@ -44,7 +44,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         return respond(connection, MHD_HTTP_NOT_FOUND, TEXT("nrt-traced serves /metrics\n"));
     if (!streq(method, MHD_HTTP_METHOD_GET) && !streq(method, MHD_HTTP_METHOD_HEAD))
         return respond(connection, MHD_HTTP_METHOD_NOT_ALLOWED, TEXT("use GET\n"));
-    figures_to_prometheus(http->monitor, &page);
+    figures_to_prometheus(http->monitor, NULL, &page);
     if (page.failed)
         return respond(connection, MHD_HTTP_SERVICE_UNAVAILABLE, TEXT("the daemon is out of memory\n"));
     return respond(connection, MHD_HTTP_OK, buffer_text(&page));

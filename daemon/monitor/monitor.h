@@ -3,6 +3,7 @@
  * the open spans, and puts them before the judge. */
 #pragma once
 
+#include "analysis/model/job-key.h"
 #include "daemon/history/stops.h"
 #include "daemon/loop/timer.h"
 #include "daemon/monitor/clock-step.h"
@@ -61,9 +62,9 @@ struct monitor {
     uint64_t now_ns;
 };
 
-#define SHOWN_FOREACH(each, monitor)                                                    \
+#define SHOWN_FOREACH(each, monitor, job)                                               \
     for (const struct watched *each = (monitor)->processes; each; each = each->hh.next) \
-        if (each->shown && each->meter_count > 0)
+        if (each->shown && each->meter_count > 0 && job_id_matches(each->process.origin.job_id, job))
 
 #define METER_FOREACH(meter, process)                                                   \
     for (uint32_t core_ = 0; core_ < producer_core_count((process)->producer); core_++) \

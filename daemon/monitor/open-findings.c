@@ -43,8 +43,7 @@ void open_findings_release(struct open_findings *findings) {
 /* Messages */
 
 static bool wants(const struct watcher *watcher, const struct tracked_finding *tracked) {
-    return user_filter_wants(watcher->users, tracked->uid) &&
-           (!watcher->job || job_id_matches(tracked->job_id, watcher->job));
+    return user_filter_wants(watcher->users, tracked->uid) && job_id_matches(tracked->job_id, watcher->job);
 }
 
 static void put_message(struct buffer *out, const struct tracked_finding *tracked, const char *event,

@@ -4,9 +4,10 @@
 
 #include "common/base/buffer.h"
 
-/* Set `out`, and zero the rest. */
+/* Set `out` and `job`, and zero the rest. */
 struct page {
     struct buffer *out;
+    const char *job;      /* the one that the page is about, or NULL */
     const char *metric;   /* of the present family */
     struct buffer labels; /* of the present sample, each followed by a comma */
 };

@@ -30,7 +30,7 @@ static void each_core(struct page *page, const struct monitor *monitor, sampler 
                       const struct figure *figure) {
     struct meter *meter;
 
-    SHOWN_FOREACH(process, monitor)
+    SHOWN_FOREACH(process, monitor, page->job)
         METER_FOREACH(meter, process) {
             label_core(page, process, meter);
             add(page, meter, figure);
@@ -216,6 +216,8 @@ static void add_ranks(struct page *page, const struct monitor *monitor) {
 static void add_latencies(struct page *page, const struct monitor *monitor) {
     page_family(page, "model_latency_seconds", "histogram", "Time from submitting an execution to its end.");
     for (const struct latency *each = monitor->latencies; each; each = each->hh.next) {
+        if (!job_id_matches(each->key.job_id, page->job))
+            continue;
         page_label(page, "hostname", text_of(each->key.host));
         page_label(page, "job_id", text_of(each->key.job_id));
         page_label(page, "namespace", text_of(each->key.namespace));
@@ -231,7 +233,7 @@ static void add_cpu(struct page *page, const struct monitor *monitor) {
     page_plain_family(page, "daemon_cpu_seconds_total", "CPU time of the daemon.");
     page_sample(page, "", clock_ns(CLOCK_PROCESS_CPUTIME_ID), true, 0);
     page_plain_family(page, "relay_cpu_seconds_total", "CPU time of the relay's thread in a process.");
-    SHOWN_FOREACH(process, monitor) {
+    SHOWN_FOREACH(process, monitor, page->job) {
         const struct origin *origin = &process->process.origin;
 
         if (process->producer->ledger->hello.source != SOURCE_RELAY)
@@ -305,8 +307,8 @@ static void add_folders(struct page *page, const struct monitor *monitor) {
     page_sample(page, "", monitor->incidents.evidence->spool->failure < 0, false, 0);
 }
 
-void figures_to_prometheus(struct monitor *monitor, struct buffer *out) {
-    struct page page = {.out = out};
+void figures_to_prometheus(struct monitor *monitor, const char *job, struct buffer *out) {
+    struct page page = {.out = out, .job = job};
 
     monitor_expire(monitor);
     add_cores(&page, monitor);

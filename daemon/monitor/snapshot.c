@@ -69,7 +69,7 @@ static bool take_origin(const struct taking *taking, const struct producer *prod
         producer_origin(taking->monitor->timer->store, producer, ret);
     return (snapshot->filter.pid == 0 || snapshot->filter.pid == ret->pid) &&
            user_filter_wants(snapshot->filter.users, producer->ledger->uid) &&
-           (!snapshot->job || job_id_matches(ret->job_id, snapshot->job));
+           job_id_matches(ret->job_id, snapshot->job);
 }
 
 /* Which events */

@@ -199,6 +199,15 @@ bool request_text(struct request *request, const char *key, struct text *ret) {
     return true;
 }
 
+const char *request_string(struct request *request, const char *key, char *room, size_t size) {
+    struct text value = TEXT("");
+
+    if (!request_text(request, key, &value))
+        return NULL;
+    snprintf(room, size, "%.*s", TEXT_ARG(value));
+    return room;
+}
+
 bool request_either(struct request *request, const char *key, const char *first, const char *second,
                     bool *ret) {
     const struct member *member = take(request, key);

@@ -42,6 +42,8 @@ bool request_bool(struct request *request, const char *key, bool *ret);
 bool request_u64(struct request *request, const char *key, uint64_t max, uint64_t *ret);
 bool request_i64(struct request *request, const char *key, int64_t min, int64_t max, int64_t *ret);
 bool request_text(struct request *request, const char *key, struct text *ret);
+/* Copies as much of a string as fits. Returns `room`, or NULL if there was no good value. */
+const char *request_string(struct request *request, const char *key, char *room, size_t size);
 /* Whether the value is the second of two words. */
 bool request_either(struct request *request, const char *key, const char *first, const char *second,
                     bool *ret);

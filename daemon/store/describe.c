@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/store/describe.h"
 
+#include "analysis/model/job-key.h"
 #include "daemon/store/origin.h"
 
 static const char *const source_names[SOURCE_COUNT] = {
@@ -117,12 +118,12 @@ static void describe_producer(const struct store *store, const struct producer *
     json_end_object(json);
 }
 
-void describe_producers(struct store *store, struct user_filter users, struct json *json) {
+void describe_producers(struct store *store, struct user_filter users, const char *job, struct json *json) {
     const struct producer *producer;
 
     json_array(json, "producers");
     DL_FOREACH(store->producers, producer) {
-        if (!user_filter_wants(users, producer->ledger->uid))
+        if (!user_filter_wants(users, producer->ledger->uid) || !job_id_matches(producer->origin.job_id, job))
             continue;
         json_object(json, NULL);
         describe_producer(store, producer, json);

@@ -10,6 +10,6 @@ const char *producer_state_name(const struct producer *producer);
 /* id, pid, uid, name, tag and state. */
 void describe_identity(const struct producer *producer, struct json *json);
 
-void describe_producers(struct store *store, struct user_filter users, struct json *json);
+void describe_producers(struct store *store, struct user_filter users, const char *job, struct json *json);
 void describe_cursors(struct store *store, struct json *json);
 void describe_counters(const struct store *store, struct json *json);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The rows of a history, of every table. An execution that was read must read the same once it is written
  * again. */
+#include "analysis/model/places.h"
 #include "analysis/model/usage-table.h"
 #include "history/notes.h"
 #include "history/rows.h"
@@ -40,6 +41,7 @@ static void read_usage(struct text line) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     CLEANUP(names_release) struct names texts = {0};
     CLEANUP(rollup_release) struct rollup rollup = {0};
+    CLEANUP(buffer_release) struct buffer stack = {0};
     struct text line = {(const char *)data, size}, label;
     struct execution execution = {0};
     struct incident_row incident;
@@ -48,6 +50,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     uint64_t number;
 
     read_usage(line);
+    read_first_stack(line, &stack);
     note_read_process(line, &origin);
     note_read_snapshot(line, &(struct snapshot_row){0});
     if (note_read_incident(line, &incident) == 0)

@@ -113,6 +113,15 @@ def test_unlike_names_pair_only_if_alone_or_on_request(compare):
     assert compare(*runs, "--limit=p50=10%", "--pair=x=y", "--pair=old=y", status=1)["verdict"] == "undecided"
 
 
+def test_long_paths_that_differ_at_the_end_are_two_models(compare):
+    rare, usual = "/deep" * 80 + "/prefill.neff", "/deep" * 80 + "/decode.neff"
+    before, after = (Server().serve(10, rare, compute=ms).serve(50, usual, compute=5) for ms in (20, 40))
+
+    (regression,) = compare(before, after, "--limit=p50=10%", status=3)["regressions"]
+
+    assert regression["model"] == rare
+
+
 def test_a_name_stays_text(compare):
     name = '/v2/\033[2J%s"\n.neff'
     runs = serving({"m": 5}), serving({name: 9})
@@ -259,6 +268,7 @@ def test_loads_fail_a_deployment_but_not_those_of_warm_up(compare):
     report = compare(steady, stalling(), "--exit-code", status=3)
     assert failed(report) == ["loads"] and report["after"]["late_loads"]["load_ns"] == 21000 * MS
     assert "Before: none. After: 15 executions waited 21.0 s." in compare(steady, stalling(), text=True)
+    assert compare(steady, stalling(), "--exit-code", "--ignore=bucket*")["after"]["late_loads"]["executions"] == 0
     assert compare(stalling(), stalling(load=1600), "--limit=loads=20%")["verdict"] == "pass"
     assert failed(compare(stalling(), stalling(load=1700), "--limit=loads=20%", status=3)) == ["loads"]
 

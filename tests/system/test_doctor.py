@@ -13,6 +13,9 @@ import explorer
 import pytest
 from harness import BUILD, DATA, SANITIZED, SOURCE, ctl, wait_for
 from old_kernel import without_pidfd_info
+from ranks import MS, plain
+from ranks import job as ranks_of
+from server import Server
 from test_driver import LAYOUTS, Tree
 from test_folders import Disk, crash, failing, run_job
 from test_relay import JOBS, Job, sanitizer_after_the_relay  # noqa: F401
@@ -23,7 +26,8 @@ STEPS = "step 6 8"
 
 
 def doctor(*arguments, **options):
-    """The checks by name. The exit status must agree with them."""
+    """The checks by name. The exit status must agree with them. Asking Python would take most of the time."""
+    options.setdefault("env", {**os.environ, "PATH": os.devnull})
     result = ctl("doctor", "--format=json", *arguments, status=None, **options)
     assert result.stdout, result.stderr
     checks = {check["name"]: check for check in json.loads(result.stdout)["checks"]}
@@ -68,7 +72,8 @@ def test_without_a_daemon_it_says_how_to_start_one():
     checks = doctor()
     assert named(checks, "failed") == {"daemon"} and "systemctl start nrt-traced" in checks["daemon"]["detail"]
     assert named(checks, "not_checked") >= {"access", "history", "spool", "driver"}
-    assert re.search(rb"FAILED +daemon .*\n +Next: ", ctl("doctor", status=3).stdout)
+    assert re.search(rb"FAILED +daemon .*\n +Next: ", shown := ctl("doctor", "--job=j", status=3).stdout)
+    assert shown.endswith(b"libnrt has not been checked.\n")
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -282,6 +287,45 @@ def test_model_names_across_ranks(folder, daemon, start_job, scenario, models, o
     wait_for(lambda: set(daemon.states()) == {"exited"})
     check = doctor("--job=j")["model_names"]
     assert check["outcome"] == outcome and words in check["detail"]
+
+
+def stages(delay_ms, first_step=0):
+    """Two models on two ranks each, with equal times. The second's begin that much later."""
+    ranks = [Server(rank) for rank in range(4)]
+    for each in ranks:
+        model = 1 + each.rank // 2
+        each.names[model] = f"stage{model}.neff"
+        for step in range(40):
+            start = 10 * step + delay_ms * (model - 1)
+            each.execute(start, start + 8, start + 9, model)
+        del each.events[: first_step * len(each.events) // 40]
+    return plain(ranks)
+
+
+@pytest.mark.parametrize(
+    "delay_ms, first_step, outcome", [(0, 0, "contradicted"), (10, 0, "not_seen"), (0, 5, "not_seen")]
+)
+def test_a_balanced_pipeline_is_told_by_how_it_fills(delay_ms, first_step, outcome):
+    assert doctor("-", input=stages(delay_ms, first_step))["model_names"]["outcome"] == outcome
+
+
+def test_one_core_that_breaks_an_assumption_is_not_outvoted():
+    ranks = ranks_of(32, 10)
+    assert doctor("-", input=plain(ranks))["collectives"]["outcome"] == "confirmed"
+    for event in ranks[7].events:
+        if event["event_type"] == "cc_running":
+            event["timestamp_ns"] += 5 * MS
+            event["data"]["nc_timestamp_ns"] += 5 * MS
+    check = doctor("-", input=plain(ranks))["collectives"]
+    assert (check["outcome"], check["detail"]) == ("contradicted", "10 of 320 executions")
+
+
+@pytest.mark.parametrize("lacking, outcome", [(0, "confirmed"), (4, "not_seen"), (6, "contradicted")])
+def test_many_exceptions_confirm_nothing(lacking, outcome):
+    (rank,) = ranks_of(1, 10)
+    for event in rank.events[: lacking * len(rank.events) // 10]:
+        event["data"].pop("model_id", None)
+    assert doctor("-", input=plain([rank]))["models"]["outcome"] == outcome
 
 
 def test_the_job_is_chosen_among_others(folder, daemon, start_job, after_job):

@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import os
+import re
 
 import pytest
 from harness import ctl, wait_for
@@ -101,3 +102,14 @@ def test_top_shows_the_job_that_status_does(daemon):
     wait_for(lambda: jobs() == names)
     assert all(name in ctl("status").stdout for name in names) and jobs(f"--job={names[1].decode()}") == names[1:]
     assert b"No process of the job llama has" in ctl("top", "--interval=50ms", "--job=llama").stdout
+
+
+def test_status_and_metrics_take_one_job(daemon):
+    ctl("import", "-", input=snapshot(servers()))
+    wait_for(lambda: daemon.states() == ["exited"] * 2)
+
+    for verb, key in ("status", "producers"), ("metrics", "processes"):
+        assert [each["job_id"] for each in json.loads(ctl(verb, "--format=json", "--job=47").stdout)[key]] == ["47.0"]
+    assert set(re.findall(rb'job_id="(.*?)"', ctl("metrics", "--job=4711").stdout)) == {b"4711"}
+    assert set(re.findall(rb'job_id="(.*?)"', ctl("metrics").stdout)) == {b"47.0", b"4711"}
+    assert b"no process belongs to the job 4" in ctl("status", "--job=4").stderr

@@ -87,6 +87,7 @@ def test_a_hang_shows_the_ranks_by_what_they_do_with_their_stacks():
 
     assert figures(body.all("section", "fault")[0]) == {"Culprit": "rank 2", "Host": "a", "Cause": "absent"}
     assert body.texts("h3") == ["The last moments"]
+    assert "--format json" in diagnose("-", input=hung())["findings"][0]["advice"] and "--format" not in body.text
     assert body.texts("h4") == ["Rank 2: to blame", "Ranks 0-1 and 3: waiting"]
     assert culprit.texts("li") == ["read_shard /job/data.py:88", "main /job/train.py:90"]
     assert waiting.texts("b") == ["train_step"] and "which all of these ranks have" in waiting.text
@@ -193,6 +194,22 @@ def test_a_straggler_is_beside_its_peers_down_to_the_function():
     assert "absent" not in body.text and "The last moments" not in body.text
 
 
+def test_a_rank_that_waits_for_its_loader_has_the_workers_functions():
+    ranks = train([Rank(rank) for rank in range(4)], range(130), gap=lambda rank, step: 25 * (rank == 2 and step >= 50))
+    queue, decode = [("get", "/usr/lib/python3/multiprocessing/queues.py", 9), MAIN], [("decode", "/job/data.py", 7)]
+
+    def samples(late, usual):
+        return sampled(ranks, 0, 15000, lambda rank, at: late if rank == 2 and at >= 5000 else usual)
+
+    own = samples([(queue, 20), (FORWARD, 80)], [(FORWARD, 100)])
+    theirs = [each for each in samples([(decode, 100)], [(decode, 50), (queue, 50)]) if each[3]]
+    body = verdict(with_facts(snapshot(ranks, 1), [*own, *((*it[:4], it[4] | {"role": "worker"}) for it in theirs)]))
+    name, times = next(iter(body.table("Time in").items()))
+
+    assert "By function, in the loader workers together" in body.texts("h3") and name == "decode /job/data.py"
+    assert times == {"rank 2": "125 ms", "its peers": "62.5 ms", "rank 2 before": "50.0 ms"}
+
+
 def test_a_slowdown_that_has_ended_is_beside_the_time_before():
     ranks = train([Rank(rank) for rank in range(4)], range(150), work=lambda rank, step: 100 * (50 <= step < 100))
     body = verdict(snapshot(ranks, 1))
@@ -264,7 +281,32 @@ def test_several_jobs_have_an_index_with_faults_first(folder):
     assert [each for each in body.texts("h2") if each.startswith("Job")][-1] == "Job a: 4 ranks, and no finding"
 
 
+def test_past_24_faults_a_page_has_only_their_cards(folder):
+    for number in range(26):
+        (folder / f"{number}.json").write_bytes(hung(job_id=f"j{number}", host=f"h{number}"))
+    body = page("diagnose", folder)
+
+    assert len(body.all("section", "fault")) == len(body.all("nav")[0].all("a")) == 26
+    assert body.texts("h3").count("The last moments") == 24 and body.text.count("no room for the evidence") == 2
+
+
 # History
+
+
+def test_history_leaves_out_what_lost_the_fewest_core_hours():
+    """Each job hangs for 10 s. The last does so for 9 s, but on twice the cores."""
+    ranks = []
+    for number in range(502):
+        size, start = (4, BASE + 10**9) if number == 501 else (2, BASE)
+        own = run([Rank(rank, start, job_id=f"j{number}") for rank in range(size)], 3)
+        for each in own:
+            each.origin |= {"producer": 4 * number + each.rank + 1, "pid": 4 * number + each.rank + 1}
+        ranks += [own[0], *(each.wait() for each in own[1:])]
+    body = page("history", "-", input=snapshot(ranks, 9000))
+
+    assert len(body.table("Job")) == 100 and "j501" in body.table("Job") and "Not shown: 402 more jobs" in body.text
+    assert len(body.all("section", "fault")) == 500 and "Not shown: 2 more incidents" in body.text
+    assert "j501" in body.all("section", "fault")[-1].text and figures(body)["Faults"] == "502"
 
 
 def test_history_has_an_index_a_timeline_and_incidents_in_order_of_time(folder):

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* nrt-tracectl compare */
 #include "analysis/explain/wording.h"
+#include "analysis/model/job-key.h"
 #include "client/ctl/compare/pairs.h"
 #include "client/ctl/compare/print.h"
 #include "client/ctl/input.h"
 #include "client/ctl/selection.h"
 
+#include <limits.h>
 #include <math.h>
 
 static struct interval baseline;
@@ -51,8 +53,14 @@ static struct named_model *find_model(struct run_stats *run, const char *name, c
 static struct model_stats *stats_for(struct sink *sink, const struct core *core, struct model model) {
     struct collector *collector = CONTAINER_OF(sink, struct collector, sink);
 
-    if (TAKE(collector->last_key, model_key(model)) != model_key(model) || !collector->last)
-        collector->last = find_model(collector->run, MODEL_LABEL(model), core);
+    if (TAKE(collector->last_key, model_key(model)) != model_key(model) || !collector->last) {
+        /* A label would lose the end of a long path, which is what tells it from another. */
+        char name[PATH_MAX];
+
+        collector->last = find_model(
+            collector->run,
+            model.name.data ? text_printable(name, sizeof(name), model.name) : MODEL_LABEL(model), core);
+    }
     if (!collector->last)
         return NULL;
     if (collector->last->process != (uintptr_t)core->process)
@@ -95,13 +103,14 @@ static int read_run(struct run_stats *run, const char *which, char *path, struct
     SOURCE_FOREACH(core, source)
         run->is_warming_up |= warm_up_is_unfinished(core->user);
     for (const struct named_model *model = run->models; model; model = model->hh.next) {
+        if (model_is_ignored(model->name))
+            continue;
         run->executions = saturating_add(run->executions, model->stats.sum.count);
         run->timeouts = saturating_add(run->timeouts, model->stats.sum.timeouts);
         loads_merge(&run->loads, &model->stats.loads);
     }
-    return r == 0 && run->executions == 0
-               ? error_set(error, -ENODATA, "the %s has no executions to compare", which)
-               : r;
+    return r == 0 && !run->models ? error_set(error, -ENODATA, "the %s has no executions to compare", which)
+                                  : r;
 }
 
 static bool may_share_a_job(const char *a, const char *b) {

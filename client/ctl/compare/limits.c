@@ -204,7 +204,7 @@ static int check_pair(struct checks *checks, const struct model_pair *pair) {
 /* What the baseline would have had, in as many executions as the second run. */
 static double scaled(const struct comparison *comparison, uint64_t value) {
     return (double)value * (double)comparison->runs[AFTER].executions /
-           (double)comparison->runs[BEFORE].executions;
+           (double)MAX(comparison->runs[BEFORE].executions, 1);
 }
 
 static int check_loads(struct checks *checks, const struct limit *limit,

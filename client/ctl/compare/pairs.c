@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/compare/pairs.h"
 
-#include "analysis/explain/wording.h"
-
 #include <ctype.h>
 #include <fnmatch.h>
 
@@ -23,7 +21,7 @@ struct candidate {
     enum run run;
     bool is_taken;
     size_t slot; /* its place, by time on the device, among those of its process with its key */
-    char key[LABEL_MAX];
+    char *key;   /* no longer than its name */
 };
 
 struct matcher {
@@ -48,6 +46,8 @@ enum mask {
 };
 
 static void matcher_release(struct matcher *matcher) {
+    for (size_t i = 0; i < matcher->count; i++)
+        free(matcher->candidates[i].key);
     free(matcher->candidates);
     free(matcher->open);
 }
@@ -213,7 +213,7 @@ static bool matches(const char *pattern, const char *name) {
     return streq(pattern, name) || fnmatch(pattern, name, 0) == 0;
 }
 
-static bool is_ignored(const char *name) {
+bool model_is_ignored(const char *name) {
     for (size_t i = 0; i < ignored.count; i++)
         if (matches(ignored.items[i], name))
             return true;
@@ -271,8 +271,12 @@ int pair_models(struct comparison *comparison) {
         return -ENOMEM;
     for (enum run run = 0; run < RUN_COUNT; run++)
         for (const struct named_model *model = comparison->runs[run].models; model; model = model->hh.next)
-            if (!is_ignored(model->name))
-                matcher.candidates[matcher.count++] = (struct candidate){.model = model, .run = run};
+            if (!model_is_ignored(model->name)) {
+                matcher.candidates[matcher.count] =
+                    (struct candidate){model, run, .key = strdup(model->name)};
+                if (!matcher.candidates[matcher.count++].key)
+                    return -ENOMEM;
+            }
     for (size_t i = 0; i < requested.count && r == 0; i++)
         r = pair_as_requested(&matcher, requested.items[i]);
     if (r == 0)

@@ -11,3 +11,6 @@ extern const struct flag pair_flags[];
 
 /* Puts each model that is not ignored into one pair. Fails only with -ENOMEM. */
 int pair_models(struct comparison *comparison);
+
+/* By --ignore. */
+bool model_is_ignored(const char *name);

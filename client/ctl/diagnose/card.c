@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/diagnose/card.h"
 
+#include "analysis/explain/explain.h"
 #include "analysis/explain/wording.h"
 #include "analysis/model/look.h"
 #include "analysis/model/places.h"
@@ -107,6 +108,17 @@ static void put_figures(struct buffer *out, const struct finding *finding, uint6
     buffer_printf(out, "</dl>\n");
 }
 
+static void put_advice(struct buffer *out, const char *advice) {
+    const char *end = strstr(advice, ADVICE_ON_STACK);
+    const struct text words = end ? text_between(advice, end) : text_of(advice);
+
+    if (words.size == 0)
+        return;
+    buffer_printf(out, "<p><b>Next:</b> ");
+    html_text(out, words);
+    buffer_printf(out, "</p>\n");
+}
+
 void put_card(struct buffer *out, const struct finding *finding, size_t number, uint64_t lost_ns) {
     buffer_printf(out, "<a id=\"f%zu\"></a><section class=\"%s\">", number,
                   finding_is_fault(finding) ? "fault" : "note");
@@ -114,11 +126,7 @@ void put_card(struct buffer *out, const struct finding *finding, size_t number, 
     if (finding_is_fault(finding) || lost_ns > 0)
         put_figures(out, finding, lost_ns);
     html_element(out, "p", "%s", finding->message.data);
-    if (finding->advice.size > 0) {
-        buffer_printf(out, "<p><b>Next:</b> ");
-        html_text(out, text_of(finding->advice.data));
-        buffer_printf(out, "</p>\n");
-    }
+    put_advice(out, finding->advice.size > 0 ? finding->advice.data : "");
     put_stored_stack(out, finding);
     buffer_printf(out, "</section>\n");
 }

@@ -141,7 +141,6 @@ static void suggest_job(struct buffer *out, yajl_val status) {
         last = streq(reply_string(producer, "source"), "relay") ? producer : last;
 
     const char *job = reply_string(last, "job_id");
-    buffer_printf(out, "libnrt has not been checked. ");
     if (!last)
         buffer_printf(out, "Start a job with 'nrt-tracectl run -- COMMAND', and run this again.\n");
     else if (job[0] &&
@@ -166,6 +165,8 @@ static void put_conclusion(struct buffer *out, const struct examination *examina
                           makers[maker].phrase);
     if (examination->outcomes[OUTCOME_CONTRADICTED] > 0)
         buffer_printf(out, "Please report this. With --report, this command writes what to attach.\n");
+    if (!examination->source)
+        buffer_printf(out, "libnrt has not been checked.%c", examination->subject.status ? ' ' : '\n');
     if (!examination->source && examination->subject.status)
         suggest_job(out, examination->subject.status);
 }

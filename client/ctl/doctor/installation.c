@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The checks of nrt-trace's own parts, and of the driver. */
+#include "analysis/model/job-key.h"
 #include "client/ctl/doctor/check.h"
 #include "client/ctl/relays.h"
 #include "client/ctl/selection.h"
@@ -72,7 +73,7 @@ void check_access(const struct subject *subject, struct result *result) {
 static bool is_chosen(yajl_val producer) {
     return streq(reply_string(producer, "source"), "relay") &&
            (!selection()->pid || selection()->pid == reply_u64(producer, "pid")) &&
-           (!selection_job() || job_id_matches(reply_string(producer, "job_id"), selection_job()));
+           job_id_matches(reply_string(producer, "job_id"), selection_job());
 }
 
 /* A process that has ended says nothing of the present, unless it is the last or was asked for. */
@@ -134,7 +135,7 @@ static void check_folder(const struct subject *subject, const char *key, const c
     else if (failure[0])
         fall_short(
             result, OUTCOME_FAILED, "the daemon cannot write it",
-            "Make room, or let the daemon's user write there. Under systemd, a folder outside /var/lib/nrt-trace needs ReadWritePaths=.");
+            "Create it, make room, or let the daemon's user write there. Under systemd, a folder outside /var/lib/nrt-trace needs ReadWritePaths=.");
     else if (faccessat(AT_FDCWD, folder, R_OK | X_OK, AT_EACCESS) < 0)
         fall_short(result, OUTCOME_LIMITED, "it is on, but you cannot read it from here",
                    "Join the group nrt-trace, or mount the folder into this container.");

@@ -2,6 +2,7 @@
 /* How the ranks of one job name their models. The judge takes a name that some ranks share and others lack
  * for that of a stage. That is wrong if they run in step. */
 #include "analysis/judge/pattern.h"
+#include "analysis/model/job-key.h"
 #include "client/ctl/doctor/observe.h"
 
 #define IN_STEP_MIN 4U
@@ -21,20 +22,13 @@ static struct model first_model(const struct core *core) {
     return first;
 }
 
-static int compare_jobs(const struct named_rank *a, const struct named_rank *b) {
-    const struct origin *first = &a->core->process->origin, *second = &b->core->process->origin;
-    int order = strcmp(first->job_id, second->job_id);
-
-    if (order == 0)
-        order = strcmp(first->namespace, second->namespace);
-    return order != 0                  ? order
-           : first->uid != second->uid ? COMPARE(first->uid, second->uid)
-                                       : COMPARE(first->restart, second->restart);
+static int by_attempt(const struct named_rank *a, const struct named_rank *b) {
+    return compare_attempts(&a->core->process->origin, &b->core->process->origin);
 }
 
 static int by_job_and_model(const void *left, const void *right) {
     const struct named_rank *a = left, *b = right;
-    int order = compare_jobs(a, b);
+    int order = by_attempt(a, b);
 
     return order != 0 ? order : compare_models(a->model, b->model);
 }
@@ -54,11 +48,18 @@ static bool is_beside(const struct execution *a, const struct execution *b) {
            distance(a->parts_ns[PART_COMPUTE], b->parts_ns[PART_COMPUTE]) <= a->parts_ns[PART_COMPUTE] / 20;
 }
 
+static bool has_its_first(const struct core *core) {
+    return core->known_from_start && !core->executions->has_gap;
+}
+
 /* Whether nearly all of their executions begin and end together, with as much computing and as many
- * collectives. */
+ * collectives. So do those of a balanced pipeline once it is full, but its first end one after another. */
 static bool run_in_step(const struct core *a, const struct core *b) {
     size_t together = 0;
 
+    if (!has_its_first(a) || !has_its_first(b) ||
+        distance(a->executions->stop_ns, b->executions->stop_ns) > a->executions->parts_ns[PART_COMPUTE] / 10)
+        return false;
     for (size_t i = 0, j = 0; i < a->execution_count && j < b->execution_count;) {
         together += is_beside(&a->executions[i], &b->executions[j]);
         if (a->executions[i].stop_ns <= b->executions[j].stop_ns)
@@ -119,7 +120,7 @@ static void judge_jobs(const struct named_rank *ranks, size_t count, struct resu
     struct sum sum = {0};
 
     for (size_t first = 0, end = 0; first < count; first = end) {
-        while (end < count && compare_jobs(&ranks[first], &ranks[end]) == 0)
+        while (end < count && by_attempt(&ranks[first], &ranks[end]) == 0)
             end++;
 
         enum naming naming = judge_job(ranks + first, end - first);

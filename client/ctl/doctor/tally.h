@@ -18,12 +18,13 @@ static inline void tally_count(struct tally *tally, bool held) {
  * confirm. */
 struct sum {
     struct tally tally;
-    uint64_t unproven; /* it held, in other events */
+    uint64_t unproven;    /* it held, in other events */
+    bool fails_on_a_core; /* mostly, however many others there are */
 };
 
 void sum_add(struct sum *sum, const struct core *core, struct tally tally);
 
-/* How large a share of exceptions still confirms, in percent. */
+/* How large a share of exceptions does not yet contradict, in percent. More than a few never confirm. */
 enum allowance {
     ALLOW_NONE = 0,
     ALLOW_FEW = 5,   /* for a host's clock that is set, and for the ends of a ring */

@@ -8,7 +8,7 @@
 
 #include <stdio.h>
 
-/* Past these, those that lost the least are left out. */
+/* Past these, those that lost the fewest core-hours are left out. */
 #define JOBS_MAX 100U
 #define INCIDENTS_MAX 500U
 #define HOSTS_MAX 50U
@@ -51,11 +51,15 @@ static void page_release(struct page *page) {
 
 /* Choosing */
 
+static double lost_core_hours(const struct item *item) {
+    return item->job ? account_core_hours(item->job, item->lost_ns) : 0;
+}
+
 static int by_loss(const void *left, const void *right) {
     const struct item *a = left, *b = right;
     int order = a->finding ? COMPARE(finding_is_fault(b->finding), finding_is_fault(a->finding)) : 0;
 
-    order = order != 0 ? order : COMPARE(b->lost_ns, a->lost_ns);
+    order = order != 0 ? order : COMPARE(lost_core_hours(b), lost_core_hours(a));
     return order != 0 ? order : COMPARE(a->position, b->position);
 }
 

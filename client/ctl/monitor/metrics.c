@@ -2,6 +2,7 @@
 /* nrt-tracectl metrics */
 #include "client/ctl/output.h"
 #include "client/ctl/reply.h"
+#include "client/ctl/selection.h"
 #include "common/json/build.h"
 
 static struct choice format = {"prometheus, json", 0};
@@ -17,6 +18,7 @@ static int run_metrics(char **operands, struct error *error) {
     json_object(&json, NULL);
     json_string(&json, "command", "metrics");
     json_string(&json, "format", as_json ? "json" : "prometheus");
+    selection_rings_to_json(&json);
     json_end_object(&json);
 
     int r = reply_ask(&request, &reply, error);
@@ -32,6 +34,7 @@ static int run_metrics(char **operands, struct error *error) {
 
 static const struct flag flags[] = {
     {"format", 0, "FORMAT", "prometheus (the default) or json", flag_choice, &format, NULL},
+    {.group = job_flags},
     {.group = output_flags},
     {0},
 };

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* nrt-tracectl top: the difference between two replies to "metrics". */
+#include "analysis/model/job-key.h"
 #include "client/ctl/monitor/screen.h"
 #include "client/ctl/reply.h"
 #include "client/ctl/selection.h"
@@ -103,7 +104,7 @@ static int print_frame(const struct view *view, FILE *stream, int bar_width) {
     yajl_val process, core;
 
     REPLY_FOREACH(process, view->now.reply.root, "processes") {
-        if (selection_job() && !job_id_matches(reply_string(process, "job_id"), selection_job()))
+        if (!job_id_matches(reply_string(process, "job_id"), selection_job()))
             continue;
         processes++;
         REPLY_FOREACH(core, process, "cores") {
