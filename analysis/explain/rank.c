@@ -126,7 +126,8 @@ void put_end(struct buffer *out, const struct stop_row *row) {
 
     FACT_FOREACH(fact, facts, FACT_KILL)
     if (fact->kill.sender == SENDER_OOM_KILLER) {
-        buffer_printf(out, "was killed by the kernel for lack of memory");
+        /* The kernel counts its kills for the whole host, and names no process. */
+        buffer_printf(out, "seems to have been killed by the kernel for lack of memory");
         return;
     }
     if (row->state.ending == ENDING_KILLED)

@@ -97,6 +97,7 @@ struct crash {
     const struct member *first;
     bool any_failed;
     bool any_waits;
+    bool several_killed; /* processes, with SIGKILL and by nobody known */
 };
 
 static uint32_t signal_of(const struct member *member) {
@@ -112,16 +113,31 @@ static struct moment failure_of(const struct member *member) {
     return raised_ns != 0 ? (struct moment){member, raised_ns} : end_of(member);
 }
 
+/* The job was cancelled while most of it waited for some rank, and this one crashed on its way out. */
+static bool rule_crashed_when_cancelled(const struct crash *crash, const struct member *crashed) {
+    const struct member *member;
+    size_t absent = 0, waiting = 0;
+    bool was_cancelled = false;
+
+    JOB_FOREACH(member, crash->job) {
+        waiting += member_waits(member);
+        absent += !member->bystander && member->rank_state.posture == POSTURE_ABSENT;
+        was_cancelled |= member->rank_state.ending == ENDING_ASKED &&
+                         sure_lag(&crash->deaths, end_of(crashed), end_of(member)) < TOGETHER_NS;
+    }
+    return was_cancelled && absent > 0 && absent < waiting;
+}
+
 /* It gave up, or was ended, after the job had stopped. One that dumps core only seems to wait meanwhile. */
 static bool rule_is_victim(const struct crash *crash, const struct member *member) {
     const struct member *overdue = crash->overdue;
 
     if (member->rank_state.timeout || member_has_status(member, STATUS_TIMEOUT))
         return true;
+    if (member_waits(member) && had_stopped_long_before(&crash->deaths, member))
+        return !signal_is_fault(signal_of(member)) || rule_crashed_when_cancelled(crash, member);
     if (signal_is_fault(signal_of(member)))
         return false;
-    if (member_waits(member) && had_stopped_long_before(&crash->deaths, member))
-        return true;
     return overdue && overdue->rank_state.timeout && member->rank_state.progress_ns != 0 &&
            saturating_sub(failure_of(member).ns, member->rank_state.progress_ns) >=
                overdue->rank_state.age_ns;
@@ -162,12 +178,21 @@ static int gravity(const struct member *member) {
                : member->rank_state.ending == ENDING_FAILED && signal_of(member) == SIGKILL;
 }
 
+/* A scheduler that is not under the relay answers a failure with SIGKILL for all the rest, of which some wait
+ * for the one that failed. A rank that has itself been killed, and is slow to be freed, is alone. */
+static bool rule_killed_for_it(const struct crash *crash, const struct member *killed,
+                               const struct member *failed) {
+    return crash->several_killed ||
+           (member_waits(killed) && killed->rank_state.is_sure && !member_waits(failed));
+}
+
 static bool comes_before(const struct crash *crash, const struct member *a, const struct member *b) {
     const struct deaths *deaths = &crash->deaths;
     const struct member *graver = gravity(a) > gravity(b) ? a : b, *other = graver == a ? b : a;
 
     if (gravity(a) != gravity(b) && is_outlived(deaths, a) == is_outlived(deaths, b) &&
-        (gravity(graver) == 2 || sure_lag(deaths, failure_of(other), failure_of(graver)) < FOLLOW_NS))
+        (gravity(graver) == 2 || sure_lag(deaths, failure_of(other), failure_of(graver)) <
+                                     (rule_killed_for_it(crash, graver, other) ? TOGETHER_NS : FOLLOW_NS)))
         return graver == a;
     return matters_more(deaths, failure_of(a), failure_of(b));
 }
@@ -236,20 +261,26 @@ static enum stop_reason single_out(const struct crash *crash) {
             member->standing = STANDING_CULPRIT;
             several |= member->core->process != crash->first->core->process;
         }
-    if (several && gravity(crash->first) == 0)
+    if ((several && gravity(crash->first) == 0) ||
+        (gravity(crash->first) == 1 &&
+         job_blames_most(crash->job, MAX(crash->job->ranks, crash->job->world_size))))
         return STOP_FAILED_TOGETHER;
     return rule_may_have_given_up(crash) ? STOP_FAILED_LATE : STOP_FAILED;
 }
 
 static bool rule_failed(struct job *job, const struct member *overdue) {
     struct crash crash = {.job = job, .overdue = overdue};
-    const struct member *member;
+    const struct member *member, *killed = NULL;
     bool any_observed = false;
 
     JOB_FOREACH(member, job) {
         any_observed |= member->rank_state.ending >= ENDING_ASKED;
         crash.any_failed |= member->rank_state.ending >= ENDING_FAILED && !member->bystander;
         crash.any_waits |= member_waits(member);
+        if (gravity(member) == 1 && !member->bystander) {
+            crash.several_killed |= killed && killed->core->process != member->core->process;
+            killed = member;
+        }
     }
     if (!any_observed)
         return false;
@@ -264,7 +295,7 @@ static bool rule_failed(struct job *job, const struct member *overdue) {
     enum stop_reason reason = single_out(&crash);
     if (reason != STOP_FAILED)
         job_clear_standings(job);
-    if (reason == STOP_FAILED_LATE && overdue)
+    if ((reason == STOP_FAILED_LATE || reason == STOP_ALL_KILLED) && overdue)
         return false;
 
     struct finding *finding = report(job, reason == STOP_ALL_KILLED ? FINDING_UNDECIDED : FINDING_CRASH,

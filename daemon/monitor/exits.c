@@ -67,6 +67,14 @@ static bool is_unexplained(const struct watched *process) {
            ending.signals[1].signal != SIGKILL;
 }
 
+/* The kill may have been of its child, such as a loader's worker, which nothing watches. */
+static bool has_failed_by_itself(const struct watched *process) {
+    const struct process_end ending = ending_of(process->producer);
+
+    return ending.witness != WITNESS_NONE && WIFEXITED(ending.wait_status) &&
+           WEXITSTATUS(ending.wait_status) != 0;
+}
+
 /* Those that a launcher kills for it come later. If more have died so far than were killed, none is named. */
 static bool was_oom_killed(const struct monitor *monitor, const struct watched *process) {
     const struct oom_kills *kills = &monitor->oom_kills;
@@ -74,9 +82,13 @@ static bool was_oom_killed(const struct monitor *monitor, const struct watched *
 
     if (ended_ns < kills->time.start_ns || ended_ns > kills->time.stop_ns + OOM_DEATH_WITHIN_NS)
         return process->exit.oom_killed;
-    for (const struct watched *each = monitor->processes; each; each = each->hh.next)
-        deaths += each->process.origin.ended_ns >= kills->time.start_ns &&
-                  each->process.origin.ended_ns <= ended_ns + TOGETHER_NS && is_unexplained(each);
+    for (const struct watched *each = monitor->processes; each; each = each->hh.next) {
+        uint64_t other_ns = each->process.origin.ended_ns;
+
+        if (other_ns >= kills->time.start_ns && other_ns <= ended_ns + TOGETHER_NS &&
+            producer_is_relayed(each->producer))
+            deaths += is_unexplained(each) || (other_ns < ended_ns && has_failed_by_itself(each));
+    }
     return deaths <= kills->count;
 }
 

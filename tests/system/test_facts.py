@@ -193,17 +193,35 @@ def test_without_a_witness_nothing_is_claimed(old_daemon, start):
     assert facts("timeout") and facts("exit", "kill") == []
 
 
-@pytest.mark.parametrize(
-    "rise, number, expected",
-    [(1, SIGKILL, True), (0, SIGKILL, False), (1, SIGSEGV, False)],
-)
-def test_the_oom_killer_is_known_by_its_count(folder, start_old_daemon, start, rise, number, expected):
+def start_with_vmstat(folder, start_old_daemon):
     """The daemon has a made-up /proc/vmstat, in a mount namespace of its own."""
     (vmstat := folder / "vmstat").write_text("pgfault 9\noom_kill 3\n")
     prefix = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /proc/vmstat && exec "$@"', vmstat]
     if subprocess.run([*prefix, "true"], check=False, capture_output=True).returncode != 0:
         pytest.skip("it needs a mount namespace")
     start_old_daemon(prefix)
+    return vmstat
+
+
+def test_an_oom_kill_of_a_worker_is_not_charged_to_a_rank_that_is_killed_for_it(folder, start_old_daemon, start):
+    vmstat = start_with_vmstat(folder, start_old_daemon)
+    failing, other = start(RANK, "begin(); pause(); sys.exit(1)"), start(RANK, "begin(); pause()")
+    paused(failing), paused(other), wait_for(lambda: len(facts("timeout")) == 2)
+
+    with vmstat.open("r+") as file:
+        file.write("pgfault 9\noom_kill 4\n")
+    finish(failing, 1), wait_for(lambda: facts("exit"))
+    other.kill(), other.wait()
+    wait_for(lambda: b'"died"' in ctl("snapshot", "--brief").stdout)
+    assert facts("kill") == []
+
+
+@pytest.mark.parametrize(
+    "rise, number, expected",
+    [(1, SIGKILL, True), (0, SIGKILL, False), (1, SIGSEGV, False)],
+)
+def test_the_oom_killer_is_known_by_its_count(folder, start_old_daemon, start, rise, number, expected):
+    vmstat = start_with_vmstat(folder, start_old_daemon)
     script = "(a, pid), (b, _) = launch(), launch(); pause(pid); a.wait(); b.kill(); b.wait()"
     pid = int(paused(launcher := start(LAUNCHER, script)))
     wait_for(lambda: len(facts("timeout")) == 4)

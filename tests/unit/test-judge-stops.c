@@ -541,6 +541,7 @@ TEST(the_rank_that_failed_by_itself) {
     one_absent();
     is_killed(1, SENDER_OOM_KILLER, 10);
     EXPECT(100, "crash oom_kill 1");
+    EXPECT_SAID("seems to have been killed by the kernel");
 }
 
 TEST(a_cancelled_job_is_no_crash) {
@@ -576,6 +577,44 @@ TEST(errors_may_follow_from_a_kill_that_is_seen_later) {
         exits(0, 0, 1, 10), exits(1, SIGKILL, 0, soon ? 1700 : 2400);
         EXPECT(9000, soon ? "crash signal 1" : "crash exit_status 0");
     }
+}
+
+TEST(a_scheduler_may_answer_an_error_with_sigkill) {
+    BOTH(several) {
+        usual_job(4);
+        exits(0, 0, 1, 10), exits(1, SIGKILL, 0, 300);
+        if (several)
+            exits(2, SIGKILL, 0, 300);
+        EXPECT(900, several ? "crash exit_status 0" : "crash signal 1");
+    }
+    usual_job(2);
+    run_all(20, 2000), waits(1);
+    exits(0, 0, 1, 1000), exits(1, SIGKILL, 0, 1500);
+    EXPECT(9000, "crash exit_status 0");
+}
+
+TEST(most_of_a_job_is_not_blamed_for_being_killed) {
+    BOTH(most) {
+        usual_job(4);
+        for (int r = 0; r < 2 + most; r++)
+            exits(r, SIGKILL, 0, 10);
+        EXPECT(900, most ? "crash signal" : "crash signal 0 1");
+    }
+}
+
+TEST(a_hang_that_is_cancelled_is_still_a_hang) {
+    BOTH(crashes) {
+        usual_job(4);
+        all_wait_but(1);
+        EACH(r)
+        exits(r, !crashes ? SIGKILL : r == 2 ? SIGSEGV : SIGTERM, 0, 20000 + 10 * r);
+        EXPECT(30000, "hang absent 1");
+    }
+    usual_job(4);
+    all_wait_but(-1);
+    EACH(r)
+    exits(r, r == 2 ? SIGSEGV : SIGTERM, 0, 20000 + 10 * r);
+    EXPECT(30000, "crash signal 2");
 }
 
 TEST(of_two_errors_the_first_raised_is_the_cause) {
@@ -793,6 +832,9 @@ int main(void) {
         cmocka_unit_test(a_cancelled_job_is_no_crash),
         cmocka_unit_test(the_time_that_a_cancelled_job_takes_to_end_is_no_wait),
         cmocka_unit_test(errors_may_follow_from_a_kill_that_is_seen_later),
+        cmocka_unit_test(a_scheduler_may_answer_an_error_with_sigkill),
+        cmocka_unit_test(most_of_a_job_is_not_blamed_for_being_killed),
+        cmocka_unit_test(a_hang_that_is_cancelled_is_still_a_hang),
         cmocka_unit_test(of_two_errors_the_first_raised_is_the_cause),
         cmocka_unit_test(one_that_gives_up_is_no_culprit),
         cmocka_unit_test(an_earlier_death_without_facts_comes_before_an_error),
