@@ -78,7 +78,8 @@ static const char *const recompile_advice =
 
 static void explain_straggler(struct finding *finding) {
     put_delays(finding, finding->culprits.count);
-    buffer_printf(&finding->message, "The job %s ", finding->until_ns ? "took" : "takes");
+    buffer_printf(&finding->message, "%s %s ", finding->slow.is_partial ? "This part of the job" : "The job",
+                  finding->until_ns ? "took" : "takes");
     put_cost(&finding->message, finding, " for it");
     if (finding->waiting.count > 0)
         buffer_printf(&finding->message, " Merely waiting: %s.", RANKS_LABEL(&finding->waiting));
@@ -191,7 +192,7 @@ static void explain_imbalance(struct finding *finding) {
                       "%s %s the most to do on the %s, about %s %s more than the mean, and the others wait.",
                       RANKS_LABEL(bottleneck), AGREE(bottleneck, "has", "have"), side,
                       SHOW_DURATION(finding->slow.delays[0].excess_ns), a_step(finding));
-    buffer_printf(out, " The job takes ");
+    buffer_printf(out, " %s takes ", finding->slow.is_partial ? "This part of the job" : "The job");
     put_cost(out, finding, " than if all had the same");
     put_hosts(out, finding);
     buffer_printf(
@@ -206,8 +207,7 @@ static void explain_imbalance(struct finding *finding) {
 
 static void explain_doubt(struct finding *finding) {
     static const char *const doubts[] = {
-        [SLOW_NO_WAITS] =
-            "No rank was seen to wait for another, so one that has been late from the start would not show.",
+
         [SLOW_NO_PEERS] =
             "No two ranks do the same work, so one that has been slow from the start would look like a longer stage.",
         [SLOW_WORK_VARIES] =
@@ -226,6 +226,11 @@ static void explain_doubt(struct finding *finding) {
             out,
             "the ranks' times vary too much to tell in %s steps whether one is slow. If one is, look first at %s.",
             SHOW_COUNT(finding->slow.steps), PLACE(finding->subject));
+    else if (reason == SLOW_NO_WAITS)
+        buffer_printf(
+            out,
+            "%s was not seen to wait in step with another rank, so one that has been late from the start may not show.",
+            PLACE(finding->subject));
     else if (reason == SLOW_LATE_TOGETHER)
         buffer_printf(
             out,
@@ -240,6 +245,21 @@ static void explain_doubt(struct finding *finding) {
                       "A training job settles this by marking its steps, with nrt_trace.step().");
 }
 
+static void explain_long_steps(struct finding *finding) {
+    const struct slowness *slow = &finding->slow;
+    struct buffer *out = &finding->message;
+
+    buffer_printf(out, "%s step%s", SHOW_COUNT(slow->steps), PLURAL(slow->steps));
+    put_when(out, finding);
+    buffer_printf(out, " took %s%s instead of %s, which lost %s. ", slow->steps > 1 ? "a mean of " : "",
+                  SHOW_DURATION(slow->step_ns), SHOW_DURATION(slow->usual_step_ns),
+                  SHOW_DURATION(finding->duration_ns));
+    buffer_printf(
+        out,
+        "No rank is known to be the cause. It may be a warm-up, a checkpoint, or a fault too brief or uneven to be placed.");
+    buffer_printf(&finding->advice, "'nrt-tracectl executions' for that time shows what each rank did.");
+}
+
 void explain_slow(struct finding *finding) {
     enum slow_reason reason = finding->slow.reason;
 
@@ -251,6 +271,8 @@ void explain_slow(struct finding *finding) {
         explain_checkpoints(finding);
     else if (reason == SLOW_THAN_BEFORE)
         explain_slowdown(finding);
+    else if (reason == SLOW_UNEXPLAINED)
+        explain_long_steps(finding);
     else if (finding->kind == FINDING_IMBALANCE)
         explain_imbalance(finding);
     else

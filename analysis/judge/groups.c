@@ -191,6 +191,24 @@ static uint64_t find_width(const struct groups *fine) {
     return whole_ns((double)width_ns * ceil(step_ns / (double)width_ns));
 }
 
+static double length_in_periods(const struct rank_steps *known) {
+    return known->count > 0 ? known->length : periods_step_length(known->member->core);
+}
+
+/* The executions that are kept may be less than a step, and repeat with each layer. The periods still count
+ * the step marks. One rank's serve for all, so that peers keep equal lengths. */
+static double repeats_in_a_step(const struct groups *fine) {
+    double times = 0;
+
+    for (const struct row *row = fine->rows; row < fine->rows + fine->row_count; row++) {
+        if (row->rank.pattern->is_marked)
+            return 1;
+        times =
+            times > 0 ? times : periods_marked_length(row->rank.member->core) / length_in_periods(&row->rank);
+    }
+    return times > 1 + STEP_LENGTH_PLAY ? times : 1;
+}
+
 int groups_from_periods(struct groups *groups, const struct groups *fine) {
     size_t periods;
 
@@ -201,12 +219,13 @@ int groups_from_periods(struct groups *groups, const struct groups *fine) {
         return -ENOMEM;
 
     uint64_t width_ns = find_width(fine);
+    double times = repeats_in_a_step(fine);
     for (size_t i = 0; i < fine->row_count; i++) {
         const struct rank_steps *known = &fine->rows[i].rank;
         struct rank_steps *rank = &groups->rows[i].rank;
 
         *rank = (struct rank_steps){.member = known->member, .pattern = known->pattern};
-        rank->length = known->count > 0 ? known->length : periods_step_length(rank->member->core);
+        rank->length = round(times * length_in_periods(known));
         if (steps_from_periods(rank, width_ns) < 0)
             return -ENOMEM;
     }

@@ -61,6 +61,45 @@ static bool rule_has_bottleneck(const struct step_table *table, const struct imb
            chance_of_mean(ahead) * (double)table->group->count <= DOUBT_CHANCE_MAX / 10;
 }
 
+/* The rank that is the busiest for nearly all of the loss, or NULL. `leads` has room for each rank. */
+static const struct row *find_lone_cause(const struct step_table *table, enum measure measure,
+                                         double *leads) {
+    const struct group *group = table->group;
+    double all = 0;
+
+    memset(leads, 0, group->count * sizeof(*leads));
+    for (size_t column = 0; column < group->column_count; column++) {
+        double most = 0, second = 0;
+        size_t busiest = 0;
+
+        for (size_t i = 0; i < group->count; i++) {
+            double ns =
+                table_cell(table, group->rows[i], column) ? group->rows[i]->cells[column]->ns[measure] : 0;
+
+            second = fmax(second, fmin(most, ns));
+            busiest = ns > most ? i : busiest;
+            most = fmax(most, ns);
+        }
+        leads[busiest] += second > 0 ? most - second : 0;
+        all += second > 0 ? most - second : 0;
+    }
+    for (size_t i = 0; i < group->count; i++)
+        if (leads[i] > ONE_RANK_SHARE_MAX * all)
+            return group->rows[i];
+    return NULL;
+}
+
+/* What one rank does, too briefly or unevenly for a verdict, is not load that wanders. */
+static bool rule_stays_on_one(struct step_table *table, const struct imbalance *imbalance, double step_ns,
+                              double *leads) {
+    const struct row *row = find_lone_cause(table, imbalance->measure, leads);
+
+    if (!row || rule_has_bottleneck(table, imbalance, fmax(step_ns - imbalance->loss_ns, 1)))
+        return false;
+    table_doubt(table, SLOW_NOISE, row);
+    return true;
+}
+
 static void list_bottleneck(struct step_table *table, struct finding *finding,
                             const struct imbalance *imbalance, double *means) {
     double bar = (imbalance->mean_ns + imbalance->longest_ns) / 2;
@@ -99,7 +138,7 @@ static void report(struct step_table *table, const struct imbalance *imbalance, 
 
 double find_imbalance(struct step_table *table, bool is_wanted) {
     const size_t count = table->group->count;
-    CLEANUP(freep) double *means = calloc(2 * count, sizeof(*means));
+    CLEANUP(freep) double *means = calloc(3 * count, sizeof(*means));
 
     table->job->failed |= !means;
     if (!means || count < 2 || table_count_steps(table, all_columns(table)) < STEPS_MIN)
@@ -115,7 +154,7 @@ double find_imbalance(struct step_table *table, bool is_wanted) {
     /* A longer stage leaves the path of the first microbatch as long as it was. */
     worse->loss_ns -= table_fill_share(table, all_columns(table)) *
                       fmin(worse->longest_ns - worse->mean_ns, worse->loss_ns);
-    if (is_wanted)
+    if (is_wanted && !rule_stays_on_one(table, worse, step_ns, means + 2 * count))
         report(table, worse, worse == &own ? means + count : means);
     return worse->loss_ns / fmax(step_ns - worse->loss_ns, 1);
 }

@@ -122,13 +122,25 @@ static bool copies_from_device(const struct step_table *table, const struct exce
     return 2 * copying > pauses->count;
 }
 
-/* Rare pauses are checkpoints if they copy from the device, or are long and on the rank that saves by custom.
+/* By custom rank 0 saves, and perhaps one rank of each host or stage with it. */
+static bool pauses_with_rank_0(const struct step_table *table, const struct excess *rank) {
+    const struct series *pauses = list_pauses(table, rank, rank->pause_ns / 2, 0);
+    size_t shared = 0;
+
+    TABLE_FOREACH(row, table)
+        for (size_t i = 0; i < pauses->count && row->rank.member->rank == 0; i++)
+            shared += row->cells[pauses->columns[i]] &&
+                      row->cells[pauses->columns[i]]->ns[MEASURE_HOST] > pauses->values[i] / 3;
+    return 2 * shared > pauses->count;
+}
+
+/* Rare pauses are checkpoints if they copy from the device, or are long and on a rank that saves by custom.
  */
 static bool rule_saves_checkpoints(const struct step_table *table, const struct excess *rank) {
     bool is_long = rank->pause_ns >= fmax(CHECKPOINT_NS_MIN, CHECKPOINT_STEPS_MIN * table->usual_ns);
 
     return (double)(rank->pauses - 1) * CHECKPOINT_STEPS_MIN <= table_count_steps(table, rank->columns) &&
-           (copies_from_device(table, rank) || (rank->row->rank.member->rank == 0 && is_long));
+           (copies_from_device(table, rank) || (is_long && pauses_with_rank_0(table, rank)));
 }
 
 static int by_total(const void *left, const void *right) {

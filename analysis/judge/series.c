@@ -104,11 +104,16 @@ struct squares {
     double count;
 };
 
+/* Of the distances from a line that passes through `mean` halfway. */
 static void add_squares(struct squares *sums, const struct series *series, size_t from, size_t to,
-                        double mean) {
+                        double mean, double slope) {
+    double last = 0;
+
     for (size_t i = from; i < to; i++) {
-        sums->own += (series->values[i] - mean) * (series->values[i] - mean);
-        sums->with_next += i + 1 < to ? (series->values[i] - mean) * (series->values[i + 1] - mean) : 0;
+        double off = series->values[i] - mean - slope * ((double)i - (double)(from + to - 1) / 2);
+
+        sums->own += off * off;
+        sums->with_next += off * TAKE(last, off);
     }
     sums->count += (double)(to - from);
 }
@@ -128,7 +133,7 @@ struct estimate series_estimate(const struct series *series) {
     double mean = series_mean(series, 0, series->count);
     struct squares sums = {0};
 
-    add_squares(&sums, series, 0, series->count, mean);
+    add_squares(&sums, series, 0, series->count, mean, 0);
     return (struct estimate){mean, variance_of(sums), sums.count, worth_of(sums)};
 }
 
@@ -184,35 +189,87 @@ static struct stretch highest_run(const struct series *series, double level) {
     return best;
 }
 
+static struct squares join_squares(struct squares a, struct squares b) {
+    return (struct squares){a.own + b.own, a.with_next + b.with_next, a.count + b.count};
+}
+
 /* A stretch is taken to be at least as noisy as the rest, since a short one says little of its own noise. */
-static double chance_of_stretch(const struct series *series, const struct stretch *stretch) {
-    struct squares in = {0}, out = {0};
-
-    add_squares(&in, series, stretch->from, stretch->to, stretch->inside);
-    add_squares(&out, series, 0, stretch->from, stretch->outside);
-    add_squares(&out, series, stretch->to, series->count, stretch->outside);
-
-    struct squares all = {in.own + out.own, in.with_next + out.with_next, in.count + out.count};
+static double chance_of_rise(const struct stretch *stretch, struct squares in, struct squares out) {
+    struct squares all = join_squares(in, out);
     double variance = fmax(variance_of(in), variance_of(out)) / in.count +
                       fmax(variance_of(out), out.count < in.count ? variance_of(all) : 0) / out.count;
+
     return all.count * chance_of(stretch->inside - stretch->outside, variance / worth_of(all), all.count - 2);
+}
+
+/* The noise about the line that fits best. */
+static struct squares squares_about_line(const struct series *series, size_t from, size_t to) {
+    double mean = series_mean(series, from, to), count = (double)(to - from), moment = 0;
+    struct squares sums = {0};
+
+    for (size_t i = from; i < to; i++)
+        moment += (series->values[i] - mean) * (double)(i - from);
+    add_squares(&sums, series, from, to, mean, count > 1 ? 12 * moment / (count * (count * count - 1)) : 0);
+    return sums;
+}
+
+/* In a steady climb each value resembles the next, as in load that wanders, and so seems to be worth little.
+ * But only a climb leaves plain noise once its line is taken off. */
+static double chance_of_climb(const struct series *series, const struct stretch *stretch) {
+    struct squares in = squares_about_line(series, stretch->from, stretch->to),
+                   out = join_squares(squares_about_line(series, 0, stretch->from),
+                                      squares_about_line(series, stretch->to, series->count));
+
+    return MIN(in.count, out.count) >= CLIMB_VALUES_MIN && worth_of(join_squares(in, out)) >= CLIMB_WORTH_MIN
+               ? chance_of_rise(stretch, in, out)
+               : 1;
+}
+
+/* The highest run above a level, with its means. False if that is none of the series, or all. */
+static bool take_run(const struct series *series, double level, struct stretch *stretch) {
+    const double count = (double)series->count, sum = series_mean(series, 0, series->count) * count;
+    struct stretch run = highest_run(series, level);
+    double length = (double)(run.to - run.from);
+
+    if (length == 0 || length == count)
+        return false;
+    run.inside = series_mean(series, run.from, run.to);
+    run.outside = (sum - run.inside * length) / (count - length);
+    *stretch = run;
+    return true;
+}
+
+/* A climb began at its foot, and not halfway up. */
+static struct stretch whole_climb(const struct series *series, struct stretch stretch, double chance) {
+    double foot = fmin(series_mean(series, 0, CLIMB_VALUES_MIN),
+                       series_mean(series, series->count - CLIMB_VALUES_MIN, series->count));
+
+    take_run(series, foot + (stretch.inside - foot) / 10, &stretch);
+    stretch.chance = chance;
+    return stretch;
+}
+
+static struct stretch weigh_stretch(const struct series *series, struct stretch stretch) {
+    struct squares in = {0}, out = {0};
+
+    add_squares(&in, series, stretch.from, stretch.to, stretch.inside, 0);
+    add_squares(&out, series, 0, stretch.from, stretch.outside, 0);
+    add_squares(&out, series, stretch.to, series->count, stretch.outside, 0);
+    stretch.chance = chance_of_rise(&stretch, in, out);
+
+    double chance =
+        worth_of(join_squares(in, out)) < CLIMB_WORTH_MIN / 4 ? chance_of_climb(series, &stretch) : 1;
+    return chance < fmin(stretch.chance, CHANCE_MAX) ? whole_climb(series, stretch, chance) : stretch;
 }
 
 /* The likeliest stretch is the highest run above the level halfway between its mean and that of the rest.
  * Each depends on the other, and a few rounds settle both. */
 struct stretch series_find_stretch(const struct series *series) {
-    const double mean = series_mean(series, 0, series->count), count = (double)series->count;
+    const double mean = series_mean(series, 0, series->count);
     struct stretch stretch = {.inside = mean, .outside = mean};
 
-    for (int round = 0; round < STRETCH_ROUNDS; round++) {
-        stretch = highest_run(series, (stretch.inside + stretch.outside) / 2);
-
-        double length = (double)(stretch.to - stretch.from);
-        if (length == 0 || length == count)
+    for (int round = 0; round < STRETCH_ROUNDS; round++)
+        if (!take_run(series, (stretch.inside + stretch.outside) / 2, &stretch))
             return (struct stretch){.chance = 1};
-        stretch.inside = series_mean(series, stretch.from, stretch.to);
-        stretch.outside = (mean * count - stretch.inside * length) / (count - length);
-    }
-    stretch.chance = chance_of_stretch(series, &stretch);
-    return stretch;
+    return weigh_stretch(series, stretch);
 }

@@ -12,3 +12,6 @@ bool find_slowdown(struct step_table *table, struct columns *ret);
 
 /* As a share of the step without it. It adds the note only if `is_wanted`. */
 double find_imbalance(struct step_table *table, bool is_wanted);
+
+/* The same of long steps, for a job of which the other rules say nothing. */
+double find_long_steps(struct step_table *table, bool is_wanted);

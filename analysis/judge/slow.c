@@ -283,6 +283,21 @@ static void note_doubts(struct inquiry *inquiry) {
         finding->slow.steps += whole_ns(worst->group->columns[column].count);
 }
 
+/* A job that has plainly lost time gets no all-clear, though no rule can say why. */
+static void note_long_steps(struct inquiry *inquiry) {
+    struct step_table *worst = NULL;
+    double most = UNEXPLAINED_SHARE_MAX;
+
+    TABLES_FOREACH(table, inquiry, inquiry->groups[COARSE].knows_more ? COARSE : FINE) {
+        double share = find_long_steps(table, false);
+
+        worst = share > most ? table : worst;
+        most = fmax(most, share);
+    }
+    if (worst)
+        find_long_steps(worst, true);
+}
+
 /* The whole */
 
 static int by_rank(const void *left, const void *right) {
@@ -334,6 +349,8 @@ void judge_slow(struct job *job, bool has_stopped) {
     find_slowdowns(&inquiry, find_slowdown);
     note_imbalance(&inquiry);
     note_doubts(&inquiry);
+    if (job->verdict->count == first)
+        note_long_steps(&inquiry);
     if (job->verdict->count > first)
         keep_findings(job->verdict, first, !has_stopped);
 }

@@ -435,3 +435,76 @@ bool find_slowdown(struct step_table *table, struct columns *ret) {
 
     return !rule_mix_is_unknown(table) && find_slow_stretch(&slowdown) && settle(&slowdown, ret);
 }
+
+/* Long steps that no rule accounts for */
+
+/* Each step beyond its models' usual time, but for the first steps, those that compile and those that save.
+ */
+static struct series *list_plain_overruns(const struct step_table *table) {
+    struct series *series = &table->scratch->series;
+
+    series->count = 0;
+    for (size_t column = table->group->is_coarse ? 1 : COLUMNS_MIN; column < table->group->column_count;
+         column++) {
+        const struct step *step = &table->group->columns[column];
+        double ns = table->busy_ns[column] - step->ns[MEASURE_USUAL_DEVICE] - step->ns[MEASURE_USUAL_HOST];
+        bool has_reason = step->is_odd;
+        size_t present = 0;
+
+        TABLE_FOREACH(row, table)
+            if (row->cells[column]) {
+                const float *own = row->cells[column]->ns;
+
+                has_reason |= own[MEASURE_FRESH] > 0 || (own[MEASURE_HOST] > table->usual_ns &&
+                                                         own[PART_COPIES] > own[MEASURE_HOST] / 16);
+                present++;
+            }
+        if (!has_reason && (present > 1 || table->group->count == 1))
+            series_add(series, column, ns);
+    }
+    return series;
+}
+
+static void note_long_steps(struct step_table *table, const struct slowness *slow, struct interval time,
+                            double lost_ns, double share) {
+    struct finding *finding =
+        job_add_finding(table->job, FINDING_UNDECIDED, first_row(table)->rank.member->core);
+
+    if (!finding)
+        return;
+    finding->slow = *slow;
+    finding->since_ns = time.start_ns;
+    finding->until_ns = time.stop_ns;
+    finding->duration_ns = whole_ns(lost_ns);
+    finding->slowdown = share;
+}
+
+double find_long_steps(struct step_table *table, bool is_wanted) {
+    const struct series *overruns = list_plain_overruns(table);
+    /* A period is a mean already, so luck does not make it quick. */
+    double quick_ns = series_quantile(overruns, 0, overruns->count, table->group->is_coarse ? 0.05 : 0.25);
+    double steps = 0, lost_ns = 0, all_ns = 0, long_ns = 0;
+    struct interval time = {0};
+
+    for (size_t i = 0; i < overruns->count && !table->is_serving && !table->is_mixed; i++) {
+        const struct step *step = &table->group->columns[overruns->columns[i]];
+        double step_ns = table->busy_ns[overruns->columns[i]], over_ns = overruns->values[i] - quick_ns;
+
+        all_ns += step->count * step_ns;
+        if (over_ns > LONG_STEP_SHARE * (step_ns - over_ns)) {
+            steps += step->count;
+            long_ns += step->count * step_ns;
+            lost_ns += step->count * over_ns;
+            interval_widen(&time, step->time);
+        }
+    }
+
+    double share = lost_ns / fmax(all_ns - lost_ns, 1);
+    if (is_wanted)
+        note_long_steps(table,
+                        &(struct slowness){SLOW_UNEXPLAINED, .is_dated = true, .steps = whole_ns(ceil(steps)),
+                                           .step_ns = whole_ns(long_ns / steps),
+                                           .usual_step_ns = whole_ns((long_ns - lost_ns) / steps)},
+                        time, lost_ns, share);
+    return share;
+}

@@ -148,6 +148,16 @@ double periods_step_length(const struct core *core) {
     return rarest > 0 && astray <= STEP_LENGTH_PLAY * count ? fmax(round(count / rarest), 1) : 1;
 }
 
+double periods_marked_length(const struct core *core) {
+    double count = 0, marks = 0;
+
+    for (size_t i = 0; i < core->period_count; i++) {
+        marks += (double)core->periods[i].details[DETAIL_STEP_MARKS];
+        count += marks > 0 ? (double)core->periods[i].count : 0;
+    }
+    return marks >= STEPS_MIN ? count / marks : 0;
+}
+
 int steps_from_periods(struct rank_steps *rank, uint64_t width_ns) {
     const struct core *core = rank->member->core;
     const struct period *end = core->periods + core->period_count;

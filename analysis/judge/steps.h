@@ -56,5 +56,8 @@ int steps_from_periods(struct rank_steps *rank, uint64_t width_ns);
 /* Executions in a step, for a rank whose own are gone: its rarest model runs once in each. */
 double periods_step_length(const struct core *core);
 
+/* The same by its step marks. 0 if it has too few. */
+double periods_marked_length(const struct core *core);
+
 /* Of the execution that spent the most in a part. Empty if that has no name. */
 struct text step_find_call(const struct step *step, enum part part);

@@ -142,6 +142,9 @@
  * many steps of each other are no spikes, and can be a slowdown. */
 #define SPIKE_TIMES_RANGE 2
 #define SPIKE_REACH 8
+/* A climb has so many values on each side, and each is worth this much once the line is taken off. */
+#define CLIMB_VALUES_MIN 16
+#define CLIMB_WORTH_MIN 0.5
 /* A stretch has a beginning or an end if the rest has no more than this share of its excess. */
 #define OUTSIDE_SHARE_MAX 0.33
 
@@ -158,6 +161,10 @@
 /* A stretch has lost this share of the window, or this long. Every job has briefer ones. */
 #define LOST_SHARE_MIN 0.005
 #define LOST_ENOUGH_NS (30 * NS_PER_SEC)
+/* Steps that are longer than the quick ones by this share, and add this share to the job, are no all-clear.
+ */
+#define LONG_STEP_SHARE 0.2
+#define UNEXPLAINED_SHARE_MAX 0.15
 /* The steps before a stretch give its cost, if their error is no more than this share of the excess. */
 #define LOSS_ERROR_SHARE_MAX 0.15
 
@@ -191,6 +198,8 @@
 #define PAUSE_TIMES_NOISE 3
 /* Where no other rank pauses at all, less is needed than CHANCE_MAX. */
 #define LONE_PAUSES_CHANCE_MAX 0.02
+/* Load does not wander if one rank causes this share of the loss. */
+#define ONE_RANK_SHARE_MAX 0.9
 /* More ranks than this that pause are load that wanders. */
 #define PAUSERS_MAX 16
 /* Checkpoints lie at least so many steps apart, and one that shows no copies takes as many steps' time, and

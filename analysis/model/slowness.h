@@ -28,6 +28,7 @@ enum slow_reason {
     SLOW_WORK_VARIES,
     SLOW_MAY_BE_IDLE,
     SLOW_LATE_TOGETHER,
+    SLOW_UNEXPLAINED, /* some steps were long, and there is no other verdict */
 };
 
 /* What accounts for a delay. Figures are for each step, and the usual one is its peers' or its own past's. */
@@ -60,6 +61,7 @@ struct slowness {
     bool is_bound;   /* the job has lost no more than the finding says, and perhaps less */
     bool is_dated;   /* the input has the time before it began, too */
     bool is_serving; /* a step is an execution, and idle time is left out */
+    bool is_partial; /* the job has other groups, which do not wait for this one */
     bool all_hosts;  /* nothing sets some hosts apart, so all of them are listed */
     uint64_t steps;
     uint64_t step_ns;

@@ -214,7 +214,7 @@ static inline void put_finding(FILE *out, const struct finding *finding) {
         [SLOW_NO_WAITS] = "no waits",       [SLOW_NO_PEERS] = "no peers",
         [SLOW_FEW_STEPS] = "few steps",     [SLOW_NOISE] = "noise",
         [SLOW_WORK_VARIES] = "work varies", [SLOW_MAY_BE_IDLE] = "may be idle",
-        [SLOW_LATE_TOGETHER] = "together",
+        [SLOW_LATE_TOGETHER] = "together",  [SLOW_UNEXPLAINED] = "long steps",
     };
 
     fprintf(out, "%s", finding_kind_names[finding->kind]);

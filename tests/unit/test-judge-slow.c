@@ -251,7 +251,52 @@ static void late_after_a_checkpoint_with_hosts_of_x(struct work *w) {
     w->host = w->rank != 2 ? w->x : w->step >= 80 ? 50 : w->step == 75 ? 5000 : w->x;
 }
 
+static void one_climbs_by_x(struct work *w) {
+    w->compute *= w->rank == 2 ? 1 + w->x * w->step / made.shape.steps : 1;
+}
+
+static void all_climb_by_x(struct work *w) {
+    w->compute *= 1 + w->x * w->step / made.shape.steps;
+}
+
+static void one_swings_slowly(struct work *w) {
+    w->compute *= w->rank == 2 ? 1 + 0.2 * sin(w->step / 25.0) : 1;
+}
+
+static void network_was_slow_at_first_by_x(struct work *w) {
+    w->transfer += LATER ? 0 : w->x;
+}
+
+static void network_turns_slow_in_step_x(struct work *w) {
+    w->transfer += w->step >= w->x ? 30 : 0;
+}
+
+static void layers_repeat_and_x_marks(struct work *w) {
+    is_slow(w);
+    w->model = 1 + (uint64_t)w->place % 4;
+    w->collectives = w->place % 4 == 3;
+    w->transfer = 1;
+    w->marks_step = w->place == 0 && w->rank < w->x;
+}
+
+static void one_step_is_longer_by_x(struct work *w) {
+    w->host += w->rank == 2 && w->step == 30 ? w->x : 0;
+}
+
+static void all_copy_for_x_in_one_step(struct work *w) {
+    w->host += w->step == 30 ? w->x : 0;
+    w->part = PART_COPIES;
+}
+
+static void x_ranks_are_late_at_the_end(struct work *w) {
+    w->host += w->step >= 56 && w->rank == w->step % (int)w->x ? 900 : 0;
+}
+
 /* Pauses */
+
+static void saves_x_steps_after_rank_0(struct work *w) {
+    w->host += w->step % 20 == (w->rank == 0 ? 5 : w->rank == 4 ? 5 + (int)w->x : -1) ? 2000 : 0;
+}
 
 static void pauses_x_times(struct work *w) {
     static const int steps[] = {3, 12, 14, 29, 33, 44, 50, 57};
@@ -598,16 +643,42 @@ static const struct {
      {.steps = 4000, .kept = 100, .per_host = 2},
      "slowdown host from 998 to 1398 +50% step 150; undecided together"},
 
+    {CASE(one_climbs_by_x), 0.5, {.steps = 150, .jitter = 0.01}, "straggler 2 device from 18 +18% step 122"},
+    {CASE(all_climb_by_x), 0.7, {.steps = 150, .jitter = 0.01}, "slowdown device from 19 +27% step 133"},
+    {CASE(all_climb_by_x), 2.5, {.steps = 24, .jitter = 0.01}, "undecided long steps"},
+    {CASE(one_swings_slowly), 0, {.steps = 300}, "undecided noise"},
+    {CASE(network_turns_slow_in_step_x), 200, {.steps = 700, .kept = 256}, "undecided long steps"},
+    {CASE(layers_repeat_and_x_marks),
+     0,
+     {.steps = 1200, .places = 40, .kept = 36},
+     "straggler 2 device +40% step 14"},
+    {CASE(layers_repeat_and_x_marks),
+     1,
+     {.steps = 1200, .places = 40, .kept = 36},
+     "straggler 2 device +40% step 140"},
+    {CASE(network_was_slow_at_first_by_x), 25, {0}, ""},
+    {CASE(network_was_slow_at_first_by_x), 45, {0}, "undecided long steps"},
+    {CASE(one_step_is_longer_by_x), 600, {0}, ""},
+    {CASE(one_step_is_longer_by_x), 1200, {0}, "undecided long steps"},
+    {CASE(all_copy_for_x_in_one_step), 5000, {0}, ""},
+    {CASE(x_ranks_are_late_at_the_end), 1, {0}, "undecided noise"},
+    {CASE(x_ranks_are_late_at_the_end), 4, {0}, "imbalance host +61% step 161"},
+
     /* Pauses */
+    {CASE(saves_x_steps_after_rank_0), 0, {.ranks = 8, .steps = 100}, "pause 4 host +101% step 201"},
+    {CASE(saves_x_steps_after_rank_0),
+     9,
+     {.ranks = 8, .steps = 100},
+     "pause 0 host +101% step 201; straggler 4 host +101% step 201"},
     {CASE(pauses_x_times), 2, {.ranks = 8}, ""},
     {CASE(pauses_x_times), 3, {.ranks = 8}, "straggler 1 host to 18 +106% step 206"},
     {CASE(pauses_x_times), 6, {.ranks = 2}, "undecided noise"},
     {CASE(pauses_x_times), 7, {.ranks = 2}, "straggler 1 host +71% step 171"},
     {CASE(pauses_regularly), 0, {.ranks = 2}, "straggler 1 host +17% step 117"},
-    {CASE(pauses_by_x_in_noise), 90, {.steps = 120}, "imbalance device +5% step 100"},
+    {CASE(pauses_by_x_in_noise), 90, {.steps = 120}, "undecided noise"},
     {CASE(pauses_by_x_in_noise), 170, {.steps = 120}, "straggler 1 device +14% step 114"},
     {CASE(x_ranks_pause), 12, {.ranks = 40}, "straggler 0,1,2,3,4,5,6,7,8,9,10,11 host +17% step 117"},
-    {CASE(x_ranks_pause), 20, {.ranks = 40}, ""},
+    {CASE(x_ranks_pause), 20, {.ranks = 40}, "undecided long steps"},
     {CASE(pauses_wander), 10, {0}, ""},
     {CASE(pauses_wander), 100, {0}, "imbalance host +24% step 124"},
     {CASE(saves_every_x_steps), 9, {.steps = 150}, "straggler 1 host +33% step 133"},
