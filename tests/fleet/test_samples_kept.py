@@ -13,6 +13,7 @@ from slowing import SlowJob
 from stacks import LIBNRT, Rank
 from usage import slices_of
 
+SCRIPT = Path(__file__).with_name("wandering.py")
 SECONDS = int(os.environ.get("NRT_TRACE_SECONDS", 20))
 RANKS = int(os.environ.get("NRT_TRACE_RANKS", 128))
 
@@ -25,7 +26,8 @@ def test_a_history_and_a_brief_snapshot_say_why(fault, tmp_path):
     (tmp_path / "cpu/cpu.stat").symlink_to(tmp_path / "cpu.stat")
     variables = {"CPU_STAT": tmp_path / "cpu.stat", "NRT_TRACE_CGROUP_DIR": tmp_path, "HEALTHY": 150, "SLOW": 120}
     culprit = "all" if fault == "cpu_quota" else 1
-    with SlowJob(fault, 1 if culprit == "all" else 2, culprit, 0.8, {"HistoryDirectory": tmp_path / "history"}, **variables) as job:
+    settings = {"HistoryDirectory": tmp_path / "history"}
+    with SlowJob(fault, 1 if culprit == "all" else 2, culprit, 0.8, settings, **variables) as job:
         job.run()
         ctl("snapshot", "--brief", "-o", tmp_path / "brief.json", env=job.environment)
         job.daemon.stop()
@@ -37,8 +39,9 @@ def test_a_history_and_a_brief_snapshot_say_why(fault, tmp_path):
 
 def test_a_full_host_keeps_to_its_sizes(start_daemon, cleanup, folder):
     daemon = start_daemon(HistoryDirectory=folder / "history", DrainInterval="1s")
-    variables = {"NRT_TRACE_JOB": "full", "NRT_TRACE_RING_SIZE": "4096", "NRT_TRACE_LIBNRT_RING_SIZE": "1024", "NRT_TRACE_POLL_INTERVAL": "1s"}
-    Rank(cleanup, sys.executable, Path(__file__).with_name("wandering.py"), LIBNRT, str(RANKS), env=os.environ | variables)
+    variables = {"NRT_TRACE_JOB": "full", "NRT_TRACE_RING_SIZE": "4096"}
+    variables |= {"NRT_TRACE_LIBNRT_RING_SIZE": "1024", "NRT_TRACE_POLL_INTERVAL": "1s"}
+    Rank(cleanup, sys.executable, SCRIPT, LIBNRT, str(RANKS), env=os.environ | variables)
     wait_for(lambda: len(daemon.status()["producers"]) == RANKS)
     time.sleep(SECONDS)
     brief = ctl("snapshot", "--brief").stdout
@@ -47,7 +50,9 @@ def test_a_full_host_keeps_to_its_sizes(start_daemon, cleanup, folder):
     document = json.loads(brief)
     stored = sum(path.stat().st_size for path in folder.glob("history/*/*/usage-*"))
     minutes = sum(each.ms for each in slices_of(document)) / RANKS / 60_000
-    print(f"brief: {len(brief)} bytes, {len(slices_of(document))} slices; history: {stored / RANKS / minutes:.0f} bytes a process and minute")
+    print(f"brief: {len(brief)} bytes, {len(slices_of(document))} slices")
+    print(f"history: {stored / RANKS / minutes:.0f} bytes a process and minute")
     assert len(brief) <= 2**20 and 0 < stored <= 1024 * RANKS * (minutes + 1)
     for process in document["processes"]:
-        assert any(sample.stack for each in slices_of(document, producer=process["producer"]) for sample in each.samples)
+        slices = slices_of(document, producer=process["producer"])
+        assert any(sample.stack for each in slices for sample in each.samples)

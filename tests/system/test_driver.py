@@ -45,7 +45,9 @@ class Tree:
         self.write(f"neuron{core // 4}/neuron_core{core % 4}/{self.status_folder}/{name}/total", value)
 
     def throttle(self, core, mean):
-        line = f"entries=1 mean={mean}/255({mean * 100 // 255}%) max=255/255(100%) min=0/255(0%) first_ts=1 last_ts=1" if isinstance(mean, int) else mean
+        line = mean
+        if isinstance(mean, int):
+            line = f"entries=1 mean={mean}/255({mean * 100 // 255}%) max=255/255(100%) min=0/255(0%) first_ts=1"
         self.write(f"neuron{core // 4}/neuron_core{core % 4}/stats/hardware/ham_throttle/throttle", line)
 
     def files(self):
@@ -228,5 +230,5 @@ def test_a_core_is_as_throttled_as_its_slower_half_or_else_unknown(hang):
     hang(lambda tree: None, before=throttle)
     taken = brief()
     cores = sorted(taken["cores"], key=lambda core: core["worker_gid"])
-    shares = [{each.figures["throttled"] for each in slices_of(taken, core["nc_idx"], core["producer"])} for core in cores]
-    assert shares == [{0}, {800}, set(), set()]
+    series = [slices_of(taken, core["nc_idx"], core["producer"]) for core in cores]
+    assert [{each.figures["throttled"] for each in slices} for slices in series] == [{0}, {800}, set(), set()]

@@ -74,7 +74,8 @@ def test_tree_shows_the_same_from_the_daemon_a_snapshot_and_the_history(start_da
 
     assert seconds(live, "(workers)") == pytest.approx(seconds(live) * 2 / 3, rel=0.02)
     assert seconds(live, "(workers)") == seconds(live, ";load (working.py);") > 0
-    (folder / "pretty.json").write_text(json.dumps(json.loads((folder / "brief.json").read_text()), indent=1, sort_keys=True))
+    brief = json.loads((folder / "brief.json").read_text())
+    (folder / "pretty.json").write_text(json.dumps(brief, indent=1, sort_keys=True))
     for inputs in ["brief.json"], ["pretty.json"], ["history"], ["history", "brief.json"]:
         paths = folded(*(folder / name for name in inputs))
         assert seconds(paths) == pytest.approx(seconds(live), rel=0.01)
@@ -83,7 +84,7 @@ def test_tree_shows_the_same_from_the_daemon_a_snapshot_and_the_history(start_da
     history = folder / "history"
     parts = [seconds(folded(history, "--job=llama", "--rank", rank)) for rank in "01"]
     assert min(parts) > 0 and sum(parts) == pytest.approx(seconds(live), rel=0.01)
-    start_ms = max(each["start_ms"] for each in json.loads((folder / "brief.json").read_text())["usage"])
+    start_ms = max(each["start_ms"] for each in brief["usage"])
     window = [f"--since=@{start_ms / 1000:.3f}", f"--until=@{start_ms / 1000 + 0.5:.3f}"]
     assert seconds(folded(history, "--rank=0", *window)) <= 3 * 0.5 * 1.02 < parts[0] and folded(history, *window)
     assert b"no stacks were sampled" in ctl("tree", "--samples", history, "--job=other").stderr
