@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: Apache-2.0
-"""The queries of docs/reference/history.md, as they stand, on DuckDB and ClickHouse over three simulated hosts."""
+"""The queries of docs/examples, as they stand, on DuckDB and ClickHouse over three simulated hosts."""
 
 import json
 import os
@@ -28,8 +28,8 @@ def clickhouse(query, folder):
 
 
 def queries(heading):
-    section = (SOURCE / "docs/reference/history.md").read_text().split(f"### {heading}\n")[1].split("\n### ")[0]
-    return re.findall(r"(?s)```sql\n(.*?)```", section)
+    names = "slowest-ranks", "latency", "goodput", "host-costs"
+    return [(SOURCE / "docs/examples" / heading.lower() / f"{name}.sql").read_text() for name in names]
 
 
 @pytest.fixture
