@@ -40,6 +40,7 @@ include client/relay/Makefile.inc
 include client/sys-trace/Makefile.inc
 include client/tree/Makefile.inc
 include client/wasm/Makefile.inc
+include client/ctl/wasm/Makefile.inc
 include daemon/Makefile.inc
 include systemd/Makefile.inc
 include deploy/grafana/Makefile.inc

@@ -25,6 +25,7 @@ libcore_la_SOURCES = \
 	common/event/event.c \
 	common/event/event.h \
 	common/event/keys.h \
+	common/event/mark-event.h \
 	common/event/names.c \
 	common/event/names.h \
 	common/event/table.c \
@@ -47,10 +48,10 @@ libjson_la_SOURCES = \
 	common/json/build.h \
 	common/json/digits.c \
 	common/json/digits.h \
-	common/json/writer.c \
-	common/json/writer.h
+	common/trace/writer.c \
+	common/trace/writer.h
 
-# Facts. It needs libreader.la and what that needs, so the relay can link it too.
+# Facts. It needs libjson.la and libcore.la alone, so the relay can link it too.
 noinst_LTLIBRARIES += libfact.la
 libfact_la_SOURCES = \
 	analysis/model/fact.c \

@@ -26,7 +26,7 @@ STORAGE = {
     "u64": ("uint64_t", 8),
     "hex": ("uint64_t", 8),
 }
-# What a record and the writer's tables in common/json/writer.c have room for.
+# What a record and the writer's tables in common/trace/writer.c have room for.
 PAYLOAD_BYTES, FIELDS_MAX, NAME_MAX, KEY_MAX = 40, 5, 39, 27
 
 

@@ -13,8 +13,8 @@ struct suspects {
     size_t count;
     double least_ns, most_ns; /* of their excesses */
     bool have_own_graphs;     /* two of them, by name */
-    const struct row *other; /* the first that does not stand out, or NULL */
-    size_t smallest_set;     /* of peers */
+    const struct row *other;  /* the first that does not stand out, or NULL */
+    size_t smallest_set;      /* of peers */
     bool hosts_run_ahead;
     bool stage_stalls;                  /* that of the rank in question */
     struct series usual[MEASURE_COUNT]; /* only some */

@@ -15,6 +15,8 @@ nrt_tracectl_SOURCES = \
 	client/ctl/html.h \
 	client/ctl/input.c \
 	client/ctl/input.h \
+	client/ctl/live.c \
+	client/ctl/live.h \
 	client/ctl/main.c \
 	client/ctl/output.c \
 	client/ctl/output.h \

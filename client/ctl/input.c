@@ -7,7 +7,7 @@
 #include "analysis/read/records.h"
 #include "client/connection/connection.h"
 #include "client/ctl/file.h"
-#include "client/ctl/history/live.h"
+#include "client/ctl/live.h"
 #include "client/ctl/paths.h"
 #include "client/ctl/progress.h"
 #include "client/ctl/selection.h"

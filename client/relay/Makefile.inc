@@ -13,6 +13,10 @@ nrt_tracectl_LDADD += librelay-settings.la libcore.la
 # hook is the hook's own, and not the stub's.
 pkglib_LTLIBRARIES += libnrt-trace-hooks.la
 libnrt_trace_hooks_la_SOURCES = \
+	client/relay/arbiter.c \
+	client/relay/arbiter.h \
+	client/relay/audit.c \
+	client/relay/audit.h \
 	client/relay/bypass.c \
 	client/relay/bypass.h \
 	client/relay/call-hooks.c \
@@ -28,10 +32,6 @@ libnrt_trace_hooks_la_SOURCES = \
 	client/relay/guard.c \
 	client/relay/guard.h \
 	client/relay/hooks.c \
-	client/relay/arbiter.c \
-	client/relay/arbiter.h \
-	client/relay/audit.c \
-	client/relay/audit.h \
 	client/relay/launcher-hooks.c \
 	client/relay/libc-hooks.c \
 	client/relay/libnrt.c \
@@ -80,10 +80,10 @@ libnrt_trace_hooks_la_SOURCES = \
 	client/relay/stacks/subject.h \
 	client/relay/stacks/task.c \
 	client/relay/stacks/task.h \
-	client/relay/stacks/watcher.c \
-	client/relay/stacks/watcher.h \
 	client/relay/symbols.c \
 	client/relay/symbols.h \
+	client/relay/watcher.c \
+	client/relay/watcher.h \
 	client/relay/weave.c \
 	client/relay/weave.h
 libnrt_trace_hooks_la_LIBADD = librelay-settings.la libproducer.la libfact.la libreader.la libjson.la libcore.la

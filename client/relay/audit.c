@@ -4,8 +4,8 @@
 #include "analysis/trace/clock.h"
 #include "client/relay/outbox.h"
 #include "common/base/clock.h"
-#include "common/json/writer.h"
 #include "common/trace/reader.h"
+#include "common/trace/writer.h"
 
 /* A sample is a run of fetches, since only the next shows what became of the events past a limit. */
 #define FIRST_SAMPLE_FETCHES 16U

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/relay/forward.h"
 
-#include "client/relay/stacks/watcher.h"
+#include "client/relay/watcher.h"
 #include "client/relay/weave.h"
 #include "common/trace/reader.h"
 

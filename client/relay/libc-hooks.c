@@ -4,7 +4,7 @@
  * these functions cannot be interposed, so every member of the exec family has its own hook. */
 #include "client/relay/loader.h"
 #include "client/relay/relay.h"
-#include "client/relay/stacks/watcher.h"
+#include "client/relay/watcher.h"
 
 #include <alloca.h>
 #include <dlfcn.h>

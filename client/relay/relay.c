@@ -12,7 +12,7 @@
 #include "client/relay/notice.h"
 #include "client/relay/outbox.h"
 #include "client/relay/readings.h"
-#include "client/relay/stacks/watcher.h"
+#include "client/relay/watcher.h"
 
 #include <sys/wait.h>
 

@@ -2,7 +2,7 @@
 /* A process's one capture, which is a private cursor on a connection to the daemon. */
 #include "client/connection/connection.h"
 #include "client/sys-trace/options.h"
-#include "common/json/writer.h"
+#include "common/trace/writer.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -34,12 +34,6 @@ libwasm_la_SOURCES = \
 	client/wasm/writer.c \
 	client/wasm/writer.h
 
-nrt_tracectl_LDADD += libwasm.la libcore.la $(YAJL_LIBS)
-nrt_tracectl_SOURCES += \
-	client/wasm/verb-instrument.c \
-	client/wasm/verb-instrument.h \
-	client/wasm/verb-profile.c
-
 # The scripts load one another, so they stay together, and nrt-wasm-run is a link to one of them.
 wasmdir = $(pkgdatadir)/wasm
 nodist_wasm_DATA = $(WASM_NODE_FILES:%=wasm/%)

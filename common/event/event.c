@@ -2,8 +2,8 @@
 #include "common/event/event.h"
 
 #include "common/base/parse.h"
+#include "common/event/mark-event.h"
 #include "common/json/scan.h"
-#include "common/shm/layout.h"
 
 #include <errno.h>
 

@@ -3,7 +3,6 @@
 
 #include "common/base/parse.h"
 #include "common/json/scan.h"
-#include "common/trace/normalise.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -117,7 +116,7 @@ int json_read_members(struct text object, const struct json_member *table, void 
         if (r < 0)
             return error_set(error, r == -ENOMEM ? r : -EBADMSG, "\"%s\" cannot be %s%s", member->key,
                              PRINTABLE(value),
-                             has_large_exponent(value) ? ", which another tool has rounded" : "");
+                             json_has_large_exponent(value) ? ", which another tool has rounded" : "");
     }
     return r < 0 ? error_set(error, -EBADMSG, "expected an object") : 0;
 }

@@ -213,3 +213,15 @@ struct text json_unquote(struct text string, char *scratch) {
     }
     return text_between(scratch, out);
 }
+
+bool json_is_number(struct text value) {
+    return value.data[0] == '-' || (value.data[0] >= '0' && value.data[0] <= '9');
+}
+
+bool json_has_large_exponent(struct text value) {
+    if (json_is_number(value))
+        for (size_t i = 1; i + 1 < value.size; i++)
+            if (value.data[i] == 'e' || value.data[i] == 'E')
+                return value.data[i + 1] != '-';
+    return false;
+}

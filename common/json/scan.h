@@ -30,3 +30,9 @@ const char *json_skip_members(const char *at, const char *end);
 /* Decodes a string that passed the checks above. The result lies inside `string` if that has no
  * escapes, and otherwise in `scratch`, which needs as many bytes as `string`. */
 struct text json_unquote(struct text string, char *scratch);
+
+/* Of a value that passed them. */
+bool json_is_number(struct text value);
+
+/* Whether it is a number such as 1.79e+18, which may once have been an integer. */
+bool json_has_large_exponent(struct text value);

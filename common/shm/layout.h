@@ -15,6 +15,7 @@
 #pragma once
 
 #include "common/base/parse.h"
+#include "common/event/mark-event.h"
 #include "common/event/names.h"
 #include "common/shm/ring.h"
 
@@ -185,16 +186,6 @@ struct ring_control {
 
 /* With this tag alone, the record is a mark. */
 #define TAG_MARK UINT64_C(4)
-#define MARK_NAME_MAX 255U
-#define MARK_NO_STEP UINT64_MAX
-
-/* The words of a mark's payload. */
-enum mark_word {
-    MARK_NAME_ID, /* as interned, or 0 */
-    MARK_STEP,
-    MARK_NAME_NUMBER, /* private to the process */
-    MARK_EXPECTED_NS, /* of a start that declares a pause; otherwise 0 */
-};
 
 /* A fact is JSON, in consecutive slots. The tag of the first has its size and its number, from 0. That of the
  * others is 0. */

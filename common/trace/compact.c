@@ -274,7 +274,7 @@ static bool take_member(struct scan *scan, struct text *ret_key) {
     struct text value;
 
     return take_string(scan, ret_key) && take(scan, TEXT(":")) && take_scalar(scan, &value) &&
-           !has_large_exponent(value);
+           !json_has_large_exponent(value);
 }
 
 static NOINLINE const char *skip_foreign_payload(struct scan scan) {

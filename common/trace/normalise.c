@@ -72,24 +72,12 @@ static struct text unquoted(struct text string) {
     return string.size >= 2 ? (struct text){string.data + 1, string.size - 2} : TEXT("");
 }
 
-static bool is_number(struct text value) {
-    return value.data[0] == '-' || (value.data[0] >= '0' && value.data[0] <= '9');
-}
-
-bool has_large_exponent(struct text value) {
-    if (is_number(value))
-        for (size_t i = 1; i + 1 < value.size; i++)
-            if (value.data[i] == 'e' || value.data[i] == 'E')
-                return value.data[i + 1] != '-';
-    return false;
-}
-
 static int rounded(struct text key, struct text value, struct error *error) {
     return error_set(
         error, -EDOM,
         "%s is %s, not an integer: a tool that keeps numbers as floating point, such as jq 1.6 or "
         "JavaScript, has rounded it%s. Use the original file",
-        PRINTABLE(key), PRINTABLE(value), has_large_exponent(value) ? " to exponent form" : "");
+        PRINTABLE(key), PRINTABLE(value), json_has_large_exponent(value) ? " to exponent form" : "");
 }
 
 static bool has_shape(struct text value, enum shape shape) {
@@ -111,7 +99,7 @@ static int check_part(enum part part, struct text value, struct error *error) {
         [SHAPE_I32] = "a 32-bit integer",
     };
 
-    if (has_large_exponent(value) || (is_number(value) && memchr(value.data, '.', value.size)))
+    if (json_has_large_exponent(value) || (json_is_number(value) && memchr(value.data, '.', value.size)))
         return rounded(parts[part].key, value, error);
     if (!has_shape(value, parts[part].shape))
         return error_set(error, -EINVAL, "%s is %s, and must be %s", parts[part].key.data, PRINTABLE(value),
@@ -124,7 +112,7 @@ static int check_data(struct text data, struct error *error) {
     struct json_members members = json_members(data);
 
     for (struct text key, value; json_members_next(&members, &key, &value) > 0;)
-        if (has_large_exponent(value))
+        if (json_has_large_exponent(value))
             for (enum key known = 0; known < KEY_COUNT; known++)
                 if (text_equal(unquoted(key), key_names[known]))
                     return rounded(key, value, error);

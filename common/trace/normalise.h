@@ -20,6 +20,3 @@ int normalise_event(struct text object, char *out, struct normalised *ret, struc
 
 /* Whether a key, in its quotes, has a meaning outside "data". */
 bool is_envelope_key(struct text key);
-
-/* Whether a JSON value is a number such as 1.79e+18, which may once have been an integer. */
-bool has_large_exponent(struct text value);

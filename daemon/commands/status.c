@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* status, and cursors, which is a part of it. */
 #include "analysis/model/job-key.h"
-#include "common/json/writer.h"
+#include "common/trace/writer.h"
 #include "daemon/server/access.h"
 #include "daemon/server/command.h"
 #include "daemon/store/describe.h"

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "common/json/build.h"
-#include "common/json/writer.h"
+#include "common/trace/writer.h"
 #include "daemon/feed/host-time.h"
 #include "daemon/feed/span-finder.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The compact writer, on a file of records. peers/src/document.rs does the same with serde_json. */
 #include "client/ctl/simulate/scenario.h"
-#include "common/json/writer.h"
+#include "common/trace/writer.h"
 #include "tests/bench/bench.h"
 
 #define CHUNK_SIZE (256 * KIB)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The trace reader. Where the input is cut makes no difference, and what it gives is read back the same. */
-#include "common/json/writer.h"
 #include "common/trace/reader.h"
+#include "common/trace/writer.h"
 #include "tests/fuzz/fuzz.h"
 
 struct sink {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The reader's fast path: it inverts the writer, and what it remembers never changes a result. */
-#include "common/json/writer.h"
 #include "common/trace/compact.h"
 #include "common/trace/lexer.h"
+#include "common/trace/writer.h"
 #include "tests/unit/unit.h"
 
 #define EVENTS 30000

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Records and verbatim events behind one set of accessors. */
-#include "common/json/writer.h"
 #include "common/shm/layout.h"
+#include "common/trace/writer.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>

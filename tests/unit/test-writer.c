@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The compact writer against two others: serde_json, which wrote the golden document, and yajl. */
 #include "common/base/buffer.h"
-#include "common/json/writer.h"
+#include "common/trace/writer.h"
 #include "tests/unit/unit.h"
 
 #include <inttypes.h>

@@ -10,8 +10,6 @@ nrt_tracectl_SOURCES += \
 	client/ctl/history/history.c \
 	client/ctl/history/listing.c \
 	client/ctl/history/listing.h \
-	client/ctl/history/live.c \
-	client/ctl/history/live.h \
 	client/ctl/history/loads.c \
 	client/ctl/history/loads.h \
 	client/ctl/history/step-series.c \

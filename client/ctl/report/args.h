@@ -4,7 +4,7 @@
 
 #include "client/ctl/report/items.h"
 #include "common/json/build.h"
-#include "common/json/writer.h"
+#include "common/trace/writer.h"
 
 /* Adds the members of the start's payload and of the stop's to an open object. A key that both have is
  * "stop_KEY" the second time, and an integer that a double would round becomes a string. */

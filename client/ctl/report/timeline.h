@@ -8,7 +8,7 @@
 #include "analysis/judge/judge.h"
 #include "client/ctl/report/items.h"
 #include "client/ctl/report/sorter.h"
-#include "common/json/writer.h"
+#include "common/trace/writer.h"
 
 /* In the order in which a process lists them. */
 enum track_kind {

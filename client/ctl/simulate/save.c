@@ -5,7 +5,7 @@
 #include "client/ctl/verb.h"
 #include "common/base/clock.h"
 #include "common/json/build.h"
-#include "common/json/writer.h"
+#include "common/trace/writer.h"
 
 #include <inttypes.h>
 #include <stdio.h>

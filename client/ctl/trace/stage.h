@@ -7,8 +7,8 @@
 
 #include "analysis/read/source.h"
 #include "common/base/error.h"
-#include "common/json/writer.h"
 #include "common/shm/layout.h"
+#include "common/trace/writer.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/relay/stacks/last-stack.h"
 
-#include "client/relay/outbox.h"
 #include "common/base/clock.h"
 
 /* Every healthy process has one of these in each snapshot. */
@@ -21,7 +20,7 @@ static void send_stack(struct last_stack *last, enum stack_occasion occasion, ui
 
     fact.last_stack = (struct stack_fact){occasion, tid};
     fact.stack = buffer_text(&workspace->stack);
-    outbox_send_through(&fact, &workspace->json);
+    workspace->send(&fact, &workspace->json);
     last->is_final = occasion != STACK_SAMPLED;
 }
 

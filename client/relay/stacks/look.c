@@ -2,7 +2,6 @@
 #include "client/relay/stacks/look.h"
 
 #include "client/producer/thread.h"
-#include "client/relay/outbox.h"
 #include "client/relay/stacks/proc.h"
 #include "common/base/hash.h"
 
@@ -210,7 +209,7 @@ static void begin(struct look *look, const struct look_request *request) {
 
 static void send_facts(struct look *look, struct workspace *workspace) {
     for (size_t i = 0; i < look->fact_count; i++)
-        outbox_send_through(&look->facts[i], &workspace->json);
+        workspace->send(&look->facts[i], &workspace->json);
 }
 
 /* The facts go out together, so that a reader hardly ever finds half a look. But a child's memory may lie on
@@ -234,5 +233,5 @@ void look_send_excuse(const char *reason, struct workspace *workspace) {
 
     fact.thread.pid = fact.thread.tid = (uint32_t)getpid();
     snprintf(fact.thread.no_stack, sizeof(fact.thread.no_stack), "%s", reason);
-    outbox_send_through(&fact, &workspace->json);
+    workspace->send(&fact, &workspace->json);
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/relay/stacks/sampler.h"
 
-#include "client/relay/outbox.h"
 #include "client/relay/stacks/proc.h"
 #include "common/base/clock.h"
 #include "common/base/hash.h"
@@ -139,10 +138,10 @@ static void send_slice(struct sampler *sampler, uint64_t now_ns, struct workspac
         fact.time.start_ns = sampler->began_unix_ns;
     measure(sampler, elapsed_ns, &usage);
     usage_format(&usage, fact.usage.figures);
-    outbox_send_through(&fact, &workspace->json);
+    workspace->send(&fact, &workspace->json);
     for (size_t i = 0; i < sampler->fact_count; i++) {
         sampler->facts[i].time = fact.time;
-        outbox_send_through(&sampler->facts[i], &workspace->json);
+        workspace->send(&sampler->facts[i], &workspace->json);
     }
     sampler->began_unix_ns = fact.time.stop_ns;
 }

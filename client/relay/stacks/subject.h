@@ -2,6 +2,7 @@
 /* A process that is being looked at, this one or a descendant, with its Python if it has one. */
 #pragma once
 
+#include "analysis/model/fact.h"
 #include "client/relay/stacks/python.h"
 
 #define PYTHON_THREADS_MAX 256U
@@ -22,6 +23,7 @@ struct subject {
 struct workspace {
     struct subject subject;
     struct buffer stack, json;
+    void (*send)(const struct fact *fact, struct buffer *json);
 };
 
 /* Without `with_stacks`, the process's memory is left alone. Fails if it is not in /proc. */

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "client/ctl/history/live.h"
+#include "client/ctl/live.h"
 
 #include "client/ctl/reply.h"
 #include "client/ctl/selection.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* nrt-tracectl wasm-instrument */
-#include "client/wasm/verb-instrument.h"
+#include "client/ctl/wasm/instrument.h"
 
 #include "client/ctl/file.h"
 #include "client/ctl/output.h"

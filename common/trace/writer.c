@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "common/json/writer.h"
+#include "common/trace/writer.h"
 
 #include "common/json/build.h"
 

@@ -2,7 +2,7 @@
 /* nrt-tracectl wasm-profile: instruments, runs and reports, through a temporary folder. */
 #include "client/ctl/tree/show.h"
 #include "client/ctl/tree/source-costs.h"
-#include "client/wasm/verb-instrument.h"
+#include "client/ctl/wasm/instrument.h"
 #include "common/base/io.h"
 
 #include <dirent.h>

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "client/relay/stacks/watcher.h"
+#include "client/relay/watcher.h"
 
 #include "client/producer/thread.h"
+#include "client/relay/outbox.h"
 #include "client/relay/stacks/last-stack.h"
 #include "client/relay/stacks/look.h"
 #include "client/relay/stacks/sampler.h"
@@ -156,6 +157,7 @@ void watcher_start(const struct relay_settings *settings) {
     watcher.has_stacks = with_stacks;
     if (!(work = calloc(1, sizeof(*work))))
         return;
+    work->workspace.send = outbox_send_through;
     prepare_sampler(settings);
     if (buffer_reserve(&work->workspace.stack, 2 * STACK_SIZE_MAX) &&
         buffer_reserve(&work->workspace.json, 8 * STACK_SIZE_MAX) &&
