@@ -24,6 +24,21 @@ MAN_PAGES = {
     "reference/socket.md": "nrt-trace-socket.7",
     "reference/daemon.md": "nrt-traced.8",
 }
+# Pages that tell what follows the options in a command's --help. commands.md links to them in its place.
+TOLD_IN = {
+    "run": "../getting-started/trace-a-job.md",
+    "diagnose": "diagnose.md",
+    "doctor": "../how-to/check-a-host.md",
+    "history": "history.md",
+    "compare": "../how-to/compare-two-runs.md",
+    "export": "summary.md#export",
+    "watch": "../how-to/act-on-a-verdict.md#on-any-host",
+    "metrics": "metrics.md",
+    "snapshot": "snapshots.md",
+    "simulate": "simulate.md",
+    "import": "../how-to/saved-traces.md#import",
+    "wasm-instrument": "wasm.md",
+}
 COMMON_USES = 4
 # Lines of --help that the top of commands.md says for all commands.
 SAID_ONCE = re.compile(r"(?m)^(Reads files and folders \(- for stdin\), or else|A folder may be a history\.).*\n")
@@ -50,7 +65,14 @@ def block(text: str) -> str:
     return textwrap.indent(re.sub(r"\n{3,}", "\n\n", text).strip("\n") + "\n", "    ")
 
 
-def commands() -> str:
+def one_example(verb: str, tail: str) -> str:
+    """What follows the options, with only the fullest example."""
+    text, *examples = re.split(r"(?m)^Examples?:\n", tail)
+    own = re.findall(rf"nrt-tracectl {verb}\b.*", "".join(examples))
+    return f"{text}Example: {max(own, key=len)}"
+
+
+def commands(is_man_page: bool) -> str:
     """Describes an option once: at the top if many commands have it, and otherwise under the first."""
     verbs = {verb: sections(verb) for verb in re.findall(r"(?m)^  ([a-z-]+)  +[A-Z]", output(str(CTL), "--help"))}
     uses = Counter(line for _, options, _ in verbs.values() for line in options if "--format" not in line)
@@ -63,7 +85,9 @@ def commands() -> str:
                 places.setdefault(home.setdefault(line, f"As for {verb}") if line in uses else "", []).append(line)
         lines = places.pop("", []) + places.pop(f"As for {verb}", [])
         lines += [f"  {place}: {flags(found)}" for place, found in places.items()]
-        pages.append(f"## {verb}\n\n" + block("\n".join([head, *lines, "", tail])))
+        see = "" if is_man_page or verb not in TOLD_IN else f"\n[In detail]({TOLD_IN[verb]})\n"
+        shown = tail if is_man_page else "" if see else one_example(verb, tail)
+        pages.append(f"## {verb}\n\n" + block("\n".join([head, *lines, "", shown])) + see)
     return "\n".join(pages)
 
 
@@ -72,9 +96,9 @@ def example(name: str) -> str:
     return f"```c\n{source}```\n"
 
 
-def fill(page: str) -> str:
+def fill(page: str, is_man_page: bool = False) -> str:
     def fresh(match: re.Match[str]) -> str:
-        return f"{match[1]}\n{example(match[3]) if match[3] else commands()}\n<!-- end {match[2]} -->"
+        return f"{match[1]}\n{example(match[3]) if match[3] else commands(is_man_page)}\n<!-- end {match[2]} -->"
 
     return re.sub(r"(?s)(<!-- begin (commands|example) ?(\S*) -->\n).*?<!-- end \2 -->", fresh, page)
 
@@ -120,7 +144,8 @@ def roff(page: str, source: str) -> str:
 def main() -> None:
     for source, man_page in MAN_PAGES.items():
         page = fill((DOCS / source).read_text(encoding="utf-8"))
-        for path, text in (DOCS / source, page), (DOCS / "man" / man_page, roff(page, source)):
+        manual = roff(fill(page, is_man_page=True), source)
+        for path, text in (DOCS / source, page), (DOCS / "man" / man_page, manual):
             if sys.argv[1:] != ["--check"]:
                 path.write_text(text, encoding="utf-8")
             elif path.read_text(encoding="utf-8") != text:
