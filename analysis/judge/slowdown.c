@@ -438,8 +438,7 @@ bool find_slowdown(struct step_table *table, struct columns *ret) {
 
 /* Long steps that no rule accounts for */
 
-/* Each step beyond its models' usual time, but for the first steps, those that compile and those that save.
- */
+/* Each step beyond its models' usual time. The first are left out, as are those that compile or save. */
 static struct series *list_plain_overruns(const struct step_table *table) {
     struct series *series = &table->scratch->series;
 
@@ -499,7 +498,7 @@ double find_long_steps(struct step_table *table, bool is_wanted) {
         }
     }
 
-    double share = lost_ns / fmax(all_ns - lost_ns, 1);
+    double share = lost_ns > UNEXPLAINED_NS_MAX ? lost_ns / fmax(all_ns - lost_ns, 1) : 0;
     if (is_wanted)
         note_long_steps(table,
                         &(struct slowness){SLOW_UNEXPLAINED, .is_dated = true, .steps = whole_ns(ceil(steps)),

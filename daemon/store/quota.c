@@ -18,6 +18,7 @@ struct demand {
     uid_t uid;
     uint64_t weight;
     const struct producer *self; /* the newcomer, if it is in the list */
+    bool among_marks;            /* only those that hold nothing but marks may go */
 };
 
 struct holding {
@@ -83,7 +84,8 @@ static int count_holdings(struct store *store, const struct demand *demand, stru
         struct holding *user = hold(holdings, producer->ledger->uid, demand->weigh(producer));
         if (!user)
             return -ENOMEM;
-        if (demand->self && producer_same_import(producer, demand->self))
+        if ((demand->self && producer_same_import(producer, demand->self)) ||
+            (demand->among_marks && !producer_has_only_marks(producer)))
             continue;
         if (producer_is_gone(producer) && goes_before(producer, user->first_to_go))
             user->first_to_go = producer;
@@ -163,12 +165,13 @@ int quota_make_room(struct store *store, uid_t uid, const struct hello *hello,
     DL_FOREACH(store->producers, producer)
         producer_measure(producer);
 
-    int r = plan_count(store, &(struct demand){config->producers, weigh_one, uid, 1, returning}, error);
+    int r =
+        plan_count(store, &(struct demand){config->producers, weigh_one, uid, 1, .self = returning}, error);
     if (r == 0)
-        r = plan_memory(
-            store,
-            &(struct demand){config->memory, weigh_bytes, uid, geometry_bytes(&hello->geometry), returning},
-            error);
+        r = plan_memory(store,
+                        &(struct demand){config->memory, weigh_bytes, uid, geometry_bytes(&hello->geometry),
+                                         .self = returning},
+                        error);
     conclude(store, r == 0 && hello->source != SOURCE_IMPORT);
     if (r != -ENOMEM)
         return r;
@@ -182,14 +185,12 @@ void quota_trim_exited(struct store *store, const struct producer *newest) {
     uid_t uid = newest->ledger->uid;
 
     if (newest->ledger->hello.source == SOURCE_IMPORT) {
-        plan(store, &(struct demand){config->producers, weigh_one, uid, 1, newest});
-        plan(store, &(struct demand){config->memory, weigh_bytes, uid, newest->bytes, newest});
+        plan(store, &(struct demand){config->producers, weigh_one, uid, 1, .self = newest});
+        plan(store, &(struct demand){config->memory, weigh_bytes, uid, newest->bytes, .self = newest});
     }
-    /* A crashed rank's workers end just after it. */
-    if (producer_has_only_marks(newest))
-        plan(store, &(struct demand){limit, weigh_exited_bytes, uid, 0, NULL});
-    else
-        plan(store, &(struct demand){limit, weigh_exited_bytes, uid, newest->bytes, newest});
+    /* A crashed rank's workers end just after it, so marks make room only among marks. */
+    plan(store, &(struct demand){limit, weigh_exited_bytes, uid, newest->bytes, newest,
+                                 .among_marks = producer_has_only_marks(newest)});
     conclude(store, true);
 }
 

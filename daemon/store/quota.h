@@ -13,7 +13,7 @@
 int quota_make_room(struct store *store, uid_t uid, const struct hello *hello,
                     const struct producer *returning, struct error *error);
 
-/* Keeps ExitedMemoryMax, but never at the cost of `newest`, unless that has only marks. */
+/* Keeps ExitedMemoryMax, but never at the cost of `newest`. Marks never cost a trace of libnrt's. */
 void quota_trim_exited(struct store *store, const struct producer *newest);
 
 /* For when the daemon's own limits are tighter than its settings. Each evicts on behalf of `uid` until a

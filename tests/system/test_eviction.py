@@ -42,8 +42,9 @@ def test_a_worker_s_marks_do_not_evict_a_crash_that_fills_the_room(start_daemon,
     wait_for(lambda: daemon.states() == ["exited"])
 
     come_and_go(folder, flags=HELLO_MARKS)
+    come_and_go(folder, flags=HELLO_MARKS)
 
-    wait_for(lambda: daemon.counter("producers_evicted") == 1)
+    wait_for(lambda: daemon.states() == ["exited"] * 2 and daemon.counter("producers_evicted") == 1)
     assert ids(daemon.fetch()) == [7]
 
 

@@ -203,7 +203,8 @@ def test_a_rank_that_waits_for_its_loader_has_the_workers_functions():
 
     own = samples([(queue, 20), (FORWARD, 80)], [(FORWARD, 100)])
     theirs = [each for each in samples([(decode, 100)], [(decode, 50), (queue, 50)]) if each[3]]
-    body = verdict(with_facts(snapshot(ranks, 1), [*own, *((*it[:4], it[4] | {"role": "worker"}) for it in theirs)]))
+    facts = [*own, *((*each[:4], each[4] | {"role": "worker"}) for each in theirs)]
+    body = verdict(with_facts(snapshot(ranks, 1), sorted(facts, key=lambda each: (each[0].rank, each[1]))))
     name, times = next(iter(body.table("Time in").items()))
 
     assert "By function, in the loader workers together" in body.texts("h3") and name == "decode /job/data.py"

@@ -13,6 +13,7 @@ from raw import RawProducer, hello
 from supervisor import Supervised
 from surface import surface, verbs
 
+CORE_COUNT = 16
 each_release = pytest.mark.parametrize("release", sorted((DATA / "releases").iterdir()), ids=lambda path: path.name)
 
 
@@ -25,7 +26,7 @@ def served(release):
 
 
 def rings_of_two_cores(release):
-    return max(release.glob("rings-*"), key=lambda path: len(unpack(path)))
+    return next(path for path in release.glob("rings-*") if unpack(path)[CORE_COUNT] == 2)
 
 
 def memory(path):
@@ -98,7 +99,7 @@ def test_the_public_names(daemon):
 @pytest.mark.parametrize(
     "stored",
     sorted([*DATA.glob("releases/*/snapshot-*"), *DATA.glob("releases/*/history")]),
-    ids=lambda path: f"{path.parent.name}-{path.name}",
+    ids=lambda path: "-".join(path.parts[-2:]),
 )
 def test_facts_still_say_why(stored):
     findings = json.loads(ctl("diagnose", "--format=json", stored).stdout)["findings"]

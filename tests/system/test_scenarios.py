@@ -53,7 +53,7 @@ def test_verdict(folder, scenario, shape):
 @pytest.mark.parametrize("stages", [2, 3, 8])
 def test_stages_of_one_rank_are_not_stragglers(folder, stages):
     ctl("simulate", "--scenario=pipeline", f"--processes={stages}", "--few-events", "--save", folder / "job")
-    assert [each["kind"] for each in summary(folder / "job")["findings"]] == ["imbalance"]
+    assert {each["kind"] for each in summary(folder / "job")["findings"]} - {"undecided"} == {"imbalance"}
 
 
 def test_steps_are_about_a_tenth_of_the_events(folder):

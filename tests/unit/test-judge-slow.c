@@ -660,6 +660,8 @@ static const struct {
     {CASE(network_was_slow_at_first_by_x), 45, {0}, "undecided long steps"},
     {CASE(one_step_is_longer_by_x), 600, {0}, ""},
     {CASE(one_step_is_longer_by_x), 1200, {0}, "undecided long steps"},
+    {CASE(one_step_is_longer_by_x), 450, {.steps = 32}, ""},
+    {CASE(one_step_is_longer_by_x), 600, {.steps = 32}, "undecided long steps"},
     {CASE(all_copy_for_x_in_one_step), 5000, {0}, ""},
     {CASE(x_ranks_are_late_at_the_end), 1, {0}, "undecided noise"},
     {CASE(x_ranks_are_late_at_the_end), 4, {0}, "imbalance host +61% step 161"},
