@@ -150,7 +150,7 @@ static bool rule_one_execution_is_long(const struct suspects *suspects, const st
 static bool rule_nobody_waits(const struct suspects *suspects, const struct excess *rank) {
     const struct step_table *table = suspects->table;
 
-    if (rank->measure != MEASURE_HOST && !table->is_serving && !table->job->has_replicas &&
+    if (rank->measure != MEASURE_HOST && !table->is_serving && !job_has_replicas(table->job) &&
         rank->row->rank.member->rank >= 0)
         return false;
     return suspects->usual_ns[MEASURE_WAIT] - mean_of(table, rank, MEASURE_WAIT) < rank->ns / 2;

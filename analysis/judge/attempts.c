@@ -186,7 +186,7 @@ static void count_ranks(struct job *job) {
         if (member->bystander)
             continue;
         if (previous && previous->rank == member->rank && member->rank >= 0)
-            job->has_replicas |= previous->core->process != core->process;
+            job->repeats += previous->core->process != core->process;
         else
             job->ranks++;
         previous = member;

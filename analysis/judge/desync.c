@@ -141,7 +141,7 @@ static bool runs_alone(const struct hang *hang, const struct member *member) {
     if (first == core->execution_count)
         return false;
     if (first == 0)
-        return core->executions_forgotten > 0 && core->world_size > 1 && !hang->job->has_replicas &&
+        return core->executions_forgotten > 0 && core->world_size > 1 && !job_has_replicas(hang->job) &&
                member->rank_state.progress_ns >
                    saturating_add(hang->stops.stop_ns, hang->first->rank_state.age_ns / 2);
     before.rank_state.progress_ns = core->executions[first - 1].stop_ns;

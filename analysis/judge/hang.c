@@ -62,7 +62,7 @@ static bool rule_vanished(const struct hang *hang) {
     uint64_t latest_ns = 0, shortest_ns = UINT64_MAX;
     bool several = false;
 
-    if (hang->job->has_replicas || hang->job->ranks < job_least_size(hang->job))
+    if (job_has_replicas(hang->job) || hang->job->ranks < job_least_size(hang->job))
         return false;
     JOB_FOREACH(member, hang->job)
         if (is_still_there(hang, member)) {

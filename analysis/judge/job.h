@@ -25,12 +25,17 @@ struct member {
 struct job {
     struct member *members; /* by rank */
     size_t count;
-    size_t ranks;      /* distinct */
-    bool has_replicas; /* some rank is in two processes at once, so not all members wait for each other */
+    size_t ranks;   /* distinct */
+    size_t repeats; /* of a rank, in another process at the same time */
     uint32_t world_size;
     struct verdict *verdict;
     bool failed; /* for lack of memory */
 };
+
+/* Not all its members then wait for each other. */
+static inline bool job_has_replicas(const struct job *job) {
+    return job->repeats > 0;
+}
 
 #define JOB_FOREACH(member, job) \
     for ((member) = (job)->members; (member) < (job)->members + (job)->count; (member)++)

@@ -67,7 +67,7 @@ static void count_ranks(struct verdict *verdict, const struct job *job) {
     const struct member *member;
 
     verdict->jobs += job->ranks > 0;
-    verdict->ranks += job->ranks;
+    verdict->ranks += job->ranks + job->repeats;
     verdict->unseen += job->ranks > 0 ? saturating_sub(job->world_size, job->ranks) : 0;
     JOB_FOREACH(member, job)
         verdict->stateless += !member->bystander && member->core->process->origin.state == PROCESS_UNKNOWN;

@@ -61,7 +61,7 @@ static uint64_t longest_silence(const struct job *job) {
 
     JOB_FOREACH(member, job)
         if (member->rank_state.posture == POSTURE_ABSENT && member->rank_state.progress_ns != 0 &&
-            member->core->process->origin.state == PROCESS_UNKNOWN && !job->has_replicas &&
+            member->core->process->origin.state == PROCESS_UNKNOWN && !job_has_replicas(job) &&
             has_waited_for_others(member->core))
             longest_ns =
                 MAX(longest_ns, saturating_sub(member->core->seen.stop_ns, member->rank_state.since_ns));

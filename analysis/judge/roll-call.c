@@ -57,7 +57,7 @@ static bool rule_has_likelier_namesake(const struct hang *hang, const struct mem
 
     while (other > job->members && other[-1].rank == member->rank)
         other--;
-    for (; job->has_replicas && other < job->members + job->count && other->rank == member->rank; other++)
+    for (; job_has_replicas(job) && other < job->members + job->count && other->rank == member->rank; other++)
         if (other->core->process != member->core->process && presence_of(hang, other) != PRESENCE_APART &&
             ((member_waits(other) && other->rank_state.age_ns >= hang->first->rank_state.age_ns / 2) ||
              distance(other->rank_state.progress_ns, progress_ns) <=

@@ -241,7 +241,7 @@ struct finding *table_add_finding(struct step_table *table, enum finding_kind ki
     finding->slow = (struct slowness){
         .is_dated = columns.from > 0,
         .is_serving = table->is_serving,
-        .is_partial = table->job->has_replicas || 2 * table->group->count <= table->job->ranks,
+        .is_partial = job_has_replicas(table->job) || 2 * table->group->count <= table->job->ranks,
         .steps = whole_ns(round(steps)),
         .step_ns = whole_ns(step_ns),
         .usual_step_ns = whole_ns(fmax(step_ns - loss_ns, 1)),

@@ -104,6 +104,16 @@ def test_top_shows_the_job_that_status_does(daemon):
     assert b"No process of the job llama has" in ctl("top", "--interval=50ms", "--job=llama").stdout
 
 
+def test_top_is_in_the_order_of_ranks(daemon):
+    ctl("simulate", "--processes=12", "--executions=2", "--rate=1000")
+
+    def ranks():
+        return [int(line.split()[0]) for line in ctl("top", "--interval=50ms").stdout.splitlines()[3:]]
+
+    wait_for(lambda: len(ranks()) == 12)
+    assert ranks() == list(range(12))
+
+
 def test_status_and_metrics_take_one_job(daemon):
     ctl("import", "-", input=snapshot(servers()))
     wait_for(lambda: daemon.states() == ["exited"] * 2)

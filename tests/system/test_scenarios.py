@@ -56,6 +56,11 @@ def test_stages_of_one_rank_are_not_stragglers(folder, stages):
     assert {each["kind"] for each in summary(folder / "job")["findings"]} - {"undecided"} == {"imbalance"}
 
 
+def test_each_replica_counts_as_a_rank(folder):
+    ctl("simulate", "--scenario=replicas", "--hosts=2", "--processes=2", "--few-events", "--save", folder / "job")
+    assert b"in 4 ranks of 1 job" in ctl("diagnose", folder / "job").stdout
+
+
 def test_steps_are_about_a_tenth_of_the_events(folder):
     ctl("simulate", "--shape=vllm", "--executions=20", "--save", folder / "job")
     assert 0.07 < summary("--types=steps", folder / "job")["events"] / summary(folder / "job")["events"] < 0.12

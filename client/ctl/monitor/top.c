@@ -96,13 +96,26 @@ static void add_row(struct table *table, const struct view *view, yajl_val proce
     table_cell(table, "%s", reply_string(process, "job_id")[0] ? reply_string(process, "job_id") : "-");
 }
 
+static int by_job_and_rank(const void *left, const void *right) {
+    yajl_val a = *(const yajl_val *)left, b = *(const yajl_val *)right;
+    uint64_t rank_a = reply_u64(reply_item(a, "cores", 0), "rank"),
+             rank_b = reply_u64(reply_item(b, "cores", 0), "rank");
+    int order = strcmp(reply_string(a, "job_id"), reply_string(b, "job_id"));
+
+    return order != 0         ? order
+           : rank_a != rank_b ? COMPARE(rank_a, rank_b)
+                              : COMPARE(reply_u64(a, "id"), reply_u64(b, "id"));
+}
+
 static int print_frame(const struct view *view, FILE *stream, int bar_width) {
     CLEANUP(table_release)
     struct table table = {
         .headings = ">RANK\t>CORE\t>PID\tNAME\tBUSY\t>EXEC/S\t>LATENCY\t>MEMORY\t>LOST\t>OPEN\tJOB"};
     size_t processes = 0, cores = 0;
-    yajl_val process, core;
+    yajl_val all = reply_member(view->now.reply.root, "processes"), process, core;
 
+    if (YAJL_IS_ARRAY(all) && all->u.array.len > 1)
+        qsort(all->u.array.values, all->u.array.len, sizeof(yajl_val), by_job_and_rank);
     REPLY_FOREACH(process, view->now.reply.root, "processes") {
         if (!job_id_matches(reply_string(process, "job_id"), selection_job()))
             continue;
