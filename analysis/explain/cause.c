@@ -35,6 +35,13 @@ static const struct {
          "See what makes that code slower there, such as the size of its input. 'nrt-tracectl tree --samples' shows all its call paths."},
 };
 
+static const char *const why_unknown[] = {
+    [INSIGHT_COARSE] = "the input's measurements are too coarse for so short a stretch",
+    [INSIGHT_NO_STACKS] =
+        "there are few samples of Python's stacks or none, and nothing else that was measured accounts for half of that",
+    [INSIGHT_FULL] = "nothing that was measured accounts for half of that",
+};
+
 static const char *owner_of(const struct delay *delay) {
     return delay->core ? "its" : "the ranks'";
 }
@@ -110,8 +117,8 @@ static void put_spends(struct buffer *out, const struct finding *finding, const 
 void put_cause(struct buffer *out, const struct finding *finding, const struct delay *delay) {
     const struct attribution *why = &delay->why;
 
-    if (why->cause == CAUSE_UNKNOWN && why->is_measured)
-        buffer_printf(out, " The cause is not known: nothing that was measured accounts for half of that.");
+    if (why->cause == CAUSE_UNKNOWN && why->insight != INSIGHT_NONE)
+        buffer_printf(out, " The cause is not known: %s.", why_unknown[why->insight]);
     if (!words[why->cause].doing)
         return;
     put_spends(out, finding, delay);

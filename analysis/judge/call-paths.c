@@ -80,14 +80,17 @@ static bool next_child(const struct node *parent, struct node *child) {
 struct search {
     const struct spending *spending;
     double least_ns;
+    ptrdiff_t path_count;
     struct node best;
     struct evidence evidence;
     bool departs; /* the best does */
 };
 
-/* Callers that all ranks share have the excess too, but it is only a part of their time. */
-static bool rule_departs(struct evidence evidence) {
-    return evidence.usual_ns <= DEPARTURE_USUAL_SHARE_MAX * evidence.ns;
+/* Callers that all ranks share have the excess too, but it is only a part of their time. One that every path
+ * goes through sets none apart, as in workers whose idle samples are left out. */
+static bool rule_departs(const struct search *search, const struct node *node, struct evidence evidence) {
+    return node->end - node->first < search->path_count &&
+           evidence.usual_ns <= DEPARTURE_USUAL_SHARE_MAX * evidence.ns;
 }
 
 /* If nothing departs, the innermost call that has the excess will do: one that has become a little slower. */
@@ -95,12 +98,13 @@ static void search_below(struct search *search, const struct node *parent) {
     for (struct node child = {0}; next_child(parent, &child);) {
         struct evidence evidence = weigh_samples(search->spending, child.counts);
         bool is_enough = evidence_excess(evidence) >= search->least_ns;
-        bool departs = is_enough && rule_departs(evidence);
+        bool departs = is_enough && rule_departs(search, &child, evidence);
 
         if (departs ? !search->departs || evidence_excess(evidence) > evidence_excess(search->evidence)
                     : is_enough && !search->departs &&
                           (!search->best.first || evidence.ns <= search->evidence.ns))
-            *search = (struct search){search->spending, search->least_ns, child, evidence, departs};
+            *search = (struct search){search->spending, search->least_ns, search->path_count, child,
+                                      evidence,         departs};
         if (!departs && evidence.ns >= search->least_ns)
             search_below(search, &child);
     }
@@ -125,6 +129,11 @@ static const struct call_path *follow(const struct spending *spending, struct no
     }
 }
 
+/* It stands for the frames that were left out of a deep stack. */
+static bool is_gap(const struct call_path *call) {
+    return call->frame.file.size == 0;
+}
+
 struct departure find_departure(struct spending *spending, enum occupation occupation, double least_ns) {
     struct search search = {spending, .least_ns = fmax(least_ns, 1)};
     struct path *first = spending->paths, *end;
@@ -134,12 +143,16 @@ struct departure find_departure(struct spending *spending, enum occupation occup
     qsort(first, spending->path_count, sizeof(*first), by_callers);
     for (end = first; end < spending->paths + spending->path_count && end->occupation <= occupation; end++)
         first += end->occupation < occupation;
+    search.path_count = end - first;
     search_below(&search, &(struct node){.first = first, .end = end});
     if (!search.best.first)
         return (struct departure){0};
 
-    /* A line that departs is where the function that does is called. */
     const struct call_path *call = follow(spending, search.best);
-    return (struct departure){search.evidence, call,
-                              caller_at(call, search.best.depth + !search.best.is_function)};
+    if (is_gap(call) && call->caller)
+        call = call->caller;
+
+    /* A line that departs is where the function that does is called. */
+    const struct call_path *from = caller_at(call, search.best.depth + !search.best.is_function);
+    return (struct departure){search.evidence, call, is_gap(from) ? caller_at(call, from->depth + 1) : from};
 }

@@ -82,18 +82,24 @@ static bool rule_nothing_else(const struct claim *claims, size_t count, double l
 
 static struct attribution attribute(enum cause cause, struct evidence evidence, bool is_certain) {
     return (struct attribution){cause,
-                                .is_measured = true,
+                                .insight = INSIGHT_FULL,
                                 .is_certain = is_certain,
                                 .by_past = evidence.by_past,
                                 .ns = whole_ns(evidence.ns),
                                 .usual_ns = whole_ns(evidence.usual_ns)};
 }
 
+static enum insight insight_of(const struct spending *spending) {
+    if (spending->focus < FOCUS_MIN)
+        return spending->focus > 0 ? INSIGHT_COARSE : INSIGHT_NONE;
+    return spending->stacks[VIEW_OWN] < USUAL_SAMPLES_MIN ? INSIGHT_NO_STACKS : INSIGHT_FULL;
+}
+
 static struct attribution blame_code(struct spending *spending, double lost_ns, bool is_alone) {
     struct departure departure = find_departure(spending, IN_CODE, CAUSE_SHARE_MIN * lost_ns);
 
     if (!departure.call || !rule_accounts(departure.evidence, lost_ns))
-        return (struct attribution){.is_measured = spending->focus > 0};
+        return (struct attribution){.insight = insight_of(spending)};
 
     struct attribution why = attribute(CAUSE_CODE, departure.evidence,
                                        is_alone && rule_is_certain(spending, departure.evidence, lost_ns));
@@ -160,8 +166,7 @@ static struct attribution attribute_on_host(struct spending *spending, double lo
 /* Workers */
 
 static bool is_in(const struct call_path *call, const char *folder) {
-    return call->frame.file.size > 0 &&
-           memmem(call->frame.file.data, call->frame.file.size, folder, strlen(folder));
+    return frame_is_in(&call->frame, folder);
 }
 
 /* In a queue or a pipe between processes, or in a DataLoader's own thread for those. */

@@ -34,11 +34,22 @@ static void take_meters(double *meters, const struct usage *usage, enum thread_r
 static enum occupation occupation_of(const struct stack_sample *sample) {
     enum thread_wait wait = sample->activity.wait;
 
+    if (sample->activity.state == THREAD_STOPPED)
+        return IN_STOP;
     if (wait == THREAD_WAIT_PAGE)
         return IN_PAGE;
     if (wait >= THREAD_WAIT_OPEN && wait <= THREAD_WAIT_FILE_LOCK)
         return IN_FILE;
     return sample->activity.collecting && sample->call ? IN_COLLECTOR : IN_CODE;
+}
+
+/* A process has one collector, which the samples of each of its Python threads show. */
+static void count_collector_once(struct spending *spending, enum view view, double step_ns) {
+    double threads = fmax(spending->stacks[view] * spending->sample_ns[view] / fmax(step_ns, 1), 1);
+
+    for (struct path *path = spending->paths; path < spending->paths + spending->path_count; path++)
+        if (path->view == view && path->occupation == IN_COLLECTOR)
+            path->count /= threads;
 }
 
 /* Samples may stand for more time or less, so a path's count is its time in mean samples. */
@@ -59,8 +70,10 @@ static int take_paths(struct spending *spending, enum view view, const struct sa
         spending->samples[view] += sample->count;
         seconds += sample->seconds;
     }
-    for (size_t i = first; i < spending->path_count; i++)
+    for (size_t i = first; i < spending->path_count; i++) {
         spending->paths[i].count *= spending->samples[view] / seconds;
+        spending->stacks[view] += spending->paths[i].call ? spending->paths[i].count : 0;
+    }
     spending->sample_ns[view] = seconds > 0 ? seconds * NS_PER_SEC / steps / spending->samples[view] : 0;
     return 0;
 }
@@ -96,7 +109,11 @@ static int gather_view(struct spending *spending, enum view view, const struct s
         seconds += set.count > before ? seconds_measured(&usage) : 0;
     }
     take_meters(spending->meters[view], &all, role, ranks->step_ns);
-    return take_paths(spending, view, &set, role, seconds * NS_PER_SEC / fmax(ranks->step_ns, 1));
+    if (take_paths(spending, view, &set, role, seconds * NS_PER_SEC / fmax(ranks->step_ns, 1)) < 0)
+        return -ENOMEM;
+    if (role == ROLE_FEEDER)
+        count_collector_once(spending, view, ranks->step_ns);
+    return 0;
 }
 
 static const struct slice_series *series_of(const struct core *core) {

@@ -37,6 +37,7 @@ enum occupation {
     IN_COLLECTOR,
     IN_FILE,
     IN_PAGE,
+    IN_STOP, /* by a signal, a debugger or a freezer */
 };
 
 struct path {
@@ -49,6 +50,7 @@ struct path {
 struct spending {
     double meters[VIEW_COUNT][METER_COUNT]; /* for each step; NAN where the source is not known */
     double samples[VIEW_COUNT];
+    double stacks[VIEW_COUNT];    /* those of the samples that have one */
     double sample_ns[VIEW_COUNT]; /* how much of a step one of them stands for */
     double focus;                 /* the share of VIEW_OWN's facts' time that lies inside the stretch */
     struct path *paths;

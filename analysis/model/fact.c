@@ -223,6 +223,16 @@ static void append_field(struct buffer *stack, struct text field) {
     buffer_commit(stack, out);
 }
 
+bool frame_is_own(const struct stack_frame *frame) {
+    return frame->file.size > 0 && !frame_is_in(frame, "/lib/python") &&
+           !frame_is_in(frame, "/lib64/python") && !frame_is_in(frame, "-packages/") &&
+           !text_starts_with(frame->file, TEXT("<frozen"));
+}
+
+bool frame_begins_process(const struct stack_frame *frame) {
+    return text_equal(frame->function, TEXT("_bootstrap")) && frame_is_in(frame, "multiprocessing");
+}
+
 bool stack_append(struct buffer *stack, const struct stack_frame *frame) {
     if (stack->size + frame->function.size + frame->file.size + sizeof("\t\t4294967295") > STACK_SIZE_MAX)
         return false;

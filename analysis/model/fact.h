@@ -262,6 +262,16 @@ struct stack_frame {
     uint32_t line; /* 0 if unknown */
 };
 
+static inline bool frame_is_in(const struct stack_frame *frame, const char *part) {
+    return frame->file.size > 0 && memmem(frame->file.data, frame->file.size, part, strlen(part));
+}
+
+/* In the job's own code, and not in a library. */
+bool frame_is_own(const struct stack_frame *frame);
+
+/* Where multiprocessing starts a child. After a fork, the frames further out are the parent's. */
+bool frame_begins_process(const struct stack_frame *frame);
+
 /* Adds the next frame outwards. False if that would pass STACK_SIZE_MAX. */
 bool stack_append(struct buffer *stack, const struct stack_frame *frame);
 

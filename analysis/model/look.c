@@ -49,8 +49,7 @@ static bool has_part(struct text text, const char *part) {
 }
 
 static bool next_own(struct text *stack, struct stack_frame *frame) {
-    return stack_next(stack, frame) &&
-           !(text_equal(frame->function, TEXT("_bootstrap")) && has_part(frame->file, "multiprocessing"));
+    return stack_next(stack, frame) && !frame_begins_process(frame);
 }
 
 bool stack_has_file(struct text stack, const char *part) {
@@ -67,14 +66,9 @@ bool stack_has_function(struct text stack, const char *part) {
     return false;
 }
 
-static bool is_library(struct text file) {
-    return file.size == 0 || has_part(file, "/lib/python") || has_part(file, "/lib64/python") ||
-           has_part(file, "-packages/") || text_starts_with(file, TEXT("<frozen"));
-}
-
 bool stack_find_own(struct text stack, struct stack_frame *ret) {
     for (struct stack_frame frame; next_own(&stack, &frame);)
-        if (!is_library(frame.file)) {
+        if (frame_is_own(&frame)) {
             *ret = frame;
             return true;
         }

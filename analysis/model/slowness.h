@@ -31,10 +31,18 @@ enum slow_reason {
     SLOW_UNEXPLAINED, /* some steps were long, and there is no other verdict */
 };
 
+/* What the input has to look for a cause in. */
+enum insight {
+    INSIGHT_NONE,
+    INSIGHT_COARSE,    /* sums that lie mostly outside the stretch */
+    INSIGHT_NO_STACKS, /* or too few */
+    INSIGHT_FULL,
+};
+
 /* What accounts for a delay. Figures are for each step, and the usual one is its peers' or its own past's. */
 struct attribution {
     enum cause cause; /* CAUSE_UNKNOWN if nothing accounts for half of it */
-    bool is_measured; /* the input has something to look for a cause in */
+    enum insight insight;
     bool is_certain;
     bool is_in_workers; /* the rank waits for them, and the rest is of them all together */
     bool by_past;

@@ -9,12 +9,14 @@
 #include "client/relay/stacks/schedule.h"
 
 #include <linux/close_range.h>
+#include <sys/resource.h>
 
 #define SAMPLE_INTERVAL_NS NS_PER_SEC
 /* A process is measured for so long after its last execution, since that wait may be what makes it slow. */
 #define AT_WORK_NS NS_PER_MINUTE
 /* The longest that the job waits for its last stack. It does not wait again until that one has been taken. */
 #define PATIENCE_NS NS_PER_SEC
+#define LATE_NS NS_PER_MS
 /* A launcher's prefix and colours may come before Python's own words. */
 #define HEADING_SIZE 96U
 
@@ -115,6 +117,22 @@ static uint64_t measure(void) {
     return now_ns + NS_PER_HOUR;
 }
 
+static long sleeps_so_far(void) {
+    struct rusage usage = {0};
+
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_nvcsw;
+}
+
+/* A signal, a debugger or a freezer stops this thread with the others, so no sample finds them stopped. It
+ * then has slept twice in one wait, and is late. */
+static void wait_until(uint32_t read, uint64_t due_ns) {
+    long before = sleeps_so_far();
+
+    bell_wait(&watcher.question, read, due_ns);
+    work->sampler.was_stopped = clock_ns(CLOCK_MONOTONIC) > due_ns + LATE_NS && sleeps_so_far() > before + 1;
+}
+
 static void *keep_watching(void *unused) {
     thread_begin(THREAD_NAME_WATCHER);
     work->has_descriptors = close_range(0, ~0U, CLOSE_RANGE_UNSHARE) == 0;
@@ -125,7 +143,7 @@ static void *keep_watching(void *unused) {
         serve(&watcher.requests);
         watcher.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         if (!stopping)
-            bell_wait(&watcher.question, read, measure());
+            wait_until(read, measure());
     }
     thread_end();
     return unused;

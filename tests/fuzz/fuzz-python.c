@@ -35,6 +35,8 @@ static void walk(struct python *python, size_t size) {
     for (size_t i = python_threads(python, threads, ELEMENTSOF(threads)); i-- > 0;) {
         python_stack(python, threads[i].state, size, &stack);
         check(&stack);
+        python_sample(python, threads[i].state, size, &stack);
+        check(&stack);
     }
     python_traceback_stack(python, python_last_traceback(python), size, &stack);
     check(&stack);

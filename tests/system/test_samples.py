@@ -3,7 +3,9 @@
 
 import json
 import os
+import signal
 import sys
+import time
 
 import pytest
 from harness import SANITIZED, ctl, wait_for
@@ -59,6 +61,47 @@ def folded(*arguments):
 
 def seconds(paths, part=""):
     return sum(ns for path, ns in paths.items() if part in path) / 1e9
+
+
+DEEP = """
+import ctypes, multiprocessing, random, sys, time
+library = {"__name__": "library"}
+source = "def enter(depth, then):\\n inner(depth, then)\\n"
+source += "def inner(depth, then):\\n inner(depth - 1, then) if depth else then()\\n"
+exec(compile(source, "/usr/lib/python3/site-packages/a/rather/long/path/into/a/framework.py", "exec"), library)
+libnrt = ctypes.CDLL(sys.argv[1])
+
+def forward():
+    library["enter"](random.randrange(50, 150), lambda: time.sleep(0.02))
+
+def train():
+    assert libnrt.nrt_init(1, b"framework", b"fal") == 0
+    libnrt.standin_load_begin(0, 1), libnrt.standin_load_end()
+    while True:
+        library["enter"](100, forward)
+        libnrt.standin_execution_begin(), libnrt.standin_execution_end()
+
+multiprocessing.get_context("fork").Process(target=train).start()
+"""
+
+
+def test_deep_samples_line_up_and_keep_the_own_code(daemon, cleanup):
+    Rank(cleanup, sys.executable, "-c", DEEP, LIBNRT)
+    wait_for(lambda: seconds(folded(), "<lambda> (<string>) sleeps") > 1)
+    (path,) = [path for path in folded() if path.endswith("<lambda> (<string>) sleeps")]
+    functions = [frame.removesuffix(" (framework.py)").removesuffix(" (<string>)") for frame in path.split(";")]
+    assert functions[:4] == ["_bootstrap (process.py)", "run (process.py)", "train", "enter"]
+    assert functions[-7:-1] == ["inner", "(more frames)", "forward", "enter", "(more frames)", "<lambda>"]
+
+
+def test_the_time_of_a_stop_is_not_charged_to_the_code(daemon, cleanup):
+    rank = start_working(cleanup)
+    wait_for(folded)
+    assert seconds(folded(), "is stopped") == 0
+    for _ in range(3):
+        os.kill(rank.pid, signal.SIGSTOP), time.sleep(1)
+        os.kill(rank.pid, signal.SIGCONT), time.sleep(0.3)
+    wait_for(lambda: seconds(folded(), "is stopped") > 0.9)
 
 
 def test_tree_shows_the_same_from_the_daemon_a_snapshot_and_the_history(start_daemon, cleanup, folder):

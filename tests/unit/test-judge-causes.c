@@ -11,13 +11,15 @@
 #define TRAIN(line) "train\t/job/train.py\t" #line "\n<module>\t/job/train.py\t99\n"
 #define AUGMENT "resize\t" LIBRARY "site-packages/PIL/Image.py\t7\naugment\t/job/data.py\t41\n"
 #define QUEUE "poll\t" LIBRARY "selectors.py\t1\nget\t" LIBRARY "multiprocessing/queues.py\t2\n"
+#define JOIN "join\t" LIBRARY "threading.py\t4\n<module>\t/job/train.py\t100\n"
 #define WORKER "work\t/job/data.py\t5\n_bootstrap\t" LIBRARY "multiprocessing/process.py\t3\n" TRAIN(1)
 
 /* In one step, in milliseconds. NAN is not known. */
 struct use {
     double cpu, cpu_wait, system, quota, faults, throttled;
-    double gc, file, page, code, queue;
-    const char *stack; /* of the code, if not AUGMENT */
+    double gc, file, page, code, queue, stopped;
+    bool has_idle_thread; /* a main thread that waits for the one that feeds */
+    const char *stack;    /* of the code, if not AUGMENT */
     double more_code;
     const char *more_stack;
     double worker_code, worker_file;
@@ -61,8 +63,16 @@ static void add_samples(struct usage_slice *slice, const struct use *use, double
     add_sample(slice, use->stack ? use->stack : AUGMENT TRAIN(13), feeder, use->code / 1e3);
     add_sample(slice, use->more_stack ? use->more_stack : "", feeder, use->more_code / 1e3);
     add_sample(slice, QUEUE TRAIN(14), feeder, use->queue / 1e3);
-    add_sample(slice, TRAIN(20), feeder,
-               (step - use->gc - use->file - use->page - use->code - use->more_code - use->queue) / 1e3);
+    add_sample(
+        slice, TRAIN(20), feeder,
+        (step - use->gc - use->file - use->page - use->code - use->more_code - use->queue - use->stopped) /
+            1e3);
+    add_sample(slice, AUGMENT TRAIN(13), (struct thread_activity){.state = THREAD_STOPPED},
+               use->stopped / 1e3);
+    if (use->has_idle_thread) {
+        add_sample(slice, JOIN, (struct thread_activity){.collecting = true}, use->gc / 1e3);
+        add_sample(slice, JOIN, feeder, (step - use->gc) / 1e3);
+    }
     add_sample(slice, AUGMENT WORKER, worker, use->worker_code / 1e3);
     add_sample(slice, WORKER, (struct thread_activity){ROLE_WORKER, .wait = THREAD_WAIT_READ},
                use->worker_file / 1e3);
@@ -274,11 +284,48 @@ TEST(a_caller_that_all_share_does_not_depart) {
 
 TEST(a_wait_for_workers_leads_to_theirs) {
     EXPECT("code", .slow = {.queue = 20, .worker_code = 115}, .peers.worker_code = 10);
-    EXPECT_SAID("waiting for its loader workers. They spend 115 ms a step in augment (data.py:41)");
+    EXPECT_SAID(
+        "waiting for its loader workers. They spend 115 ms a step in resize, called in augment (data.py:41), where");
     EXPECT("io", .slow = {.queue = 20, .worker_file = 100, .worker_code = 15});
     EXPECT("code", .slow = {.queue = 20, .worker_file = 15, .worker_code = 100});
     EXPECT("seems code", .slow.queue = 20);
     EXPECT("unknown", .slow.worker_code = 100);
+}
+
+TEST(a_collection_counts_once_however_many_threads_see_it) {
+    const struct use usual = {.has_idle_thread = true};
+
+    EXPECT("gc", .slow = {.gc = 20, .has_idle_thread = true}, .peers = usual);
+    EXPECT_SAID("It spends 20.");
+    EXPECT("code", .slow = {.gc = 7, .code = 13, .has_idle_thread = true}, .peers = usual);
+}
+
+TEST(a_stopped_thread_is_not_slow_code) {
+    EXPECT("unknown", .slow.stopped = 20);
+}
+
+TEST(frames_that_were_left_out_are_not_named) {
+#define GAP "(more frames)\t\t0\n"
+#define IN_LIBRARY(name) #name "\t" LIBRARY "site-packages/a.py\t1\n"
+    const struct use peers = {.more_code = 30, .more_stack = IN_LIBRARY(outer) TRAIN(13)};
+    struct use slow = peers;
+
+    slow.code = 20;
+    slow.stack = IN_LIBRARY(inner) GAP IN_LIBRARY(outer) TRAIN(13);
+    EXPECT("code", .slow = slow, .peers = peers);
+    EXPECT_SAID(", in inner, called in train (train.py:13), where");
+    slow.stack = GAP IN_LIBRARY(outer) TRAIN(13);
+    EXPECT("code", .slow = slow, .peers = peers);
+    EXPECT_SAID(", in outer, called in train (train.py:13), where");
+}
+
+TEST(an_unknown_cause_says_what_could_not_be_checked) {
+    EXPECT("unknown", .slow.code = 0);
+    EXPECT_SAID("not known: nothing that was measured");
+    EXPECT("unknown", .hz = 0.38, .slow.gc = 40);
+    EXPECT_SAID("not known: there are few samples");
+    EXPECT("unknown", .slice_steps = 200, .onset = 169, .slow.cpu_wait = 20);
+    EXPECT_SAID("too coarse");
 }
 
 TEST(a_slow_device_may_be_throttled) {
@@ -304,6 +351,10 @@ int main(void) {
         cmocka_unit_test(code_is_named_where_it_departs),
         cmocka_unit_test(a_caller_that_all_share_does_not_depart),
         cmocka_unit_test(a_wait_for_workers_leads_to_theirs),
+        cmocka_unit_test(a_collection_counts_once_however_many_threads_see_it),
+        cmocka_unit_test(a_stopped_thread_is_not_slow_code),
+        cmocka_unit_test(frames_that_were_left_out_are_not_named),
+        cmocka_unit_test(an_unknown_cause_says_what_could_not_be_checked),
         cmocka_unit_test(a_slow_device_may_be_throttled),
     };
 

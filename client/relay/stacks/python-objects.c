@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/relay/stacks/python-objects.h"
 
+#include "analysis/model/fact.h"
 #include "client/relay/stacks/python-lines.h"
 
 #define STRING_LENGTH_MAX 384U
@@ -137,6 +138,10 @@ static bool read_frame(const struct python *python, struct python_place place, s
     if (!python_string(python, head_word(&code, layout->code_file), ret->file, sizeof(ret->file)) ||
         !ret->file[0])
         strcpy(ret->file, "?");
+
+    const struct stack_frame frame = {text_of(ret->function), text_of(ret->file), ret->line};
+    ret->is_own = frame_is_own(&frame);
+    ret->begins_process = frame_begins_process(&frame);
     return true;
 }
 

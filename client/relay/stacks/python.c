@@ -12,6 +12,8 @@
 #define WINDOW_SIZE 4096U
 /* Of a stack that is too deep, these are kept too: the job's own code is usually among them. */
 #define OUTERMOST_FRAMES 8U
+/* A sample that is too deep keeps these of a library's: they say what it waits for. */
+#define INNERMOST_FRAMES 6U
 /* From this one on, the owner of a frame is the interpreter itself or its C stack. */
 #define OWNER_INTERPRETER 3U
 
@@ -136,6 +138,10 @@ static uint64_t collect_places(struct python *python, uint64_t frame) {
     return frame;
 }
 
+static void append_frame(struct buffer *stack, const struct python_frame *frame) {
+    stack_append(stack, &(struct stack_frame){text_of(frame->function), text_of(frame->file), frame->line});
+}
+
 /* Appends places from `*at` on, until the stack has `size` bytes. False if one of them is no place. */
 static bool append_places(struct python *python, size_t *at, size_t size, struct buffer *stack) {
     for (; *at < python->depth && stack->size < size; ++*at) {
@@ -144,8 +150,7 @@ static bool append_places(struct python *python, size_t *at, size_t size, struct
         if (!frame)
             return false;
         if (!frame->is_hidden)
-            stack_append(stack,
-                         &(struct stack_frame){text_of(frame->function), text_of(frame->file), frame->line});
+            append_frame(stack, frame);
     }
     return true;
 }
@@ -174,6 +179,86 @@ static bool write_places(struct python *python, bool is_whole, size_t size, stru
 bool python_stack(struct python *python, uint64_t state, size_t size, struct buffer *stack) {
     for (int i = 0; i < ATTEMPTS; i++)
         if (write_places(python, collect_places(python, innermost_frame(python, state)) == 0, size, stack))
+            return true;
+    buffer_clear(stack);
+    return false;
+}
+
+/* The frames of a sample, by their places. */
+struct outline {
+    size_t innermost_own; /* SIZE_MAX if there is none */
+    struct {
+        uint16_t size;
+        bool is_own, is_kept;
+    } frames[PYTHON_DEPTH_MAX];
+};
+
+/* Leaves only the places that a sample may show. False if one of them is no place. */
+static bool outline_places(struct python *python, struct outline *ret) {
+    size_t count = 0;
+
+    ret->innermost_own = SIZE_MAX;
+    for (size_t i = 0; i < python->depth; i++) {
+        const struct python_frame *frame = python_frame_at(python, python->places[i]);
+
+        if (!frame)
+            return false;
+        if (frame->is_hidden)
+            continue;
+        if (frame->is_own)
+            ret->innermost_own = MIN(ret->innermost_own, count);
+        ret->frames[count].size =
+            (uint16_t)(strlen(frame->function) + strlen(frame->file) + sizeof("\t\t100"));
+        ret->frames[count].is_own = frame->is_own;
+        python->places[count++] = python->places[i];
+        if (frame->begins_process)
+            break;
+    }
+    python->depth = count;
+    return true;
+}
+
+/* From the outside in: every frame at first, and then only the job's own and what they call. The innermost
+ * such pair is always kept. */
+static void choose_frames(struct outline *outline, size_t depth, size_t size) {
+    bool follows_own = false;
+
+    for (size_t i = depth, used = 0; i-- > 0; follows_own = outline->frames[i].is_own) {
+        size_t own = outline->innermost_own;
+        bool is_inner = i == own || i + 1 == own || (i < own && i < INNERMOST_FRAMES);
+
+        outline->frames[i].is_kept =
+            is_inner || used < (follows_own || outline->frames[i].is_own ? size : size * 3 / 4);
+        used += outline->frames[i].is_kept ? outline->frames[i].size : 0U;
+    }
+}
+
+static bool write_sample(struct python *python, size_t size, struct buffer *stack) {
+    struct outline outline;
+
+    if (!outline_places(python, &outline))
+        return false;
+    choose_frames(&outline, python->depth, size);
+    buffer_clear(stack);
+    for (size_t i = 0; i < python->depth; i++) {
+        const struct python_frame *frame;
+
+        if (!outline.frames[i].is_kept) {
+            if (i == 0 || outline.frames[i - 1].is_kept)
+                append_gap(stack, 0, false);
+        } else if ((frame = python_frame_at(python, python->places[i])))
+            append_frame(stack, frame);
+        else
+            return false;
+    }
+    return true;
+}
+
+bool python_sample(struct python *python, uint64_t state, size_t size, struct buffer *stack) {
+    for (int i = 0; i < ATTEMPTS; i++)
+        if (collect_places(python, innermost_frame(python, state)) == 0
+                ? write_sample(python, size, stack)
+                : write_places(python, false, size, stack))
             return true;
     buffer_clear(stack);
     return false;

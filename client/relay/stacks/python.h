@@ -17,7 +17,8 @@ struct python_place {
 
 struct python_frame {
     struct python_place place;
-    bool is_hidden; /* the interpreter's own, or one that has not begun */
+    bool is_hidden;              /* the interpreter's own, or one that has not begun */
+    bool is_own, begins_process; /* see struct stack_frame */
     uint32_t line;
     char function[128];
     char file[384];
@@ -62,6 +63,10 @@ bool python_is_collecting(const struct python *python);
 /* Replaces `stack` with one of at most about `size` bytes, which is empty if the thread runs no Python. The
  * middle of a deeper stack is left out. False if the thread kept changing it. */
 bool python_stack(struct python *python, uint64_t state, size_t size, struct buffer *stack);
+
+/* The same for a sample. Samples must line up in a call tree, so what is left out of a deep one does not
+ * depend on its depth. A child of multiprocessing has none of its parent's frames. */
+bool python_sample(struct python *python, uint64_t state, size_t size, struct buffer *stack);
 
 /* The address of sys.last_traceback, which is that of an exception that nothing caught, or 0. */
 uint64_t python_last_traceback(const struct python *python);

@@ -60,9 +60,11 @@ static void sample(struct sampler *sampler, const struct followed_thread *thread
 
     if (activity.state == THREAD_UNKNOWN || activity.state == THREAD_ZOMBIE)
         return;
+    if (sampler->was_stopped && role == ROLE_FEEDER)
+        activity = (struct thread_activity){.role = role, .state = THREAD_STOPPED};
     buffer_clear(stack);
     if (state)
-        python_stack(&subject->python, state, SAMPLE_SIZE, stack);
+        python_sample(&subject->python, state, SAMPLE_SIZE, stack);
 
     struct samples_fact *samples = &fact_for(sampler, activity, buffer_text(stack))->samples;
     samples->count++;

@@ -20,6 +20,7 @@ struct sampler {
     uint64_t began_unix_ns;
     uint64_t cpu_ns, cost_ns; /* the thread's so far, and what a round takes of late */
     size_t next_worker;
+    bool was_stopped; /* the process, when this round was due; for the caller to set */
 
     size_t fact_count, stack_bytes;
     struct fact facts[SAMPLER_FACTS_MAX];
