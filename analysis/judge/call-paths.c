@@ -93,11 +93,21 @@ static bool rule_departs(const struct search *search, const struct node *node, s
            evidence.usual_ns <= DEPARTURE_USUAL_SHARE_MAX * evidence.ns;
 }
 
+/* A call that a thread never leaves, such as a loop or a wait for another thread, grows with the step
+ * whatever the cause. Workers that are always busy do set the pace. */
+static bool rule_only_grows_with_the_step(const struct spending *spending, struct evidence evidence) {
+    double usual_share = evidence.usual_ns / spending->step_ns[VIEW_PAST];
+
+    return spending->role == ROLE_FEEDER && evidence.by_past && usual_share >= WHOLE_STEP_SHARE_MIN &&
+           WHOLE_STEP_SHARE_MIN * evidence.ns / spending->step_ns[VIEW_OWN] <= usual_share;
+}
+
 /* If nothing departs, the innermost call that has the excess will do: one that has become a little slower. */
 static void search_below(struct search *search, const struct node *parent) {
     for (struct node child = {0}; next_child(parent, &child);) {
         struct evidence evidence = weigh_samples(search->spending, child.counts);
-        bool is_enough = evidence_excess(evidence) >= search->least_ns;
+        bool is_enough = evidence_excess(evidence) >= search->least_ns &&
+                         !rule_only_grows_with_the_step(search->spending, evidence);
         bool departs = is_enough && rule_departs(search, &child, evidence);
 
         if (departs ? !search->departs || evidence_excess(evidence) > evidence_excess(search->evidence)

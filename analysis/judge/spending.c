@@ -30,22 +30,29 @@ static void take_meters(double *meters, const struct usage *usage, enum thread_r
     }
 }
 
+static bool is_idle_in_pool(const struct call_path *call) {
+    return call && text_equal(call->frame.function, TEXT("_worker")) &&
+           frame_is_in(&call->frame, "/concurrent/futures/thread.py");
+}
+
 /* The collector holds up only the threads that run Python. */
 static enum occupation occupation_of(const struct stack_sample *sample) {
     enum thread_wait wait = sample->activity.wait;
 
     if (sample->activity.state == THREAD_STOPPED)
-        return IN_STOP;
+        return IN_NOTHING;
     if (wait == THREAD_WAIT_PAGE)
         return IN_PAGE;
     if (wait >= THREAD_WAIT_OPEN && wait <= THREAD_WAIT_FILE_LOCK)
         return IN_FILE;
-    return sample->activity.collecting && sample->call ? IN_COLLECTOR : IN_CODE;
+    if (sample->activity.collecting && sample->call)
+        return IN_COLLECTOR;
+    return is_idle_in_pool(sample->call) ? IN_NOTHING : IN_CODE;
 }
 
 /* A process has one collector, which the samples of each of its Python threads show. */
-static void count_collector_once(struct spending *spending, enum view view, double step_ns) {
-    double threads = fmax(spending->stacks[view] * spending->sample_ns[view] / fmax(step_ns, 1), 1);
+static void count_collector_once(struct spending *spending, enum view view) {
+    double threads = fmax(spending->stacks[view] * spending->sample_ns[view] / spending->step_ns[view], 1);
 
     for (struct path *path = spending->paths; path < spending->paths + spending->path_count; path++)
         if (path->view == view && path->occupation == IN_COLLECTOR)
@@ -108,11 +115,12 @@ static int gather_view(struct spending *spending, enum view view, const struct s
             return -ENOMEM;
         seconds += set.count > before ? seconds_measured(&usage) : 0;
     }
+    spending->step_ns[view] = fmax(ranks->step_ns, 1);
     take_meters(spending->meters[view], &all, role, ranks->step_ns);
-    if (take_paths(spending, view, &set, role, seconds * NS_PER_SEC / fmax(ranks->step_ns, 1)) < 0)
+    if (take_paths(spending, view, &set, role, seconds * NS_PER_SEC / spending->step_ns[view]) < 0)
         return -ENOMEM;
     if (role == ROLE_FEEDER)
-        count_collector_once(spending, view, ranks->step_ns);
+        count_collector_once(spending, view);
     return 0;
 }
 
@@ -157,6 +165,7 @@ int spending_gather(struct spending *spending, const struct stretch_of_ranks vie
                     enum thread_role role) {
     const struct stretch_of_ranks past = whole_slices_of(views[VIEW_PAST]);
 
+    spending->role = role;
     spending->focus = find_focus(&views[VIEW_OWN]);
     for (enum view view = 0; view < VIEW_COUNT; view++)
         if (gather_view(spending, view, view == VIEW_PAST ? &past : &views[view], role) < 0)

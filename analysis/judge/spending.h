@@ -37,7 +37,7 @@ enum occupation {
     IN_COLLECTOR,
     IN_FILE,
     IN_PAGE,
-    IN_STOP, /* by a signal, a debugger or a freezer */
+    IN_NOTHING, /* stopped from outside, or a pool's thread without work */
 };
 
 struct path {
@@ -48,6 +48,8 @@ struct path {
 };
 
 struct spending {
+    enum thread_role role;
+    double step_ns[VIEW_COUNT];
     double meters[VIEW_COUNT][METER_COUNT]; /* for each step; NAN where the source is not known */
     double samples[VIEW_COUNT];
     double stacks[VIEW_COUNT];    /* those of the samples that have one */

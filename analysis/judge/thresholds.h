@@ -233,3 +233,6 @@
 #define FAULT_NS_MAX (10 * NS_PER_US)
 /* A call sets a rank apart if it usually takes no more than this share of what it takes there. */
 #define DEPARTURE_USUAL_SHARE_MAX 0.25
+/* A thread is in a call all the time if it is for this share of a step. Samples lose a little at the edges.
+ */
+#define WHOLE_STEP_SHARE_MIN 0.9

@@ -94,6 +94,27 @@ def test_deep_samples_line_up_and_keep_the_own_code(daemon, cleanup):
     assert functions[-7:-1] == ["inner", "(more frames)", "forward", "enter", "(more frames)", "<lambda>"]
 
 
+LATE_FEEDER = """
+import ctypes, sys, threading, time
+libnrt = ctypes.CDLL(sys.argv[1])
+assert libnrt.nrt_init(1, b"framework", b"fal") == 0
+libnrt.standin_load_begin(0, 1), libnrt.standin_load_end()
+libnrt.standin_execution_begin(), libnrt.standin_execution_end()
+time.sleep(0.4)
+
+def feed():
+    while True:
+        libnrt.standin_execution_begin(), time.sleep(0.01), libnrt.standin_execution_end()
+
+threading.Thread(target=feed).start()
+"""
+
+
+def test_a_new_feeder_is_sampled_at_once(daemon, cleanup):
+    Rank(cleanup, sys.executable, "-c", LATE_FEEDER, LIBNRT)
+    assert wait_for(live_slices)[0].figures["count"] == 2
+
+
 def test_the_time_of_a_stop_is_not_charged_to_the_code(daemon, cleanup):
     rank = start_working(cleanup)
     wait_for(folded)

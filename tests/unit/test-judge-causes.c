@@ -300,6 +300,23 @@ TEST(a_collection_counts_once_however_many_threads_see_it) {
     EXPECT("code", .slow = {.gc = 7, .code = 13, .has_idle_thread = true}, .peers = usual);
 }
 
+TEST(a_call_that_is_never_left_is_no_cause) {
+    struct use past = {.has_idle_thread = true}, slow = past;
+
+    slow.code = slow.more_code = slow.file = 7;
+    slow.more_stack = TRAIN(15);
+    EXPECT("unknown", .are_all_slow = true, .onset = 100, .slow = slow, .past = past);
+    EXPECT("code", .are_all_slow = true, .onset = 100, .slow.code = 105, .past.code = 85);
+    EXPECT("unknown", .are_all_slow = true, .onset = 100, .slow.code = 115, .past.code = 95);
+}
+
+TEST(a_pools_idle_thread_is_no_cause) {
+    EXPECT("code", .slow = {.code = 20,
+                            .more_code = 50,
+                            .more_stack = "_worker\t" LIBRARY "concurrent/futures/thread.py\t81\n"});
+    EXPECT_SAID(", in augment (data.py:41), where");
+}
+
 TEST(a_stopped_thread_is_not_slow_code) {
     EXPECT("unknown", .slow.stopped = 20);
 }
@@ -352,6 +369,8 @@ int main(void) {
         cmocka_unit_test(a_caller_that_all_share_does_not_depart),
         cmocka_unit_test(a_wait_for_workers_leads_to_theirs),
         cmocka_unit_test(a_collection_counts_once_however_many_threads_see_it),
+        cmocka_unit_test(a_call_that_is_never_left_is_no_cause),
+        cmocka_unit_test(a_pools_idle_thread_is_no_cause),
         cmocka_unit_test(a_stopped_thread_is_not_slow_code),
         cmocka_unit_test(frames_that_were_left_out_are_not_named),
         cmocka_unit_test(an_unknown_cause_says_what_could_not_be_checked),

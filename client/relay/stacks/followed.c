@@ -59,6 +59,11 @@ static void add_feeder(struct followed *followed, uint32_t tid) {
         subject_list_threads(&followed->own.subject);
 }
 
+void followed_add_feeders(struct followed *followed, const _Atomic uint32_t executing[CORES_MAX]) {
+    for (size_t core = 0; core < CORES_MAX; core++)
+        add_feeder(followed, executing[core]);
+}
+
 static void add_worker(struct followed *followed, uint32_t pid, uint64_t now_ns) {
     struct followed_thread *slot = slot_for(followed->workers, WORKERS_MAX, pid);
 
@@ -99,8 +104,7 @@ bool followed_update(struct followed *followed, const _Atomic uint32_t executing
     if (is_new)
         followed->sees_children = access("/proc/thread-self/children", F_OK) == 0;
     add_feeder(followed, (uint32_t)getpid());
-    for (size_t core = 0; core < CORES_MAX; core++)
-        add_feeder(followed, executing[core]);
+    followed_add_feeders(followed, executing);
     for (struct followed_thread *each = followed->feeders; each < followed->feeders + FEEDERS_MAX; each++)
         if (each->tid)
             add_children(followed, each->folder, now_ns);

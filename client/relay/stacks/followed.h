@@ -39,5 +39,8 @@ struct followed {
  * this process was opened anew. */
 bool followed_update(struct followed *followed, const _Atomic uint32_t executing[CORES_MAX], uint64_t now_ns);
 
+/* Only the first part of that, which is cheap unless there is a new feeder. */
+void followed_add_feeders(struct followed *followed, const _Atomic uint32_t executing[CORES_MAX]);
+
 /* Notes what they have used since the last call, which was so long ago, and forgets those that are gone. */
 void followed_measure(struct followed *followed, double seconds, struct usage *usage);

@@ -175,6 +175,7 @@ uint64_t sampler_run(struct sampler *sampler, struct workspace *workspace) {
         sampler->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
         begin_slice(sampler, now_ns);
     } else if (sampler->followed.with_stacks) {
+        followed_add_feeders(&sampler->followed, sampler->executing);
         sample_round(sampler, now_ns - TAKE(sampler->sampled_ns, now_ns), &workspace->stack);
     }
     if (now_ns - sampler->began_ns >= SLICE_NS || !has_room_for_a_round(sampler)) {
