@@ -30,8 +30,12 @@ libstore_la_SOURCES = \
 	daemon/store/describe.h \
 	daemon/store/ending.c \
 	daemon/store/ending.h \
+	daemon/store/evict.c \
+	daemon/store/evict.h \
 	daemon/store/facts.c \
 	daemon/store/facts.h \
+	daemon/store/lifecycle.c \
+	daemon/store/lifecycle.h \
 	daemon/store/origin.c \
 	daemon/store/origin.h \
 	daemon/store/presence.c \
@@ -40,6 +44,8 @@ libstore_la_SOURCES = \
 	daemon/store/producer.h \
 	daemon/store/quota.c \
 	daemon/store/quota.h \
+	daemon/store/refresh.c \
+	daemon/store/refresh.h \
 	daemon/store/restore.c \
 	daemon/store/restore.h \
 	daemon/store/scan.c \
@@ -67,7 +73,6 @@ nrt_traced_SOURCES = \
 	daemon/commands/snapshot.c \
 	daemon/commands/status.c \
 	daemon/commands/watch.c \
-	daemon/daemon.h \
 	daemon/loop/listener.c \
 	daemon/loop/listener.h \
 	daemon/loop/timer.c \
@@ -80,15 +85,13 @@ nrt_traced_SOURCES = \
 	daemon/history/recorder.h \
 	daemon/history/history-dir.c \
 	daemon/history/history-dir.h \
-	daemon/history/stops.c \
-	daemon/history/stops.h \
-	daemon/history/usage.c \
-	daemon/history/usage.h \
 	daemon/main.c \
 	daemon/monitor/clock-step.c \
 	daemon/monitor/clock-step.h \
 	daemon/monitor/driver.c \
 	daemon/monitor/driver.h \
+	daemon/monitor/evidence.c \
+	daemon/monitor/evidence.h \
 	daemon/monitor/exits.c \
 	daemon/monitor/exits.h \
 	daemon/monitor/figures.c \
@@ -112,8 +115,15 @@ nrt_traced_SOURCES = \
 	daemon/monitor/prometheus.c \
 	daemon/monitor/snapshot.c \
 	daemon/monitor/snapshot.h \
+	daemon/monitor/state.c \
+	daemon/monitor/state.h \
+	daemon/monitor/stops.c \
+	daemon/monitor/stops.h \
 	daemon/monitor/sysfs.c \
 	daemon/monitor/sysfs.h \
+	daemon/monitor/usage.c \
+	daemon/monitor/usage.h \
+	daemon/monitor/watched.h \
 	daemon/server/access.c \
 	daemon/server/access.h \
 	daemon/server/claim.c \
@@ -122,16 +132,17 @@ nrt_traced_SOURCES = \
 	daemon/server/client.h \
 	daemon/server/command.c \
 	daemon/server/command.h \
+	daemon/server/daemon.h \
 	daemon/server/link.c \
 	daemon/server/link.h \
+	daemon/server/serve.c \
+	daemon/server/serve.h \
 	daemon/server/sockets.c \
 	daemon/server/sockets.h \
 	daemon/service.c \
 	daemon/service.h \
 	daemon/spool/archive.c \
 	daemon/spool/archive.h \
-	daemon/spool/evidence.c \
-	daemon/spool/evidence.h \
 	daemon/spool/folder.c \
 	daemon/spool/folder.h \
 	daemon/spool/spool.c \

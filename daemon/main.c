@@ -4,8 +4,10 @@
 #include "daemon/monitor/http.h"
 #include "daemon/server/client.h"
 #include "daemon/server/link.h"
+#include "daemon/server/serve.h"
 #include "daemon/server/sockets.h"
 #include "daemon/service.h"
+#include "daemon/store/lifecycle.h"
 
 #include <errno.h>
 #include <getopt.h>
@@ -109,7 +111,8 @@ static int move_listener(struct daemon *daemon, const char *address, struct erro
     return r;
 }
 
-int daemon_configure(struct daemon *daemon, const struct config *config, struct error *error) {
+/* Puts new settings into effect. On failure the old ones stand. */
+static int daemon_configure(struct daemon *daemon, const struct config *config, struct error *error) {
     CLEANUP(folder_unrefp) struct folder *folder = NULL;
     CLEANUP(history_dir_freep) struct history_dir *fresh = NULL;
     struct recorder *recorder = &daemon->monitor.recorder;
@@ -133,7 +136,18 @@ int daemon_configure(struct daemon *daemon, const struct config *config, struct 
     return 0;
 }
 
-void daemon_stop(struct daemon *daemon) {
+static int reload(void *context, struct error *error) {
+    struct daemon *daemon = context;
+    struct config config;
+    int r = config_load(&daemon->config_source, &config, error);
+
+    return r < 0 ? r : daemon_configure(daemon, &config, error);
+}
+
+/* Closes everything, so that the loop ends once the spool is safe. */
+static void stop(void *context) {
+    struct daemon *daemon = context;
+
     listener_close(&daemon->producer_socket);
     listener_close(&daemon->client_socket);
     listener_close(&daemon->user_socket);
@@ -182,14 +196,14 @@ static int start(struct daemon *daemon, struct sockets *sockets, const struct so
 
 static int run(struct daemon *daemon, const struct socket_folders *folders, struct error *error) {
     CLEANUP(sockets_release) struct sockets sockets = SOCKETS_INIT;
-    struct service service = {0};
+    struct service service = {.reload = reload, .stop = stop, .context = daemon};
 
     raise_descriptor_limit();
     daemon->started_ns = clock_ns(CLOCK_MONOTONIC);
     daemon->store.config = &daemon->config;
 
     int r = uv_loop_init(&daemon->loop);
-    if (r < 0 || (r = service_open(&service, daemon)) < 0)
+    if (r < 0 || (r = service_open(&service, &daemon->loop)) < 0)
         return r;
     r = start(daemon, &sockets, folders, error);
     if (r == 0) {

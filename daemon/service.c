@@ -29,13 +29,11 @@ void inheritance_release(struct inheritance *inheritance) {
     free(inheritance->items);
 }
 
-static void reload(struct daemon *daemon) {
-    struct config config;
+static void reload(const struct service *service) {
     struct error error;
 
     sd_notify(false, "RELOADING=1");
-    if (config_load(&daemon->config_source, &config, &error) < 0 ||
-        daemon_configure(daemon, &config, &error) < 0)
+    if (service->reload(service->context, &error) < 0)
         LOG(LOG_ERR, "reload-failed", NULL, "%s; the settings stay as they were", error.message);
     else
         LOG(LOG_INFO, "reloaded", NULL, "reloaded the settings");
@@ -46,7 +44,7 @@ static void on_signal(uv_signal_t *handle, int signal) {
     struct service *service = handle->data;
 
     if (signal == SIGHUP)
-        reload(service->daemon);
+        reload(service);
     else
         service_stop(service);
 }
@@ -57,23 +55,23 @@ static void on_watchdog(uv_timer_t *timer) {
     sd_notify(false, "WATCHDOG=1");
 }
 
-int service_open(struct service *service, struct daemon *daemon) {
+int service_open(struct service *service, uv_loop_t *loop) {
     static const int signals[ELEMENTSOF(service->signals)] = {SIGHUP, SIGINT, SIGTERM};
     uint64_t limit_us;
 
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     for (size_t i = 0; i < ELEMENTSOF(signals); i++) {
-        int r = uv_signal_init(&daemon->loop, &service->signals[i]);
+        int r = uv_signal_init(loop, &service->signals[i]);
 
         service->signals[i].data = service;
         if (r < 0 || (r = uv_signal_start(&service->signals[i], on_signal, signals[i])) < 0)
             return r;
     }
-    uv_timer_init(&daemon->loop, &service->watchdog);
+    uv_timer_init(loop, &service->watchdog);
     if (sd_watchdog_enabled(false, &limit_us) > 0)
         uv_timer_start(&service->watchdog, on_watchdog, 0, timeout_ms(limit_us * NS_PER_US / 3));
-    service->daemon = daemon;
+    service->is_open = true;
     return 0;
 }
 
@@ -82,13 +80,11 @@ void service_ready(void) {
 }
 
 void service_stop(struct service *service) {
-    struct daemon *daemon = TAKE_PTR(service->daemon);
-
-    if (!daemon)
+    if (!TAKE(service->is_open, false))
         return;
     sd_notify(false, "STOPPING=1");
     for (size_t i = 0; i < ELEMENTSOF(service->signals); i++)
         uv_close((uv_handle_t *)&service->signals[i], NULL);
     uv_close((uv_handle_t *)&service->watchdog, NULL);
-    daemon_stop(daemon);
+    service->stop(service->context);
 }

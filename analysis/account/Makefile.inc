@@ -10,4 +10,4 @@ libcommon_la_SOURCES += \
 	analysis/account/closing.c \
 	analysis/account/core-time.c \
 	analysis/account/core-time.h \
-	analysis/account/job-book.h
+	analysis/account/books-private.h

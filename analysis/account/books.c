@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "analysis/account/job-book.h"
+#include "analysis/account/books-private.h"
 #include "analysis/judge/attempts.h"
 #include "analysis/judge/steps.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Makes accounts of the books: what lies around and between a job's attempts, and what its findings cost. */
-#include "analysis/account/job-book.h"
+#include "analysis/account/books-private.h"
 #include "analysis/judge/thresholds.h"
 
 #include <assert.h>

@@ -7,6 +7,7 @@ libcommon_la_SOURCES += \
 	analysis/read/history-files.h \
 	analysis/read/history-incidents.c \
 	analysis/read/history-incidents.h \
+	analysis/read/history-options.h \
 	analysis/read/history-processes.c \
 	analysis/read/history-processes.h \
 	analysis/read/history-rows.c \

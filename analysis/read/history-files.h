@@ -2,7 +2,7 @@
 /* Private to history's reader: the files of all hosts, in the order of time. */
 #pragma once
 
-#include "analysis/read/history.h"
+#include "analysis/read/history-options.h"
 #include "history/layout.h"
 
 struct host_file {

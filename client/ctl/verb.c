@@ -2,6 +2,7 @@
 #include "client/ctl/verb.h"
 
 #include "common/base/parse.h"
+#include "common/base/show.h"
 
 #include <assert.h>
 #include <getopt.h>
@@ -27,6 +28,11 @@ void notice(const char *format, ...) {
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);
     va_end(arguments);
+}
+
+void notice_count(uint64_t count, const char *what, const char *consequence) {
+    if (count > 0)
+        notice("%s: %s (%s)", what, SHOW_COUNT(count), consequence);
 }
 
 const char *flag_switch(const char *value, void *target) {

@@ -59,3 +59,6 @@ int verb_parse(const struct verb *verb, int argc, char **argv, struct error *err
 
 /* A line on stderr, after the program's name. */
 void notice(const char *format, ...) PRINTF(1, 2);
+
+/* A notice of the form "WHAT: COUNT (CONSEQUENCE)", unless the count is 0. */
+void notice_count(uint64_t count, const char *what, const char *consequence);

@@ -21,6 +21,8 @@ libproducer_la_SOURCES = \
 	client/producer/sandbox.c \
 	client/producer/sandbox.h \
 	client/producer/sparse.c \
+	client/producer/state.c \
+	client/producer/state.h \
 	client/producer/thread.c \
 	client/producer/thread.h \
 	client/producer/warm.c

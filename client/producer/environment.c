@@ -12,12 +12,6 @@
 
 #define NAMESPACE_PATH "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 
-const char *environment_variable(const char *name) {
-    const char *value = variable_get(name);
-
-    return value ? value : "";
-}
-
 static int64_t number_or(struct text text, int64_t fallback) {
     uint64_t number;
 
@@ -25,13 +19,13 @@ static int64_t number_or(struct text text, int64_t fallback) {
 }
 
 static uint32_t count_in(const char *name) {
-    return (uint32_t)number_or(text_of(environment_variable(name)), 0);
+    return (uint32_t)number_or(text_of(variable_or_empty(name)), 0);
 }
 
 static struct core_set visible_cores(void) {
     struct core_set cores = {0};
 
-    parse_cores(text_of(environment_variable("NEURON_RT_VISIBLE_CORES")), &cores);
+    parse_cores(text_of(variable_or_empty("NEURON_RT_VISIBLE_CORES")), &cores);
     return cores;
 }
 
@@ -45,7 +39,7 @@ uint32_t environment_core_count(void) {
 }
 
 static bool visible_cores_rise(void) {
-    struct text list = text_of(environment_variable("NEURON_RT_VISIBLE_CORES"));
+    struct text list = text_of(variable_or_empty("NEURON_RT_VISIBLE_CORES"));
     struct core_set cores;
     int32_t last = -1;
 
@@ -74,7 +68,7 @@ static uint64_t own_devices(void) {
 /* PJRT's list comes first because it counts cores, as worker_gid does. Slurm's tasks are never used, for the
  * world or for the rank: they are often nodes. */
 static uint32_t world_size(void) {
-    struct text list = text_of(environment_variable("NEURON_PJRT_PROCESSES_NUM_DEVICES")), item;
+    struct text list = text_of(variable_or_empty("NEURON_PJRT_PROCESSES_NUM_DEVICES")), item;
     int64_t sum = 0;
 
     while (sum >= 0 && text_split(&list, ',', &item))
@@ -91,9 +85,9 @@ static void read_namespace(char *out, size_t capacity) {
 
 /* The two variables are the usual names for the downward API's values. */
 static void describe_pod(struct identity *identity) {
-    SET_STRING(identity->pod, environment_variable("POD_NAME"));
-    SET_STRING(identity->namespace, environment_variable("POD_NAMESPACE"));
-    if (!environment_variable("KUBERNETES_SERVICE_HOST")[0])
+    SET_STRING(identity->pod, variable_or_empty("POD_NAME"));
+    SET_STRING(identity->namespace, variable_or_empty("POD_NAMESPACE"));
+    if (!variable_or_empty("KUBERNETES_SERVICE_HOST")[0])
         return;
     if (!identity->pod[0])
         gethostname(identity->pod, sizeof(identity->pod) - 1);
@@ -111,16 +105,16 @@ struct lineage environment_lineage(void) {
 void environment_describe(struct hello *hello, struct identity *identity, struct placement *placement) {
     *placement = (struct placement){visible_cores(), own_devices(), !visible_cores_rise(), 0};
     SET_STRING(hello->name, program_invocation_short_name);
-    SET_STRING(hello->tag, environment_variable("NEURON_PROCESS_TAG"));
+    SET_STRING(hello->tag, variable_or_empty("NEURON_PROCESS_TAG"));
     hello->first_core = core_set_at(&placement->visible, 0);
     hello->lineage = environment_lineage();
 
     *identity = (struct identity){
-        .rank = (int32_t)number_or(text_of(environment_variable("RANK")), -1),
+        .rank = (int32_t)number_or(text_of(variable_or_empty("RANK")), -1),
         .world_size = world_size(),
         .restart = count_in("TORCHELASTIC_RESTART_COUNT") + count_in("SLURM_RESTART_COUNT"),
     };
     job_id_describe(identity);
-    SET_STRING(identity->step, environment_variable("SLURM_STEP_ID"));
+    SET_STRING(identity->step, variable_or_empty("SLURM_STEP_ID"));
     describe_pod(identity);
 }

@@ -12,6 +12,3 @@ struct lineage environment_lineage(void);
 
 /* Fills in the hello's name, tag, first core and lineage, and the other two. */
 void environment_describe(struct hello *hello, struct identity *identity, struct placement *placement);
-
-/* Empty if it is not set. */
-const char *environment_variable(const char *name);

@@ -4,9 +4,9 @@
  */
 #include "client/producer/job-id.h"
 
-#include "client/producer/environment.h"
 #include "common/base/buffer.h"
 #include "common/base/hash.h"
+#include "common/base/variable.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -84,9 +84,9 @@ static void put_launcher(struct buffer *out, struct task launcher) {
 /* Each torchrun makes a folder of its own, FOLDER/attempt_N/RANK/error.json, and keeps it through restarts.
  * Empty unless that torchrun has all the job's ranks. */
 static struct text torchrun_folder(void) {
-    const char *file = environment_variable("TORCHELASTIC_ERROR_FILE"), *end = file;
+    const char *file = variable_or_empty("TORCHELASTIC_ERROR_FILE"), *end = file;
 
-    if (streq(environment_variable("GROUP_WORLD_SIZE"), "1"))
+    if (streq(variable_or_empty("GROUP_WORLD_SIZE"), "1"))
         for (const char *at = file; (at = strstr(at, "/attempt_")); at++)
             end = at;
     return text_between(file, end);
@@ -95,7 +95,7 @@ static struct text torchrun_folder(void) {
 /* A job holds its MASTER_PORT while it runs, so that finds its ranks however they were started. The next job
  * often takes the same port. */
 static uint64_t hash_launch(bool has_peers) {
-    const char *master = environment_variable("MASTER_ADDR"), *port = environment_variable("MASTER_PORT");
+    const char *master = variable_or_empty("MASTER_ADDR"), *port = variable_or_empty("MASTER_PORT");
     bool has_master = has_peers && master[0] && port[0];
     CLEANUP(buffer_release) struct buffer shared = {0};
 
@@ -110,9 +110,9 @@ static uint64_t hash_launch(bool has_peers) {
 }
 
 static const char *given_id(void) {
-    const char *run = environment_variable("TORCHELASTIC_RUN_ID");
-    const char *const candidates[] = {environment_variable("NRT_TRACE_JOB"),
-                                      environment_variable("SLURM_JOB_ID"), streq(run, "none") ? "" : run};
+    const char *run = variable_or_empty("TORCHELASTIC_RUN_ID");
+    const char *const candidates[] = {variable_or_empty("NRT_TRACE_JOB"), variable_or_empty("SLURM_JOB_ID"),
+                                      streq(run, "none") ? "" : run};
 
     for (size_t i = 0; i < ELEMENTSOF(candidates); i++)
         if (candidates[i][0])
@@ -122,7 +122,7 @@ static const char *given_id(void) {
 
 /* After a dot, the suffix is like a Slurm step: --job with the address alone chooses all such jobs. */
 void job_id_describe(struct identity *identity) {
-    const char *given = given_id(), *root = environment_variable("NEURON_RT_ROOT_COMM_ID");
+    const char *given = given_id(), *root = variable_or_empty("NEURON_RT_ROOT_COMM_ID");
     bool has_peers = identity->world_size > 0 ? identity->world_size > 1 : identity->rank >= 0;
 
     if (given || !is_loopback(root))

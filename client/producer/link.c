@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "client/producer/producer.h"
+#include "client/producer/link.h"
+
 #include "client/producer/sandbox.h"
 #include "common/base/io.h"
 

@@ -5,44 +5,7 @@
  * does not inherit them, and the workload's own descriptors get the numbers that they would get anyway. */
 #pragma once
 
-#include "client/producer/thread.h"
-#include "common/shm/layout.h"
-
-#include <sys/un.h>
-
-struct nrtt_producer;
-
-/* Before Linux 5.9, or where a sandbox forbids a second table, the workload may close our descriptors and
- * reuse their numbers. The inode tells whether a number is still ours. */
-struct owned_fd {
-    int number;
-    dev_t device;
-    ino_t inode;
-};
-
-struct link {
-    struct sockaddr_un address;
-    pthread_t thread;
-    pid_t running_in; /* 0 if there is no thread; under producers_lock */
-
-    struct bell bell;
-    _Atomic bool stopping;
-    _Atomic uint64_t asked;    /* how often link_ask() has been called */
-    _Atomic uint64_t answered; /* how many of those `result` answers */
-    _Atomic int result;        /* 0 while attached */
-    _Atomic int failure;       /* the same, if that is a refusal or a lack of resources, and not an absence */
-
-    /* The thread's own. */
-    bool own_table;
-    bool welcomed; /* on this socket */
-    bool refused;  /* by the daemon, in the last attempt */
-    struct owned_fd socket;
-    struct owned_fd memory;
-    bool has_warmed;
-    uint32_t warm_slots[CORES_MAX];
-    unsigned trims_left;
-    uint64_t trim_heads[CORES_MAX + 2];
-};
+#include "client/producer/state.h"
 
 void link_init(struct link *link);
 

@@ -2,42 +2,25 @@
 /* A producer's life: its options, what it is told before there is a daemon, fork and exit. */
 #include "client/producer/producer.h"
 
+#include "client/producer/link.h"
 #include "common/base/clock.h"
 #include "common/base/io.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <utlist.h>
 
-/* One lock for all producers, which fork() takes too. Emitting never does, and nothing waits under it. Its
- * holder is sheltered, so a signal handler never finds it held by the thread that it has interrupted. */
-static pthread_mutex_t producers_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct nrtt_producer *producers;
 static _Atomic pid_t process; /* that they belong to: vfork() and clone() run no handlers */
 static struct shelter forking;
 
-static struct shelter lock(void) {
-    struct shelter shelter = shelter_enter();
-
-    pthread_mutex_lock(&producers_lock);
-    return shelter;
-}
-
-static void unlock(const struct shelter *shelter) {
-    pthread_mutex_unlock(&producers_lock);
-    shelter_leave(shelter);
-}
-
-#define LOCK_UNTIL_RETURN() CLEANUP(unlock) __attribute__((unused)) const struct shelter locked = lock()
-
 static void before_fork(void) {
-    forking = lock();
+    forking = producers_lock();
 }
 
 static void after_fork(void) {
     const struct shelter shelter = forking;
 
-    unlock(&shelter);
+    producers_unlock(&shelter);
 }
 
 /* The child must neither write under its parent's pid nor hold its parent's connection open. */
@@ -60,7 +43,7 @@ __attribute__((destructor)) static void at_exit(void) {
     if (process != getpid())
         return;
 
-    LOCK_UNTIL_RETURN();
+    LOCK_PRODUCERS_UNTIL_RETURN();
     DL_FOREACH(producers, producer)
         if (producer->gate == GATE_OPEN && producer->hello.source == SOURCE_LIBRARY)
             producer->region.header->closed = CLOSED_BY_EXIT;
@@ -106,26 +89,17 @@ static void stand_for(struct nrtt_producer *producer, const struct origin *origi
     SET_STRING(identity->boot, origin->boot);
 }
 
-static void unmap(struct nrtt_producer *producer) {
-    struct region region = producer->region;
-
-    if (!producer_has_memory(producer))
-        return;
-    producer->region = producer->refused_region;
-    region_unmap(&region);
-}
-
 static void enlist(struct nrtt_producer *producer) {
-    LOCK_UNTIL_RETURN();
+    LOCK_PRODUCERS_UNTIL_RETURN();
     DL_APPEND(producers, producer);
 }
 
 /* In a forked child, the memory is the parent's, even where the gate had yet to open. */
 static int start(struct nrtt_producer *producer) {
-    LOCK_UNTIL_RETURN();
+    LOCK_PRODUCERS_UNTIL_RETURN();
     if (!producer->link.running_in) {
         producer->gate = GATE_OFF;
-        unmap(producer);
+        producer_unmap(producer);
     }
     return link_start(producer);
 }
@@ -235,7 +209,7 @@ EXPORT int nrtt_open(struct nrtt_producer **ret, const struct nrtt_options *opti
 }
 
 static void forget(struct nrtt_producer *producer) {
-    LOCK_UNTIL_RETURN();
+    LOCK_PRODUCERS_UNTIL_RETURN();
     DL_DELETE(producers, producer);
 }
 
@@ -246,14 +220,14 @@ void producer_abandon(struct nrtt_producer *producer) {
     SHELTER_UNTIL_RETURN();
     link_stop(&producer->link);
     forget(producer);
-    unmap(producer);
+    producer_unmap(producer);
     region_unmap(&producer->refused_region);
     names_release(&producer->names);
     free(producer);
 }
 
 static void set_closed(struct nrtt_producer *producer, enum closed closed) {
-    LOCK_UNTIL_RETURN();
+    LOCK_PRODUCERS_UNTIL_RETURN();
     if (producer->gate == GATE_OPEN)
         producer->region.header->closed = closed;
 }
@@ -280,59 +254,10 @@ EXPORT int nrtt_attach(struct nrtt_producer *producer) {
     return r < 0 ? r : link_ask(&producer->link);
 }
 
-int producer_map(struct nrtt_producer *producer, int fd) {
-    struct region region;
-    int r = region_map(&region, fd, &producer->hello.geometry, PROT_READ | PROT_WRITE);
-
-    if (r < 0)
-        return r;
-    region.header->placement = producer->placement;
-    region_publish_identity(&region, &producer->identity);
-
-    LOCK_UNTIL_RETURN();
-    producer->region = region;
-    return 0;
-}
-
-static void publish_relay(const struct nrtt_producer *producer) {
-    struct region_header *header = producer->region.header;
-
-    memcpy(header->relay_reason, producer->relay_reason, sizeof(header->relay_reason));
-    header->interrupted_ns = producer->interrupted_ns;
-    header->relay_state = producer->relay_state;
-}
-
-void producer_begin_capture(struct nrtt_producer *producer) {
-    struct region *region = &producer->region;
-
-    if (producer->gate == GATE_OPEN)
-        return;
-
-    LOCK_UNTIL_RETURN();
-    for (const struct name *name = producer->names.by_id; name; name = name->hh.next)
-        region_publish_name(region, (struct text){name->data, name->size});
-    for (uint32_t core = 0; core < region->geometry.core_count; core++)
-        region->header->worker_gids[core] = producer->worker_gids[core];
-    region->header->misses[MISS_NAME] = producer->names_refused;
-    publish_relay(producer);
-    /* Release pairs with the load of the gate in emit.c. */
-    atomic_store_explicit(&producer->gate, GATE_OPEN, memory_order_release);
-}
-
-/* A writer that saw the gate open may still follow `region`, so that is never zeroed or unmapped again before
- * the end: it is only ever replaced by another of the same shape. */
-void producer_drop_memory(struct nrtt_producer *producer) {
-    LOCK_UNTIL_RETURN();
-    if (atomic_exchange(&producer->gate, GATE_OFF) == GATE_OPEN)
-        producer->refused_region = producer->region;
-    else
-        unmap(producer);
-}
-
 uint64_t producer_intern(struct nrtt_producer *producer, struct text name) {
     uint64_t id = 0;
 
-    LOCK_UNTIL_RETURN();
+    LOCK_PRODUCERS_UNTIL_RETURN();
     int r = names_add(&producer->names, name, &id);
     producer->names_refused += r < 0;
     if (producer->gate == GATE_OPEN) {
@@ -353,7 +278,7 @@ EXPORT int nrtt_set_worker_gid(struct nrtt_producer *producer, uint32_t nc_idx, 
     if (nc_idx >= producer->hello.geometry.core_count)
         return -ERANGE;
 
-    LOCK_UNTIL_RETURN();
+    LOCK_PRODUCERS_UNTIL_RETURN();
     producer->worker_gids[nc_idx] = gid;
     if (producer->gate == GATE_OPEN)
         producer->region.header->worker_gids[nc_idx] = gid;
@@ -368,12 +293,12 @@ static uint64_t interruption_after(const struct nrtt_producer *producer, enum re
 }
 
 void producer_set_relay_state(struct nrtt_producer *producer, enum relay_state state, const char *reason) {
-    LOCK_UNTIL_RETURN();
+    LOCK_PRODUCERS_UNTIL_RETURN();
     producer->interrupted_ns = interruption_after(producer, state);
     producer->relay_state = state;
     SET_STRING(producer->relay_reason, reason);
     if (producer->gate == GATE_OPEN)
-        publish_relay(producer);
+        producer_publish_relay(producer);
 }
 
 void producer_set_relay_cpu(struct nrtt_producer *producer, uint64_t cpu_ns) {

@@ -6,36 +6,6 @@
 #include "analysis/model/origin.h"
 #include "client/producer/environment.h"
 #include "client/producer/link.h"
-#include "common/shm/region.h"
-
-/* The values 0 and 1 are compiled into callers, through the public header. */
-enum gate {
-    GATE_OFF = 0,
-    GATE_OPEN = 1,
-    GATE_FORKED = 2, /* the region is the parent's, and only counts what this process misses */
-};
-
-struct nrtt_producer {
-    /* All that emitting reads. The region does not change once the gate is open. */
-    _Atomic uint32_t gate;
-    struct region region;
-
-    /* The link's. */
-    struct hello hello;
-    struct identity identity;
-    struct placement placement;
-    struct region refused_region; /* it stays mapped, for a writer that saw the gate open */
-
-    /* Under producers_lock. */
-    struct names names;
-    int32_t worker_gids[CORES_MAX];
-    uint64_t names_refused;
-    uint32_t relay_state;
-    uint64_t interrupted_ns;
-    char relay_reason[RELAY_REASON_SIZE];
-    struct link link;
-    struct nrtt_producer *prev, *next;
-};
 
 /* As nrtt_open(), with the geometry given in full. With an `origin`, the producer stands for that process and
  * not for this one, but for `producer` and `uid`, which are the daemon's to say. An import keeps its state as
@@ -95,25 +65,3 @@ void producer_set_relay_cpu(struct nrtt_producer *producer, uint64_t cpu_ns);
 /* Says that the process is ending in good order, or after a failed exec that it is not. exit() does so by
  * itself for all but the relay, which must first pass on its last events. */
 void producer_set_exiting(struct nrtt_producer *producer, bool exiting);
-
-/* Puts the slots out of reach of mlockall(), and of every writer, or brings them back. */
-void producer_hide_rings(struct nrtt_producer *producer, bool hidden);
-
-/* The rest is for the link. */
-
-static inline bool producer_has_memory(const struct nrtt_producer *producer) {
-    return producer->region.header != producer->refused_region.header;
-}
-
-int producer_map(struct nrtt_producer *producer, int fd);
-
-/* Fills in what was set before, and opens the gate, unless it is open. */
-void producer_begin_capture(struct nrtt_producer *producer);
-
-/* Closes the gate, after the daemon has refused memory that no daemon has had. */
-void producer_drop_memory(struct nrtt_producer *producer);
-
-void producer_keep_sparse(struct nrtt_producer *producer);
-
-/* Returns in how many milliseconds to call it again. */
-int producer_warm(struct nrtt_producer *producer, int longest_ms);

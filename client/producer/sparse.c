@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* Keeps the rings sparse in a workload that calls mlockall(), which fills every mapping that it can reach. */
-#include "client/producer/producer.h"
+#include "client/producer/state.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* What the link's thread does so that emitting need not. It starts the wall clock, and maps the pages that a
  * ring is about to reach on its first lap. A ring that is never written to stays a hole. */
-#include "client/producer/producer.h"
+#include "client/producer/state.h"
 #include "client/producer/wall-clock.h"
 
 #include <sys/mman.h>

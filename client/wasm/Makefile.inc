@@ -22,6 +22,7 @@ libwasm_la_SOURCES = \
 	client/wasm/module.h \
 	client/wasm/names.c \
 	client/wasm/names.h \
+	client/wasm/options.h \
 	client/wasm/reader.c \
 	client/wasm/reader.h \
 	client/wasm/rewrite-code.c \

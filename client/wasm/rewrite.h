@@ -15,7 +15,7 @@
 #include "client/wasm/allocators.h"
 #include "client/wasm/debug-info.h"
 #include "client/wasm/instruction.h"
-#include "client/wasm/instrument.h"
+#include "client/wasm/options.h"
 #include "client/wasm/probe.h"
 #include "client/wasm/writer.h"
 #include "common/event/cost-event.h"

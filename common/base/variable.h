@@ -11,3 +11,9 @@
 
 /* This process's value, or its container's if it has lost those. NULL if it is not set. */
 const char *variable_get(const char *name);
+
+static inline const char *variable_or_empty(const char *name) {
+    const char *value = variable_get(name);
+
+    return value ? value : "";
+}

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* open_cursor and remove_cursor. */
 #include "daemon/server/command.h"
+#include "daemon/store/cursor.h"
 
 static int run_open_cursor(struct client *client, struct request *request) {
     bool oldest = false;

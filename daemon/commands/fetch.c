@@ -2,6 +2,7 @@
 /* fetch, and the commit that may follow it. */
 #include "daemon/commands/reading.h"
 #include "daemon/server/claim.h"
+#include "daemon/store/cursor.h"
 
 struct fetch {
     struct job job;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* follow: a document for each tick that has events, until the client hangs up. */
 #include "daemon/commands/reading.h"
+#include "daemon/store/cursor.h"
 
 struct follow {
     struct job job;

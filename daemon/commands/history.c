@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* history: says where the history is, and what the monitor still holds, once both are up to date. */
+#include "daemon/monitor/meter.h"
 #include "daemon/server/command.h"
 
 /* A disk that takes longer is not waited for. */

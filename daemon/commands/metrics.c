@@ -2,6 +2,7 @@
 /* metrics and stalls. Both answer once the monitor has read every event that came before the request. */
 #include "analysis/read/snapshot.h"
 #include "daemon/monitor/figures.h"
+#include "daemon/monitor/meter.h"
 #include "daemon/server/command.h"
 #include "daemon/store/describe.h"
 

@@ -6,6 +6,7 @@
 #include "daemon/commands/reading.h"
 #include "daemon/commands/records.h"
 #include "daemon/server/access.h"
+#include "daemon/store/origin.h"
 
 #include <stdio.h>
 

@@ -5,6 +5,7 @@
 #include "daemon/server/access.h"
 #include "daemon/server/command.h"
 #include "daemon/store/describe.h"
+#include "daemon/store/lifecycle.h"
 
 static void put_folder(struct json *json, const char *key, int failure) {
     json_object(json, key);

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* watch: the open findings, and then a message for each that opens, changes or closes. */
+#include "daemon/monitor/open-findings.h"
 #include "daemon/server/access.h"
 #include "daemon/server/command.h"
 

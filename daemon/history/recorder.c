@@ -3,7 +3,6 @@
 
 #include "common/base/show.h"
 #include "daemon/base/log.h"
-#include "daemon/monitor/monitor.h"
 #include "daemon/store/origin.h"
 #include "history/notes.h"
 
@@ -51,8 +50,7 @@ static struct buffer *lines_for(struct recorder *recorder, const struct origin *
 /* Gaps */
 
 static void add_host_gap(struct recorder *recorder, struct interval time, const char *reason) {
-    gap_list_add(&recorder->gaps, store_host_name(recorder->monitor->timer->store), OWNER_NONE, "", time,
-                 reason);
+    gap_list_add(&recorder->gaps, store_host_name(recorder->store), OWNER_NONE, "", time, reason);
     write_soon(recorder);
 }
 
@@ -70,15 +68,14 @@ static void add_job_gap(struct recorder *recorder, const struct origin *origin, 
 
 static void take_bookmarks(const struct recorder *recorder, struct history_dir_state *state) {
     const struct history_dir_state *inherited = &recorder->history_dir->inherited;
-    struct meter *meter;
+    const struct recorded_core *recorded;
 
-    for (const struct watched *process = recorder->monitor->processes; process; process = process->hh.next)
-        METER_FOREACH(meter, process)
-            if (meter->recorded.generation == recorder->generation &&
-                ARRAY_RESERVE(state->bookmarks, state->capacity, state->count + 1) == 0)
-                state->bookmarks[state->count++] = meter->recorded.mark;
+    DL_FOREACH(recorder->cores, recorded)
+        if (recorded->progress.generation == recorder->generation &&
+            ARRAY_RESERVE(state->bookmarks, state->capacity, state->count + 1) == 0)
+            state->bookmarks[state->count++] = recorded->progress.mark;
     /* Producers take a while to offer their rings again. */
-    if (clock_ns(CLOCK_MONOTONIC) - recorder->monitor->opened_ns < NS_PER_MINUTE)
+    if (clock_ns(CLOCK_MONOTONIC) - recorder->started_ns < NS_PER_MINUTE)
         for (size_t i = 0; i < inherited->count && state->count < 4 * CORES_MAX * 64; i++)
             if (ARRAY_RESERVE(state->bookmarks, state->capacity, state->count + 1) == 0)
                 state->bookmarks[state->count++] = inherited->bookmarks[i];
@@ -102,7 +99,7 @@ static void delivery_free(struct delivery *delivery) {
 
 /* The state has the time up to which all is written, since a kill loses the roll-ups that are left open. */
 static struct delivery *prepare(struct recorder *recorder) {
-    const struct config *config = recorder->monitor->timer->store->config;
+    const struct config *config = recorder->store->config;
     struct delivery *delivery = malloc(sizeof(*delivery));
     uint64_t now_ns = clock_ns(CLOCK_REALTIME);
 
@@ -114,7 +111,7 @@ static struct delivery *prepare(struct recorder *recorder) {
         .batch = batch_take(&recorder->batch, TAKE(recorder->wants_all, false) ? BATCH_ALL : now_ns),
         .began_ns = clock_ns(CLOCK_MONOTONIC),
         .bounds = {config->history_max_size, config->history_max_age_ns, now_ns,
-                   clock_watch_doubt(&recorder->monitor->timer->clock)},
+                   clock_watch_doubt(recorder->clock)},
         .time = {recorder->batch_began_ns, now_ns},
     };
     recorder->batch_began_ns = delivery->state.time_ns = MIN(now_ns, batch_open_since(&recorder->batch));
@@ -131,7 +128,7 @@ static void report_failure(struct recorder *recorder, const struct delivery *del
     snprintf(reason, sizeof(reason), "the history could not be %s: %s",
              delivery->result < 0 ? "written" : "tidied", strerror(-recorder->failure));
     LOG(LOG_ERR, "history-failed", NULL, "%s", reason);
-    store_count(recorder->monitor->timer->store, COUNTER_HISTORY_FAILURES);
+    store_count(recorder->store, COUNTER_HISTORY_FAILURES);
     if (delivery->result < 0)
         add_host_gap(recorder, delivery->time, reason);
 }
@@ -196,22 +193,30 @@ bool recorder_needs_a_moment(const struct recorder *recorder) {
 
 /* Rows */
 
-static struct recorded_core *recorded_of(struct recorder *recorder, struct core *core) {
-    struct recorded_core *recorded = &meter_of(core)->recorded;
+void recorder_add_core(struct recorder *recorder, struct recorded_core *recorded) {
+    DL_APPEND(recorder->cores, recorded);
+}
 
-    if (recorded->generation != recorder->generation) {
+void recorder_remove_core(struct recorder *recorder, struct recorded_core *recorded) {
+    DL_DELETE(recorder->cores, recorded);
+}
+
+static struct core_progress *progress_of(struct recorder *recorder, struct recorded_core *recorded) {
+    struct core_progress *progress = &recorded->progress;
+    const struct core *core = recorded->core;
+
+    if (progress->generation != recorder->generation) {
         struct bookmark mark =
             history_dir_bookmark(recorder->history_dir, process_key(&core->process->origin), core->nc_idx);
 
-        *recorded = (struct recorded_core){
+        *progress = (struct core_progress){
             .generation = recorder->generation,
             .mark = mark,
-            .is_replaying =
-                mark.start_ns != 0 && (mark.ticket == 0 || meter_of(core)->first_ticket < mark.ticket),
+            .is_replaying = mark.start_ns != 0 && (mark.ticket == 0 || recorded->first_ticket < mark.ticket),
             .known_ns = mark.start_ns,
         };
     }
-    return recorded;
+    return progress;
 }
 
 static void note_process(struct recorder *recorder, const struct process *process, uint64_t time_ns) {
@@ -222,91 +227,100 @@ static void note_process(struct recorder *recorder, const struct process *proces
 }
 
 /* The ring says which came before the bookmark. Only the few that were about to be handed over go by time. */
-static bool was_written_earlier(struct recorded_core *recorded, uint64_t ticket,
+static bool was_written_earlier(struct core_progress *progress, uint64_t ticket,
                                 const struct execution *execution) {
-    if (!recorded->is_replaying || ticket < recorded->mark.ticket)
-        return recorded->is_replaying;
+    if (!progress->is_replaying || ticket < progress->mark.ticket)
+        return progress->is_replaying;
 
-    bool is_marked = execution->start_ns == recorded->mark.start_ns ||
-                     exec_id_equal(execution->exec_id, recorded->mark.exec_id);
-    recorded->is_replaying = !is_marked && execution->start_ns < recorded->mark.start_ns;
-    return is_marked || recorded->is_replaying;
+    bool is_marked = execution->start_ns == progress->mark.start_ns ||
+                     exec_id_equal(execution->exec_id, progress->mark.exec_id);
+    progress->is_replaying = !is_marked && execution->start_ns < progress->mark.start_ns;
+    return is_marked || progress->is_replaying;
 }
 
 /* Before a core's first execution, its gap begins when the daemon first met its process. */
-static uint64_t gap_start(const struct recorded_core *recorded, const struct core *core) {
-    const struct watched *watched = CONTAINER_OF(core->process, struct watched, process);
-    uint64_t age_ns = clock_ns(CLOCK_MONOTONIC) - watched->producer->ledger->since_ns;
+static uint64_t gap_start(const struct recorded_core *recorded) {
+    const struct core_progress *progress = &recorded->progress;
+    uint64_t age_ns = clock_ns(CLOCK_MONOTONIC) - recorded->producer->ledger->since_ns;
 
-    return recorded->known_ns != 0 ? recorded->known_ns : saturating_sub(clock_ns(CLOCK_REALTIME), age_ns);
+    return progress->known_ns != 0 ? progress->known_ns : saturating_sub(clock_ns(CLOCK_REALTIME), age_ns);
 }
 
 /* For the time up to `until_ns`, which is in no step. */
-static void account_for(struct recorder *recorder, struct core *core, bool has_loss, uint64_t until_ns) {
-    struct recorded_core *recorded = recorded_of(recorder, core);
+static void account_for(struct recorder *recorder, struct recorded_core *recorded, bool has_loss,
+                        uint64_t until_ns) {
+    struct core_progress *progress = progress_of(recorder, recorded);
+    const struct core *core = recorded->core;
     const struct origin *origin = &core->process->origin;
-    struct interval time = {gap_start(recorded, core), until_ns};
+    struct interval time = {gap_start(recorded), until_ns};
 
-    if (core->tracer->assembly.resumed_ns > time.start_ns && recorded->known_ns != 0)
+    if (core->tracer->assembly.resumed_ns > time.start_ns && progress->known_ns != 0)
         add_job_gap(recorder, origin, time, "the capture was interrupted, as by a profiler, in");
     else if (has_loss && !core_is_filtered(core))
         add_job_gap(recorder, origin, time, "events were lost in");
-    recorded->known_ns = until_ns;
+    progress->known_ns = until_ns;
 }
 
 /* Again each hour, since a day's processes must be in that day's file. */
-static void note_process_once(struct recorder *recorder, struct core *core, uint64_t time_ns) {
-    struct recorded_core *recorded = recorded_of(recorder, core);
+static void note_process_once(struct recorder *recorder, struct recorded_core *recorded, uint64_t time_ns) {
+    struct core_progress *progress = progress_of(recorder, recorded);
+    const struct core *core = recorded->core;
     uint64_t hour = time_ns / NS_PER_HOUR + 1;
 
-    if (recorded->hour != hour || recorded->epoch != recorder->epoch)
+    if (progress->hour != hour || progress->epoch != recorder->epoch)
         note_process(recorder, core->process, time_ns);
-    recorded->hour = hour;
-    recorded->epoch = recorder->epoch;
+    progress->hour = hour;
+    progress->epoch = recorder->epoch;
 }
 
-static void add_row(struct recorder *recorder, struct core *core, const struct execution *execution) {
-    struct recorded_core *recorded = recorded_of(recorder, core);
+static void add_row(struct recorder *recorder, struct recorded_core *recorded,
+                    const struct execution *execution, uint64_t ticket) {
+    struct core_progress *progress = progress_of(recorder, recorded);
+    const struct core *core = recorded->core;
 
     if (recorder->batch.size >= BATCH_SIZE_MAX ||
-        batch_add_execution(&recorder->batch, recorded->mark.process, core, execution) < 0) {
+        batch_add_execution(&recorder->batch, progress->mark.process, core, execution) < 0) {
         add_job_gap(recorder, &core->process->origin,
                     (struct interval){execution->start_ns, execution->finish_ns},
                     "the disk was too slow for");
         return;
     }
-    recorded->mark.start_ns = execution->start_ns;
-    recorded->mark.exec_id = execution->exec_id;
-    recorded->mark.ticket = *meter_of(core)->ticket;
-    note_process_once(recorder, core, execution->start_ns);
+    progress->mark.start_ns = execution->start_ns;
+    progress->mark.exec_id = execution->exec_id;
+    progress->mark.ticket = ticket;
+    note_process_once(recorder, recorded, execution->start_ns);
     write_soon(recorder);
     if (recorder->batch.size >= BATCH_SIZE_ENOUGH)
         write_now(recorder);
 }
 
-void recorder_add_execution(struct recorder *recorder, struct core *core, const struct execution *execution) {
+void recorder_add_execution(struct recorder *recorder, struct recorded_core *recorded,
+                            const struct execution *execution, uint64_t ticket) {
     /* One that has no host time cannot be filed. */
     if (!recorder->history_dir || execution->unsynced)
         return;
 
-    struct recorded_core *recorded = recorded_of(recorder, core);
-    if (!was_written_earlier(recorded, *meter_of(core)->ticket, execution)) {
+    struct core_progress *progress = progress_of(recorder, recorded);
+    const struct core *core = recorded->core;
+    if (!was_written_earlier(progress, ticket, execution)) {
         if (!execution->has_gap)
-            account_for(recorder, core, core->tracer->assembly.follows_loss, execution->submit_ns);
-        add_row(recorder, core, execution);
+            account_for(recorder, recorded, core->tracer->assembly.follows_loss, execution->submit_ns);
+        add_row(recorder, recorded, execution, ticket);
     }
-    recorded->known_ns = execution->finish_ns;
+    progress->known_ns = execution->finish_ns;
 }
 
 /* A gap is written when the next execution ends it, but there may be none, or not for hours. */
-void recorder_end_pass(struct recorder *recorder, struct core *core, bool has_ended) {
-    const struct recorded_core *recorded = &meter_of(core)->recorded;
+void recorder_end_pass(struct recorder *recorder, struct recorded_core *recorded, bool has_ended) {
+    const struct core_progress *progress = &recorded->progress;
+    const struct core *core = recorded->core;
     const struct process *process = core->process;
 
-    if (!recorder->history_dir || recorded->generation != recorder->generation || recorded->is_replaying)
+    if (!recorder->history_dir || progress->generation != recorder->generation || progress->is_replaying)
         return;
-    if (has_ended || saturating_sub(core->tracer->assembly.resumed_ns, recorded->known_ns) >= NS_PER_MINUTE)
-        account_for(recorder, core, core->tracer->spans.gaps != core->tracer->assembly.gaps, process->now_ns);
+    if (has_ended || saturating_sub(core->tracer->assembly.resumed_ns, progress->known_ns) >= NS_PER_MINUTE)
+        account_for(recorder, recorded, core->tracer->spans.gaps != core->tracer->assembly.gaps,
+                    process->now_ns);
 }
 
 void recorder_add_clock_step(struct recorder *recorder, int64_t step_ns) {
@@ -325,8 +339,7 @@ void recorder_add_end(struct recorder *recorder, const struct process *process) 
 }
 
 void recorder_add_line(struct recorder *recorder, const struct process *process, enum history_table table,
-                       struct text line) {
-    uint64_t now_ns = recorder->monitor->now_ns;
+                       struct text line, uint64_t now_ns) {
     struct buffer *out = lines_for(recorder, &process->origin, table, now_ns);
 
     if (!out)
@@ -354,16 +367,17 @@ void recorder_add_finding(struct recorder *recorder, const struct finding *findi
         note_process(recorder, finding->bottleneck.items[i]->process, subject->now_ns);
 }
 
-void recorder_add_errors(struct recorder *recorder, struct core *core, enum finding_kind kind,
+void recorder_add_errors(struct recorder *recorder, struct recorded_core *recorded, enum finding_kind kind,
                          const char *message) {
-    struct recorded_core *recorded = recorder->history_dir ? recorded_of(recorder, core) : NULL;
+    struct core_progress *progress = recorder->history_dir ? progress_of(recorder, recorded) : NULL;
+    const struct core *core = recorded->core;
     bool of_hardware = kind == FINDING_HARDWARE_ERROR;
 
-    if (!recorded || core->process->now_ns - recorded->errors_noted_ns[of_hardware] < NS_PER_MINUTE)
+    if (!progress || core->process->now_ns - progress->errors_noted_ns[of_hardware] < NS_PER_MINUTE)
         return;
 
     CLEANUP(freep) char *copy = strdup(message);
-    recorded->errors_noted_ns[of_hardware] = core->process->now_ns;
+    progress->errors_noted_ns[of_hardware] = core->process->now_ns;
     recorder_add_finding(recorder,
                          &(struct finding){.kind = kind,
                                            .side = SIDE_DEVICE,
@@ -375,8 +389,11 @@ void recorder_add_errors(struct recorder *recorder, struct core *core, enum find
 
 /* The whole */
 
-void recorder_open(struct recorder *recorder, uv_loop_t *loop, struct monitor *monitor) {
-    recorder->monitor = monitor;
+void recorder_open(struct recorder *recorder, uv_loop_t *loop, struct store *store,
+                   struct clock_watch *clock) {
+    recorder->store = store;
+    recorder->clock = clock;
+    recorder->started_ns = clock_ns(CLOCK_MONOTONIC);
     recorder->is_open = true;
     uv_timer_init(loop, &recorder->timer);
 }
@@ -388,7 +405,7 @@ static void follow_earlier_daemon(struct recorder *recorder, const struct histor
     add_host_gap(recorder, (struct interval){state->time_ns, recorder->opened_ns},
                  state->stopped ? "the daemon was stopped" : "the daemon was killed, or its host went down");
     if (absence_ns >= NS_PER_DAY)
-        clock_watch_suspect(&recorder->monitor->timer->clock, (int64_t)absence_ns);
+        clock_watch_suspect(recorder->clock, (int64_t)absence_ns);
 }
 
 void recorder_configure(struct recorder *recorder, struct history_dir *history_dir) {

@@ -4,13 +4,15 @@
 #pragma once
 
 #include "analysis/judge/judge.h"
+#include "daemon/base/clock-watch.h"
 #include "daemon/history/gaps.h"
 #include "daemon/history/history-dir.h"
+#include "daemon/store/store.h"
 
 #include <uv.h>
 
-/* What the recorder keeps in each meter. It starts zeroed. */
-struct recorded_core {
+/* How far a core has been written. It starts zeroed, and again with each history dir. */
+struct core_progress {
     uint64_t generation; /* of the history dir that the rest is about */
     struct bookmark mark;
     bool is_replaying; /* it has yet to pass an earlier daemon's bookmark */
@@ -20,8 +22,21 @@ struct recorded_core {
     uint64_t errors_noted_ns[2]; /* numerical, and of the hardware */
 };
 
+/* Set the first three members, and zero the rest. */
+struct recorded_core {
+    struct core *core;
+    const struct producer *producer;
+    uint64_t first_ticket; /* at which its ring began to be read */
+
+    struct core_progress progress;
+    struct recorded_core *prev, *next;
+};
+
 struct recorder {
-    struct monitor *monitor;
+    struct store *store;
+    struct clock_watch *clock;
+    struct recorded_core *cores;
+    uint64_t started_ns; /* monotonic */
     uv_timer_t timer;
     bool is_open;
     bool is_soon;                    /* the timer is set for a batch, and not merely for upkeep */
@@ -42,7 +57,8 @@ struct recorder {
     uint64_t delivered;
 };
 
-void recorder_open(struct recorder *recorder, uv_loop_t *loop, struct monitor *monitor);
+void recorder_open(struct recorder *recorder, uv_loop_t *loop, struct store *store,
+                   struct clock_watch *clock);
 /* The first comes before the monitor closes. The second comes after the loop has ended, and writes the rest.
  */
 void recorder_close(struct recorder *recorder);
@@ -51,18 +67,23 @@ void recorder_release(struct recorder *recorder);
 /* Takes the history dir, which may be NULL. */
 void recorder_configure(struct recorder *recorder, struct history_dir *history_dir);
 
-/* The cores are those of the monitor's meters. */
-void recorder_add_execution(struct recorder *recorder, struct core *core, const struct execution *execution);
+/* The core stays its caller's, and is removed before it is freed. */
+void recorder_add_core(struct recorder *recorder, struct recorded_core *recorded);
+void recorder_remove_core(struct recorder *recorder, struct recorded_core *recorded);
+
+/* `ticket` is that of its ring's next event. */
+void recorder_add_execution(struct recorder *recorder, struct recorded_core *recorded,
+                            const struct execution *execution, uint64_t ticket);
 /* After each pass, for each core, and then for a process that has ended. */
-void recorder_end_pass(struct recorder *recorder, struct core *core, bool has_ended);
+void recorder_end_pass(struct recorder *recorder, struct recorded_core *recorded, bool has_ended);
 void recorder_add_end(struct recorder *recorder, const struct process *process);
 void recorder_add_clock_step(struct recorder *recorder, int64_t step_ns);
 /* For TABLE_SNAPSHOTS or TABLE_USAGE. */
 void recorder_add_line(struct recorder *recorder, const struct process *process, enum history_table table,
-                       struct text line);
+                       struct text line, uint64_t now_ns);
 void recorder_add_finding(struct recorder *recorder, const struct finding *finding);
 /* Numerical or hardware errors. Of each kind, at most one a minute is kept for each core. */
-void recorder_add_errors(struct recorder *recorder, struct core *core, enum finding_kind kind,
+void recorder_add_errors(struct recorder *recorder, struct recorded_core *recorded, enum finding_kind kind,
                          const char *message);
 
 /* Whether more executions would soon be dropped, while the write under way is about to make room. A burst, as

@@ -2,6 +2,7 @@
 #include "daemon/loop/timer.h"
 
 #include "daemon/loop/watch.h"
+#include "daemon/store/lifecycle.h"
 
 static void on_idle(uv_idle_t *idle) {
     struct timer *timer = CONTAINER_OF(idle, struct timer, idle);

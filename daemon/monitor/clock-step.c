@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/monitor/clock-step.h"
 
-#include "daemon/monitor/monitor.h"
+#include "daemon/monitor/meter.h"
 
 /* A relay hands over events every 50 ms, unless its host is very busy. */
 #define LATE_EVENTS_NS (10 * NS_PER_SEC)
@@ -16,7 +16,7 @@ static void shift_meter(struct meter *meter, int64_t step_ns) {
     time_shift(&meter->standstill.since_ns, step_ns);
     time_shift(&meter->standstill.seen_ns, step_ns);
     time_shift(&meter->core.first_error_ns, step_ns);
-    time_shift(&meter->recorded.known_ns, step_ns);
+    time_shift(&meter->recorded.progress.known_ns, step_ns);
     meter->busy = (struct busy_time){.total_ns = meter->busy.total_ns};
 }
 

@@ -3,16 +3,7 @@
  * so a span that is open across the step keeps its age: a hang is neither made up nor missed. */
 #pragma once
 
-#include "common/event/event.h"
-
-struct monitor;
-
-/* Zero it. */
-struct clock_step {
-    int64_t known_ns; /* the sum of the steps that have been followed */
-    int64_t size_ns;  /* of the last, while events from before it may still come; otherwise 0 */
-    uint64_t seen_ns; /* monotonic */
-};
+#include "daemon/monitor/state.h"
 
 /* Once a pass has settled which events it will read, and before it reads any. */
 void clock_step_follow(struct monitor *monitor);

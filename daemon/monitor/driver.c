@@ -4,7 +4,7 @@
 #include "analysis/explain/wording.h"
 #include "daemon/base/log.h"
 #include "daemon/monitor/core-map.h"
-#include "daemon/monitor/monitor.h"
+#include "daemon/monitor/meter.h"
 #include "daemon/monitor/sysfs.h"
 
 /* A hang is overdue after 5 s, so the verdict has an error that came with it. */
@@ -144,7 +144,7 @@ static void report(struct monitor *monitor, const struct watched *process, struc
         return;
     /* The verdict may change, and the timer may have stopped. */
     monitor_ask(monitor);
-    recorder_add_errors(&monitor->recorder, core, FINDING_HARDWARE_ERROR, message.data);
+    recorder_add_errors(&monitor->recorder, &meter_of(core)->recorded, FINDING_HARDWARE_ERROR, message.data);
     LOG(LOG_WARNING, "hardware-error", PRODUCER_PEER(process->producer), "%s", message.data);
 }
 

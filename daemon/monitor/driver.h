@@ -4,8 +4,7 @@
 #pragma once
 
 #include "common/json/build.h"
-
-struct monitor;
+#include "daemon/monitor/state.h"
 
 /* For the end of each pass. */
 void driver_poll(struct monitor *monitor);

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/monitor/exits.h"
 
-#include "daemon/monitor/monitor.h"
 #include "daemon/store/ending.h"
 
 #include <signal.h>

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/monitor/figures.h"
 
+#include "daemon/monitor/meter.h"
 #include "daemon/store/describe.h"
 #include "daemon/store/origin.h"
 

@@ -6,7 +6,11 @@
 #include "analysis/judge/ending.h"
 #include "common/base/show.h"
 #include "daemon/base/log.h"
-#include "daemon/monitor/monitor.h"
+#include "daemon/monitor/evidence.h"
+#include "daemon/monitor/meter.h"
+#include "daemon/monitor/open-findings.h"
+#include "daemon/monitor/stops.h"
+#include "daemon/monitor/verdicts.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -60,7 +64,7 @@ static void report_errors(struct monitor *monitor, const struct producer *produc
     meter->errors_known += count;
     snprintf(message, sizeof(message), "%s, in " PRODUCER_FORMAT ", has had %" PRIu64 " numerical error%s",
              PLACE(&meter->core), PRODUCER_ARG(producer), count, PLURAL(count));
-    recorder_add_errors(&monitor->recorder, &meter->core, FINDING_NUMERICAL_ERROR, message);
+    recorder_add_errors(&monitor->recorder, &meter->recorded, FINDING_NUMERICAL_ERROR, message);
     LOG(LOG_WARNING, "numerical-error", PRODUCER_PEER(producer), "%s", message);
     evidence_save(monitor->incidents.evidence, &(struct trigger){"numerical-error", message, monitor->now_ns,
                                                                  false, &meter->core.process->origin});

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/monitor/meter.h"
 
-#include "daemon/monitor/monitor.h"
-
 #include "analysis/judge/thresholds.h"
 
 /* Returns `max` if the name is new and there is no room for it. */
@@ -90,7 +88,7 @@ static void note_readiness(struct meter *meter, const struct execution *first) {
     struct origin *origin = &watched->process.origin, *kept = &watched->producer->origin;
     uint64_t age_ns = clock_ns(CLOCK_MONOTONIC) - watched->producer->ledger->since_ns;
 
-    if (meter->first_ticket != 0 || meter->tracer.spans.gaps != 0)
+    if (meter->recorded.first_ticket != 0 || meter->tracer.spans.gaps != 0)
         return;
     if (origin->ready_ns == 0) {
         uint64_t met_ns =
@@ -132,7 +130,7 @@ static void on_executed(struct core *core, const struct execution *execution) {
 
     if (!execution->unsynced)
         count_time(meter, execution);
-    recorder_add_execution(&monitor->recorder, core, execution);
+    recorder_add_execution(&monitor->recorder, &meter->recorded, execution, *meter->ticket);
     if (execution->on_device)
         histogram_add(&meter->executions, execution->device_ns);
     latencies_add(&meter->latencies, &core->process->origin, execution);

@@ -5,9 +5,8 @@
 #include "analysis/account/core-time.h"
 #include "analysis/judge/judge.h"
 #include "analysis/trace/core.h"
-#include "daemon/history/recorder.h"
 #include "daemon/monitor/latency.h"
-#include "daemon/monitor/verdicts.h"
+#include "daemon/monitor/state.h"
 
 #define METER_NAME_MAX 63
 /* Beyond these, a newer runtime's call types count only in the histogram, and its usage types not at all. */
@@ -24,6 +23,15 @@ struct call_total {
     uint64_t sum_ns;
 };
 
+/* A core's part in the latest stop of its job, until the job goes on. Times are Unix time. */
+struct standstill {
+    uint64_t since_ns; /* 0 if there is none */
+    uint64_t seen_ns;
+    uint64_t finished; /* executions, when it was last seen */
+    enum cause cause;  /* if it was a pause */
+    bool was_awaited;
+};
+
 /* Zero it, and give its core a tracker whose handlers are meter_handlers. */
 struct meter {
     struct core core;
@@ -31,7 +39,6 @@ struct meter {
     struct recorded_core recorded;
     const uint64_t *ticket; /* of its ring's next event; during a read it is the scan's own */
     uint64_t next_ticket;
-    uint64_t first_ticket;
     uint64_t read_ns; /* monotonic, when it last had an event; 0 once its executions have been flushed */
     uint64_t stalls_known_ns; /* spans that began by then have been reported as stalled */
     uint64_t errors_known;

@@ -2,9 +2,16 @@
 #include "daemon/monitor/monitor.h"
 
 #include "daemon/base/log.h"
-#include "daemon/history/usage.h"
+#include "daemon/monitor/clock-step.h"
 #include "daemon/monitor/driver.h"
-#include "daemon/spool/evidence.h"
+#include "daemon/monitor/evidence.h"
+#include "daemon/monitor/exits.h"
+#include "daemon/monitor/incident.h"
+#include "daemon/monitor/latency.h"
+#include "daemon/monitor/meter.h"
+#include "daemon/monitor/open-findings.h"
+#include "daemon/monitor/usage.h"
+#include "daemon/store/cursor.h"
 #include "daemon/store/facts.h"
 #include "daemon/store/origin.h"
 
@@ -38,6 +45,10 @@ static void process_free(struct watched *process) {
 }
 
 static void forget(struct monitor *monitor, struct watched *process) {
+    struct meter *meter;
+
+    METER_FOREACH(meter, process)
+        recorder_remove_core(&monitor->recorder, &meter->recorded);
     monitor->whole_since_ns = MAX(monitor->whole_since_ns, process->process.now_ns);
     HASH_DEL(monitor->processes, process);
     process_free(process);
@@ -57,13 +68,6 @@ void monitor_expire(struct monitor *monitor) {
         if (!process->shown && producer_state(process->producer) == PRODUCER_EVICTED)
             forget(monitor, process);
     }
-}
-
-struct watched *monitor_find(const struct monitor *monitor, const struct producer *producer) {
-    struct watched *process;
-
-    HASH_FIND(hh, monitor->processes, &producer->id, sizeof(producer->id), process);
-    return process;
 }
 
 /* Returns whether another of the user's cores fits, once ended processes have made way. */
@@ -108,18 +112,20 @@ static struct watched *add_process(struct monitor *monitor, struct producer *pro
     return TAKE_PTR(process);
 }
 
-static struct meter *add_meter(struct monitor *monitor, struct watched *process, uint32_t core) {
-    struct meter *meter = process->meters[core] = calloc(1, sizeof(*meter));
+static void add_meter(struct monitor *monitor, struct watched *process, const struct scan_ring *ring) {
+    struct meter *meter = process->meters[ring->core] = calloc(1, sizeof(*meter));
 
     if (meter) {
-        core_init(&meter->core, &process->process, core);
+        core_init(&meter->core, &process->process, ring->core);
         tracer_init(&meter->tracer, &process->tracker, &meter->core);
+        meter->recorded = (struct recorded_core){
+            .core = &meter->core, .producer = process->producer, .first_ticket = ring->next};
+        recorder_add_core(&monitor->recorder, &meter->recorded);
         meter->ticket = &meter->next_ticket;
         meter->tracer.assembly.resumed_ns = 0;
         meter->latencies.table = &monitor->latencies;
         process->tracker.pairing.bytes_max = ++process->meter_count * PAIRING_BYTES_PER_CORE;
     }
-    return meter;
 }
 
 static struct meter *meter_for(struct monitor *monitor, const struct scan_ring *ring) {
@@ -135,8 +141,7 @@ static struct meter *meter_for(struct monitor *monitor, const struct scan_ring *
         if (!make_room(monitor, producer->ledger->uid) ||
             (!process && !(process = add_process(monitor, producer))))
             return NULL;
-        if (add_meter(monitor, process, ring->core))
-            process->meters[ring->core]->first_ticket = ring->next;
+        add_meter(monitor, process, ring);
     }
     return process->meters[ring->core];
 }
@@ -298,7 +303,7 @@ static void conclude(struct monitor *monitor, struct watched *process) {
         settle(monitor, process, meter);
     take_origin(monitor, process);
     METER_FOREACH(meter, process)
-        recorder_end_pass(&monitor->recorder, &meter->core, process->ended);
+        recorder_end_pass(&monitor->recorder, &meter->recorded, process->ended);
     if (!producer->region.header)
         return;
     process->relay_cpu_ns = producer_relay_cpu_ns(producer);
@@ -378,12 +383,6 @@ static bool monitor_step(struct monitor *monitor) {
     return monitor->in_pass || monitor->drain.due || monitor->asked;
 }
 
-uint64_t monitor_ask(struct monitor *monitor) {
-    monitor->asked = true;
-    timer_resume(monitor->timer, &monitor->drain);
-    return monitor->passes + 1 + monitor->in_pass;
-}
-
 bool monitor_advance(struct monitor *monitor, uint64_t pass) {
     if (monitor->passes < pass)
         monitor_step(monitor);
@@ -402,7 +401,7 @@ void monitor_open(struct monitor *monitor, struct timer *timer, struct evidence 
     monitor->cursor = cursor_new_private(timer->store, "@metrics", CURSOR_FROM_OLDEST);
     monitor->opened_ns = clock_ns(CLOCK_MONOTONIC);
     monitor->whole_since_ns = clock_ns(CLOCK_REALTIME);
-    recorder_open(&monitor->recorder, timer->tick.loop, monitor);
+    recorder_open(&monitor->recorder, timer->tick.loop, timer->store, &timer->clock);
     timer_add(timer, &monitor->drain);
 }
 

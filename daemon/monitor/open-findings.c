@@ -4,7 +4,6 @@
 #include "analysis/model/finding-json.h"
 #include "analysis/model/job-key.h"
 #include "analysis/read/source.h"
-#include "daemon/monitor/monitor.h"
 
 #include <inttypes.h>
 #include <stdio.h>

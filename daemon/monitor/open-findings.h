@@ -5,8 +5,7 @@
 
 #include "analysis/judge/judge.h"
 #include "analysis/trace/filter.h"
-
-struct monitor;
+#include "daemon/monitor/state.h"
 
 struct watcher {
     struct user_filter users;
@@ -15,12 +14,6 @@ struct watcher {
      */
     void (*take)(struct watcher *watcher, struct text message);
     struct watcher *prev, *next;
-};
-
-/* A zeroed one is empty. */
-struct open_findings {
-    struct tracked_finding *tracked;
-    struct watcher *watchers;
 };
 
 void open_findings_release(struct open_findings *findings);

@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The figures, and the daemon's own health, in Prometheus's text format. */
+#include "daemon/monitor/evidence.h"
 #include "daemon/monitor/figures.h"
+#include "daemon/monitor/latency.h"
+#include "daemon/monitor/meter.h"
 #include "daemon/monitor/page.h"
+#include "daemon/store/cursor.h"
 #include "daemon/store/describe.h"
 
 #include <inttypes.h>

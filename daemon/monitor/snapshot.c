@@ -4,6 +4,8 @@
 #include "analysis/model/usage-table.h"
 #include "analysis/read/source.h"
 #include "daemon/monitor/driver.h"
+#include "daemon/monitor/meter.h"
+#include "daemon/store/cursor.h"
 #include "daemon/store/origin.h"
 
 #include <stdio.h>
@@ -46,14 +48,6 @@ struct taking {
 static void taking_release(struct taking *taking) {
     free(taking->entries);
     buffer_release(&taking->usage);
-}
-
-struct snapshot_header snapshot_header_of(const struct store *store) {
-    struct snapshot_header header = {.version = SNAPSHOT_VERSION};
-
-    snprintf(header.host, sizeof(header.host), "%s", store_host_name(store));
-    SET_STRING(header.boot, store->host.boot);
-    return header;
 }
 
 /* Returns whether the snapshot wants that producer. */

@@ -4,7 +4,7 @@
 
 #include "analysis/read/snapshot.h"
 #include "daemon/feed/feed.h"
-#include "daemon/monitor/monitor.h"
+#include "daemon/monitor/state.h"
 
 struct snapshot {
     struct snapshot_header header; /* snapshot_begin() sets `taken_ns` and `cut` */
@@ -14,9 +14,6 @@ struct snapshot {
     bool whole_records; /* though it is brief, it need not be small */
     bool without_usage;
 };
-
-/* With the version, the host and the boot. */
-struct snapshot_header snapshot_header_of(const struct store *store);
 
 /* Writes all that comes before the events, and begins the feed that gives those. A brief one gives none. */
 int snapshot_begin(struct snapshot *snapshot, struct monitor *monitor, struct feed *feed, struct buffer *out);

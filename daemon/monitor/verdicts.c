@@ -5,7 +5,9 @@
 #include "analysis/judge/ending.h"
 #include "analysis/model/job-key.h"
 #include "daemon/base/log.h"
-#include "daemon/monitor/monitor.h"
+#include "daemon/monitor/evidence.h"
+#include "daemon/monitor/meter.h"
+#include "daemon/monitor/stops.h"
 
 struct known_finding {
     uint64_t signature;

@@ -7,10 +7,6 @@
 
 #define TAKE_OVER_NS (3 * NS_PER_SEC)
 
-static struct client *holder_of(const struct cursor *cursor) {
-    return CONTAINER_OF(cursor->claims, struct client, claim);
-}
-
 void claim_queue(struct client *client, struct cursor *cursor) {
     client->claim = (struct claim){.cursor = cursor, .since_ns = clock_ns(CLOCK_MONOTONIC)};
     DL_APPEND(cursor->claims, &client->claim);
@@ -18,7 +14,7 @@ void claim_queue(struct client *client, struct cursor *cursor) {
 
 int claim_poll(struct client *client, struct error *error) {
     struct cursor *cursor = client->claim.cursor;
-    struct client *holder = holder_of(cursor);
+    struct client *holder = cursor_holder(cursor);
     uint64_t now = clock_ns(CLOCK_MONOTONIC);
 
     if (holder != client && now - holder->progress_ns >= TAKE_OVER_NS) {
@@ -26,7 +22,7 @@ int claim_poll(struct client *client, struct error *error) {
         LOG(LOG_NOTICE, "cursor-taken-over", &holder->peer,
             "pid %d has stalled, so the cursor '%s' passes on", holder->peer.pid, cursor->record->name);
         client_take_over(holder);
-        holder = holder_of(cursor);
+        holder = cursor_holder(cursor);
     }
     if (holder == client)
         return 0;
@@ -35,18 +31,4 @@ int claim_poll(struct client *client, struct error *error) {
     return error_set(error, -EBUSY,
                      "pid %d is still fetching from the cursor '%s'; try again, or use another cursor",
                      holder->peer.pid, cursor->record->name);
-}
-
-void claim_release(struct client *client) {
-    struct cursor *cursor = TAKE_PTR(client->claim.cursor);
-
-    if (!cursor)
-        return;
-
-    bool held = holder_of(cursor) == client;
-    DL_DELETE(cursor->claims, &client->claim);
-    if (held && cursor->claims) {
-        holder_of(cursor)->progress_ns = clock_ns(CLOCK_MONOTONIC);
-        client_wake(holder_of(cursor));
-    }
 }

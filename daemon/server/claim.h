@@ -8,5 +8,3 @@ void claim_queue(struct client *client, struct cursor *cursor);
 
 /* 0 once the client holds its cursor, -EAGAIN until then, and -EBUSY after ProgressTimeout. */
 int claim_poll(struct client *client, struct error *error);
-
-void claim_release(struct client *client);

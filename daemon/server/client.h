@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-/* A reader's connection. It serves one request at a time, and makes no more of a reply than the
- * socket will take. */
+/* A reader's connection, the job that it is being served, and when that job is committed. */
 #pragma once
 
 #include "common/json/build.h"
-#include "daemon/daemon.h"
+#include "daemon/server/daemon.h"
 
 /* How much of a long reply a job makes at a time. */
 #define CHUNK_SIZE (256 * KIB)
@@ -58,7 +57,18 @@ struct client {
     struct client *prev, *next;
 };
 
-extern const struct listener_handlers client_handlers, user_handlers;
+static inline struct client *cursor_holder(const struct cursor *cursor) {
+    return CONTAINER_OF(cursor->claims, struct client, claim);
+}
+
+static inline bool client_has_output(const struct client *client) {
+    return client->sent < client->out.size;
+}
+
+/* The whole of a reply is in the socket, where nothing can keep the client from reading it. */
+static inline bool client_is_delivering(const struct client *client) {
+    return client->job && client->last_step == STEP_DELIVER && !client_has_output(client);
+}
 
 void client_close(struct client *client);
 void clients_close(struct daemon *daemon);
@@ -69,11 +79,17 @@ void client_start(struct client *client, struct job *job);
 /* Has the job's next step taken on the next turn of the loop. */
 void client_wake(struct client *client);
 
+/* Frees a job that has been taken from the client, or does nothing with NULL. */
+void client_end_job(struct client *client, struct job *job, bool commit);
+
 /* Ends the job that awaits a commit, if there is one, and lets go of its cursor. */
 void client_end_unconfirmed(struct client *client, bool commit);
 
 /* Frees the cursor of a client that holds it and has stalled. */
 void client_take_over(struct client *client);
+
+/* Commits the client's fetch if it has been read to its end, and returns whether it did. */
+bool client_settle(struct client *client);
 
 /* Commits every fetch that has been read to its end, so that what follows sees the cursors moved. */
 void clients_settle(struct daemon *daemon);

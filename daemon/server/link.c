@@ -4,6 +4,7 @@
 #include "common/base/io.h"
 #include "daemon/base/log.h"
 #include "daemon/store/ending.h"
+#include "daemon/store/lifecycle.h"
 #include "daemon/store/presence.h"
 #include "daemon/store/quota.h"
 

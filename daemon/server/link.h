@@ -2,7 +2,7 @@
 /* The connections to producer.sock: the handshake, and then the wait for the producer's end. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/server/daemon.h"
 
 extern const struct listener_handlers link_handlers;
 

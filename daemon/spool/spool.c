@@ -3,7 +3,7 @@
 
 #include "daemon/base/log.h"
 #include "daemon/loop/watch.h"
-#include "daemon/monitor/snapshot.h"
+#include "daemon/store/cursor.h"
 #include "daemon/store/origin.h"
 
 #include <inttypes.h>

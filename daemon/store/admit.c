@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* From a hello, which any local user may send, to a producer in the store. */
 #include "daemon/base/log.h"
+#include "daemon/store/cursor.h"
+#include "daemon/store/lifecycle.h"
 #include "daemon/store/presence.h"
 #include "daemon/store/quota.h"
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
+#include "daemon/store/cursor.h"
+
 #include "daemon/base/log.h"
-#include "daemon/store/store.h"
+#include "daemon/store/refresh.h"
 
 #include <errno.h>
 #include <inttypes.h>

@@ -6,12 +6,10 @@
 #pragma once
 
 #include "common/base/error.h"
-#include "daemon/store/producer.h"
+#include "daemon/store/store.h"
 
 /* Of each cursor that ends with its client. */
 #define CURSOR_NAME_CONNECTION "@connection"
-
-struct store;
 
 /* These slots are the bookmarks' indexes too. */
 enum {
@@ -22,15 +20,6 @@ enum {
 enum cursor_start {
     CURSOR_FROM_OLDEST,
     CURSOR_FROM_NOW,
-};
-
-struct cursor {
-    struct store *store;
-    struct cursor_record *record;
-    uint32_t slot;
-    struct claim *claims; /* the clients that use it, or wait to */
-    /* Another that has read further on its behalf, so that what lies between them is not lost. */
-    struct cursor *readahead;
 };
 
 struct account {

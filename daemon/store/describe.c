@@ -2,6 +2,7 @@
 #include "daemon/store/describe.h"
 
 #include "analysis/model/job-key.h"
+#include "daemon/store/cursor.h"
 #include "daemon/store/origin.h"
 
 static const char *const source_names[SOURCE_COUNT] = {

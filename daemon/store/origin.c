@@ -116,3 +116,11 @@ void producer_origin(const struct store *store, const struct producer *producer,
         SET_STRING(ret->boot, store->host.boot);
     }
 }
+
+struct snapshot_header snapshot_header_of(const struct store *store) {
+    struct snapshot_header header = {.version = SNAPSHOT_VERSION};
+
+    snprintf(header.host, sizeof(header.host), "%s", store_host_name(store));
+    SET_STRING(header.boot, store->host.boot);
+    return header;
+}

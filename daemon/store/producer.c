@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/store/producer.h"
 
-#include "daemon/store/worth.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -70,7 +68,6 @@ void producer_set_state(struct producer *producer, enum producer_state state, ui
     producer->ledger->since_ns = now_ns;
     producer->ended_ns =
         producer_is_gone(producer) ? clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_MONOTONIC) - now_ns) : 0;
-    producer->worth = state == PRODUCER_EXITED ? producer_worth(producer) : 0;
     producer_measure(producer);
 }
 

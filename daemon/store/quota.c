@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "daemon/store/quota.h"
 
+#include "daemon/store/evict.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>

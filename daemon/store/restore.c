@@ -2,6 +2,8 @@
 #include "daemon/store/restore.h"
 
 #include "daemon/base/log.h"
+#include "daemon/store/lifecycle.h"
+#include "daemon/store/worth.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -38,9 +40,10 @@ static int restore_producer(struct store *store, int rings_fd, int ledger_fd) {
     int r = producer_new(&producer, rings_fd, ledger_fd, &ledger.hello.geometry);
     if (r < 0)
         return r;
-    if (producer_is_gone(producer))
+    if (producer_is_gone(producer)) {
         producer_set_state(producer, PRODUCER_EXITED, ledger.since_ns);
-    else
+        producer->worth = producer_worth(producer);
+    } else
         producer_set_state(producer, PRODUCER_DETACHED, now);
     store_insert(store, producer, now);
     return 0;

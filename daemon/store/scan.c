@@ -2,6 +2,8 @@
 #include "daemon/store/scan.h"
 
 #include "daemon/base/log.h"
+#include "daemon/store/cursor.h"
+#include "daemon/store/refresh.h"
 
 #include <errno.h>
 

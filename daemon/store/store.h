@@ -5,13 +5,23 @@
 
 #include "daemon/base/config.h"
 #include "daemon/base/counters.h"
-#include "daemon/store/cursor.h"
+#include "daemon/store/producer.h"
 
 #include <utlist.h>
 
 struct host {
     char name[256];
     char boot[40];
+};
+
+/* See cursor.h. */
+struct cursor {
+    struct store *store;
+    struct cursor_record *record;
+    uint32_t slot;
+    struct claim *claims; /* the clients that use it, or wait to */
+    /* Another that has read further on its behalf, so that what lies between them is not lost. */
+    struct cursor *readahead;
 };
 
 /* Set `config` and zero the rest. */
@@ -23,37 +33,9 @@ struct store {
     struct cursor cursors[CURSOR_SLOTS];
 };
 
-/* Takes over the table of an earlier daemon, or starts a new one if `table_fd` is negative. */
-int store_open(struct store *store, int table_fd);
-void store_release(struct store *store);
-
 static inline void store_count(struct store *store, enum counter counter) {
     store->table->counters[counter]++;
 }
-
-/* Answers a producer's hello. `offered` is the memfd that it had from an earlier daemon, or -1. The errno of
- * a refusal is the one to send back. The store owns the result. */
-int store_admit(struct store *store, const struct ucred *peer, const struct hello *hello, int offered,
-                struct producer **ret, struct error *error);
-
-/* Adds a producer whose ledger is filled in, and takes the caller's reference. */
-void store_insert(struct store *store, struct producer *producer, uint64_t now_ns);
-
-/* The producer's connection has ended. It is retired as soon as it can no longer write. */
-void store_detach(struct store *store, struct producer *producer, uint64_t now_ns);
-void store_retire_departed(struct store *store, uint64_t now_ns);
-
-/* Its events stay until the limits push them out, unless it is an import that has failed. */
-void store_retire(struct store *store, struct producer *producer, uint64_t now_ns);
-
-/* Its unread events become lost, for every cursor. */
-void store_evict(struct store *store, struct producer *producer);
-
-void store_refresh_producer(struct store *store, struct producer *producer, uint64_t now_ns);
-
-/* Refreshes every producer, and retires those that have departed. Returns whether any may still
- * write. */
-bool store_refresh(struct store *store, uint64_t now_ns);
 
 uint64_t store_bytes(const struct store *store);
 

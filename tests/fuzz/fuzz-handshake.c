@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* A run of hellos from a few users, some of whom offer an earlier producer's memory, or leave at once. */
 #include "daemon/store/ending.h"
+#include "daemon/store/lifecycle.h"
 #include "tests/fuzz/store.h"
 
 #define HELLOS_MAX 12

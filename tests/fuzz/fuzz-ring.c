@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The daemon's reading of a producer's memory, with the input in its slots, its names and its annex. */
 #include "daemon/feed/feed.h"
+#include "daemon/store/cursor.h"
+#include "daemon/store/lifecycle.h"
 #include "tests/fuzz/store.h"
 
 #include <sys/mman.h>

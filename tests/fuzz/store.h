@@ -3,7 +3,9 @@
 #pragma once
 
 #include "common/json/scan.h"
+#include "daemon/store/cursor.h"
 #include "daemon/store/describe.h"
+#include "daemon/store/lifecycle.h"
 #include "tests/fuzz/fuzz.h"
 
 static inline struct store *fuzz_store(void) {

@@ -11,8 +11,9 @@ nrt_tracectl_SOURCES += \
 	client/ctl/doctor/observe.c \
 	client/ctl/doctor/observe.h \
 	client/ctl/doctor/statuses.c \
+	client/ctl/doctor/sum.c \
+	client/ctl/doctor/sum.h \
 	client/ctl/doctor/system.c \
-	client/ctl/doctor/tally.c \
 	client/ctl/doctor/tally.h \
 	client/ctl/doctor/timing.c \
 	client/ctl/doctor/timing.h

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 /* The checks that any events can answer. */
 #include "client/ctl/doctor/observe.h"
+#include "client/ctl/doctor/sum.h"
 
 /* A few stops lose their starts at the beginning of any ring. */
 #define UNPAIRED_MIN 8U

@@ -2,6 +2,7 @@
 /* The checks that need what a relay saw inside the job. Events say nothing of these once they have been
  * stored and written again. */
 #include "client/ctl/doctor/observe.h"
+#include "client/ctl/doctor/sum.h"
 #include "common/base/show.h"
 
 #define NO_RELAY "only a relay sees this: give --job, or a snapshot of a job under 'run'"

@@ -4,6 +4,7 @@
 #include "analysis/judge/pattern.h"
 #include "analysis/model/job-key.h"
 #include "client/ctl/doctor/observe.h"
+#include "client/ctl/doctor/sum.h"
 
 #define IN_STEP_MIN 4U
 

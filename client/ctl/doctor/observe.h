@@ -2,6 +2,7 @@
 /* Reads events, and keeps for each core how they stood to what is assumed of libnrt. */
 #pragma once
 
+#include "client/ctl/doctor/check.h"
 #include "client/ctl/doctor/timing.h"
 
 /* A few different words, each after a space. */

@@ -2,6 +2,7 @@
 /* A status confirms its meaning only where something else that is known of the process bears it out. */
 #include "analysis/model/nrt-status.h"
 #include "client/ctl/doctor/observe.h"
+#include "client/ctl/doctor/sum.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -3,6 +3,7 @@
  * executions that a source assembles, since those have been made to fit the assumptions. */
 #pragma once
 
+#include "analysis/read/source.h"
 #include "client/ctl/doctor/tally.h"
 
 /* vLLM queues up to 32. */

@@ -7,7 +7,7 @@
 #include "client/ctl/selection.h"
 #include "client/ctl/table.h"
 #include "client/ctl/tree/module.h"
-#include "client/ctl/tree/source.h"
+#include "client/ctl/verb.h"
 #include "client/tree/cost-reader.h"
 
 struct cost_input {
@@ -91,11 +91,6 @@ static int read_live(struct cost_input *input, struct error *error) {
             "the daemon holds no cost events%s. A tracer records them with nrtt_cost(); to read a file, name it",
             selection()->pid ? " of that process" : "");
     return r;
-}
-
-void notice_count(uint64_t count, const char *what, const char *consequence) {
-    if (count > 0)
-        notice("%s: %s (%s)", what, SHOW_COUNT(count), consequence);
 }
 
 /* The recorder in a WASM run reads it too. */

@@ -3,6 +3,7 @@
 #include "client/ctl/input.h"
 #include "client/ctl/selection.h"
 #include "client/ctl/tree/show.h"
+#include "client/ctl/tree/source-costs.h"
 #include "client/ctl/tree/source.h"
 
 static const char *module;

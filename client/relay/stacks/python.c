@@ -2,7 +2,6 @@
 #include "client/relay/stacks/python.h"
 
 #include "analysis/model/fact.h"
-#include "client/relay/stacks/python-objects.h"
 
 #include <errno.h>
 #include <stdio.h>

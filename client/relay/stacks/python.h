@@ -3,37 +3,8 @@
  * memory, only functions, files and lines leave this module. */
 #pragma once
 
-#include "client/relay/stacks/python-layout.h"
+#include "client/relay/stacks/python-objects.h"
 #include "common/base/buffer.h"
-
-/* Twice Python's default limit on recursion. */
-#define PYTHON_DEPTH_MAX 2048U
-
-/* An instruction in a code object. */
-struct python_place {
-    uint64_t code;
-    uint64_t instruction; /* as the frame has it: an index or a pointer */
-};
-
-struct python_frame {
-    struct python_place place;
-    bool is_hidden;              /* the interpreter's own, or one that has not begun */
-    bool is_own, begins_process; /* see struct stack_frame */
-    uint32_t line;
-    char function[128];
-    char file[384];
-};
-
-struct python {
-    const struct memory *memory;
-    struct python_layout layout;
-    uint64_t runtime, code_type, string_type;
-    uint32_t tid_offset; /* in what a pthread_t points to */
-
-    size_t depth;
-    struct python_place places[PYTHON_DEPTH_MAX]; /* innermost first */
-    struct python_frame known[256];
-};
 
 struct python_thread {
     uint64_t state;

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "daemon/history/usage.h"
+#include "daemon/monitor/usage.h"
 
 #include "analysis/model/usage-table.h"
-#include "daemon/monitor/monitor.h"
 
 /* A row's text has at most this for each process, and the second for the frames that they share. */
 #define BYTES_PER_PROCESS (2 * KIB)
@@ -61,7 +60,8 @@ static void record_job(struct monitor *monitor, struct watched *first, bool for_
     json_end_object(&json);
     buffer_append_char(&line, '\n');
     if (has_any && !line.failed)
-        recorder_add_line(&monitor->recorder, &first->process, TABLE_USAGE, buffer_text(&line));
+        recorder_add_line(&monitor->recorder, &first->process, TABLE_USAGE, buffer_text(&line),
+                          monitor->now_ns);
 }
 
 void usage_record(struct monitor *monitor, bool is_last) {

@@ -5,16 +5,7 @@
 #pragma once
 
 #include "analysis/judge/judge.h"
-
-struct monitor;
-struct watched;
-
-/* What is kept for each process. It starts zeroed. */
-struct stops {
-    bool is_due;
-    uint64_t taken_ns; /* Unix time of its last snapshot */
-    uint64_t count;    /* of those that only its silence called for */
-};
+#include "daemon/monitor/state.h"
 
 /* Makes the processes of a hang's or a crash's job due. */
 void stops_note_finding(struct monitor *monitor, const struct finding *finding);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "daemon/spool/evidence.h"
+#include "daemon/monitor/evidence.h"
 
 #include "analysis/model/job-key.h"
 #include "daemon/base/log.h"
 #include "daemon/monitor/snapshot.h"
+#include "daemon/store/origin.h"
 
 #include <stdio.h>
 

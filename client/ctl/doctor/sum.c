@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "client/ctl/doctor/tally.h"
+#include "client/ctl/doctor/sum.h"
 
 #include "client/ctl/doctor/observe.h"
 #include "common/base/show.h"

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: Apache-2.0 */
-#include "daemon/history/stops.h"
+#include "daemon/monitor/stops.h"
 
 #include "analysis/model/job-key.h"
+#include "daemon/monitor/meter.h"
 #include "daemon/monitor/snapshot.h"
 #include "history/notes.h"
 #include "history/zstd-file.h"
@@ -69,7 +70,8 @@ static void take_snapshot(struct monitor *monitor, const struct watched *process
         return;
     note_end_snapshot(&line, &row);
     if (!line.failed && line.size <= LINE_SIZE_MAX)
-        recorder_add_line(&monitor->recorder, &process->process, TABLE_SNAPSHOTS, buffer_text(&line));
+        recorder_add_line(&monitor->recorder, &process->process, TABLE_SNAPSHOTS, buffer_text(&line),
+                          monitor->now_ns);
 }
 
 void stops_record(struct monitor *monitor, struct watched *process) {

@@ -4,8 +4,8 @@
 
 #include "daemon/loop/listener.h"
 #include "daemon/loop/timer.h"
+#include "daemon/monitor/evidence.h"
 #include "daemon/monitor/monitor.h"
-#include "daemon/spool/evidence.h"
 
 struct daemon {
     uv_loop_t loop;
@@ -26,9 +26,3 @@ struct daemon {
     struct monitor monitor;
     struct http *http; /* NULL while nothing listens */
 };
-
-/* Puts new settings into effect. On failure the old ones stand. */
-int daemon_configure(struct daemon *daemon, const struct config *config, struct error *error);
-
-/* Closes everything, so that the loop ends once the spool is safe. */
-void daemon_stop(struct daemon *daemon);
