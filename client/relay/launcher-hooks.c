@@ -11,18 +11,7 @@
 
 #define FUNCTIONS(X) X(kill) X(killpg) X(wait) X(waitpid) X(wait3) X(wait4) X(waitid)
 
-static struct {
-#define X(function) __typeof__(&function) function;
-    FUNCTIONS(X)
-#undef X
-} next;
-
-/* Early, because a signal handler or the child of a fork cannot use the loader. */
-__attribute__((constructor)) static void find_next(void) {
-#define X(function) next.function = loader_symbol(RTLD_NEXT, #function);
-    FUNCTIONS(X)
-#undef X
-}
+DEFINE_NEXT(FUNCTIONS)
 
 /* Before the signal, so that the daemon hears of it before the death. `target` is as kill() takes it. */
 static void note_kill(pid_t target, int signal) {

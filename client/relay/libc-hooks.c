@@ -14,18 +14,7 @@
 #define FUNCTIONS(X) \
     X(_exit) X(execve) X(execv) X(execvp) X(execvpe) X(fexecve) X(execveat) X(mlockall) X(write)
 
-static struct {
-#define X(function) __typeof__(&function) function;
-    FUNCTIONS(X)
-#undef X
-} next;
-
-/* Early, because a signal handler or the child of a fork cannot use the loader. */
-__attribute__((constructor)) static void find_next(void) {
-#define X(function) next.function = loader_symbol(RTLD_NEXT, #function);
-    FUNCTIONS(X)
-#undef X
-}
+DEFINE_NEXT(FUNCTIONS)
 
 /* Another library's constructor may run before ours. */
 #define NEXT(function) (next.function ? next.function : (find_next(), next.function))

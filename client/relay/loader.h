@@ -10,6 +10,16 @@ dlsym_function loader_dlsym(void);
 /* As dlsym(). RTLD_NEXT means after the relay. */
 void *loader_symbol(void *handle, const char *name);
 
+/* Defines `next`, with a member for each function that FUNCTIONS(X) lists: the one that our hook stands in
+ * front of. They are found early, because a signal handler or the child of a fork cannot use the loader. */
+#define DEFINE_NEXT(FUNCTIONS)                                 \
+    static struct { FUNCTIONS(NEXT_MEMBER) } next;             \
+    __attribute__((constructor)) static void find_next(void) { \
+        FUNCTIONS(NEXT_FIND)                                   \
+    }
+#define NEXT_MEMBER(function) __typeof__(&function) function;
+#define NEXT_FIND(function) next.function = loader_symbol(RTLD_NEXT, #function);
+
 /* A handle through which `name` resolves outside the relay, even to a library that was loaded with
  * RTLD_LOCAL, or NULL. */
 void *loader_open_provider(const char *name);

@@ -32,7 +32,7 @@ static inline void check_and_release(struct store *store) {
     assert(account.written == account.read + account.lost + account.invalid + account.unread);
     assert(store_bytes(store) <= store->config->memory.total);
     json_object(&json, NULL);
-    describe_producers(store, ALL_USERS, &json);
+    describe_producers(store, ALL_USERS, NULL, &json);
     json_end_object(&json);
     assert_json(&out);
     store_release(store);
