@@ -8,7 +8,8 @@
 /* Three of these hold any time. */
 #define PERIOD_MAX_NS (NS_PER_MINUTE << 27)
 
-uint64_t period_length(uint64_t ns) {
+/* The shortest length of a series that is at least `ns`. */
+static uint64_t period_length(uint64_t ns) {
     uint64_t length_ns = PERIOD_MIN_NS;
 
     while (length_ns < ns && length_ns < PERIOD_MAX_NS)

@@ -27,9 +27,6 @@ struct period_series {
     uint64_t length_ns;
 };
 
-/* The shortest of those lengths that is at least `ns`. */
-uint64_t period_length(uint64_t ns);
-
 void period_series_release(struct period_series *series);
 
 /* Each fails only with -ENOMEM. The first passes over one whose step or host time is not known. */

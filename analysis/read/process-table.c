@@ -123,7 +123,8 @@ void process_table_release(struct process_table *process_table) {
 
 /* Across documents */
 
-struct source_core *process_table_core_at(const struct source_process *process, uint32_t nc_idx) {
+/* NULL if it has none such. */
+static struct source_core *process_table_core_at(const struct source_process *process, uint32_t nc_idx) {
     struct source_core *core = process->cores;
 
     while (core && core->core.nc_idx != nc_idx)

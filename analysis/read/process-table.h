@@ -151,9 +151,6 @@ struct source_core *process_table_next_of_rank(const struct process_table *proce
     for (struct source_core *core = NULL;             \
          (core = process_table_next_of_rank(process_table, worker_gid, core));)
 
-/* NULL if it has none such. */
-struct source_core *process_table_core_at(const struct source_process *process, uint32_t nc_idx);
-
 static inline struct source_core *source_core_of(const struct core *core) {
     return CONTAINER_OF(core, struct source_core, core);
 }

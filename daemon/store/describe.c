@@ -17,7 +17,7 @@ static const char *const relay_names[RELAY_STATE_COUNT] = {
     [RELAY_CUT_OFF] = "cut_off",
 };
 
-const char *producer_state_name(const struct producer *producer) {
+static const char *producer_state_name(const struct producer *producer) {
     return producer_is_gone(producer)                  ? "exited"
            : producer_state(producer) == PRODUCER_LIVE ? "live"
                                                        : "detached";

@@ -5,8 +5,6 @@
 #include "analysis/trace/filter.h"
 #include "daemon/store/store.h"
 
-const char *producer_state_name(const struct producer *producer);
-
 /* id, pid, uid, name, tag and state. */
 void describe_identity(const struct producer *producer, struct json *json);
 

@@ -10,7 +10,8 @@
 /* A busy ring loses its oldest slots while they are looked at. */
 #define OLDEST_LOOKS 64U
 
-void scan_end(struct scan *scan) {
+/* Drops the references and keeps the memory; scan_release() frees that too. */
+static void scan_end(struct scan *scan) {
     for (size_t i = 0; i < scan->count; i++)
         producer_unref(scan->rings[i].producer);
     if (scan->phase_mismatches > 0)

@@ -58,8 +58,6 @@ enum scan_step {
  * filter it applies the users, the pid and the cores. */
 int scan_begin(struct scan *scan, struct store *store, struct cursor *cursor, const struct filter *filter);
 
-/* Drops the references and keeps the memory; scan_release() frees that too. */
-void scan_end(struct scan *scan);
 void scan_release(struct scan *scan);
 
 /* The ring to read, or NULL after the last. Fills in the parts of the event that its producer decides. */

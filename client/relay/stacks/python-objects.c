@@ -47,7 +47,8 @@ static void copy_end(struct text text, bool is_cut, char *out, size_t capacity) 
     *(char *)mempcpy(out, text.data, text.size) = '\0';
 }
 
-bool python_string(const struct python *python, uint64_t address, char *out, size_t capacity) {
+/* As UTF-8 with a NUL. One that is too long loses its beginning. False if that is no string. */
+static bool python_string(const struct python *python, uint64_t address, char *out, size_t capacity) {
     uint8_t data[4 * STRING_LENGTH_MAX];
     char utf8[4 * STRING_LENGTH_MAX], *end = utf8;
     struct python_head head;

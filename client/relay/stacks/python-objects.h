@@ -54,9 +54,6 @@ static inline int32_t head_int(const struct python_head *head, uint32_t offset) 
     return number;
 }
 
-/* As UTF-8 with a NUL. One that is too long loses its beginning. False if that is no string. */
-bool python_string(const struct python *python, uint64_t address, char *out, size_t capacity);
-
 /* Looks among the newest few entries of a dictionary, and returns the value's address, or 0. */
 uint64_t python_recent_item(const struct python *python, uint64_t dictionary, const char *key);
 
