@@ -165,6 +165,28 @@ static bool rule_outside_collective(const struct hang *hang) {
     return single_out(hang, is_in_collective, STANDING_WAITING) && names_few(hang, is_stuck_on_device);
 }
 
+static bool may_wait_for(const struct member *absent, const struct member *stuck) {
+    const struct execution *last = last_execution(absent->core);
+
+    if (absent->rank_state.thread)
+        return waits_on_host(&absent->rank_state);
+    return last && stuck->rank_state.since_ns < last->start_ns + (last->stop_ns - last->start_ns) / 2;
+}
+
+/* No absence holds a rank up outside a collective. Those that stopped after it wait for it on the host. */
+static bool rule_stuck_first(const struct hang *hang) {
+    const struct member *member;
+
+    if (hang->counts[PRESENCE_AWAITED] == 0 || !rule_outside_collective(hang))
+        return false;
+
+    const struct member *stuck = job_singled_out(hang->job, NULL);
+    JOB_FOREACH(member, hang->job)
+        if (is_awaited(hang, member) && !may_wait_for(member, stuck))
+            return false;
+    return true;
+}
+
 /* It has no collectives, and the others go on without it. */
 static bool rule_stuck_alone(const struct hang *hang) {
     return !hang->coupled && hang->job->count > hang->counts[PRESENCE_WAITS] && hang->job->ranks > 1 &&
@@ -195,6 +217,8 @@ static enum stop_reason apply_rules(const struct hang *hang) {
         return STOP_VANISHED;
     if (rule_busy(hang))
         return STOP_BUSY;
+    if (rule_stuck_first(hang))
+        return STOP_ON_DEVICE;
     if (rule_absent(hang) || rule_left(hang))
         return STOP_ABSENT;
     job_clear_standings(hang->job);

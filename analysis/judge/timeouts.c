@@ -50,6 +50,25 @@ static bool rule_ended_on_time(const struct member *member, uint64_t ns) {
            (ns + TIMEOUT_EARLY_NS) % ROUND_TIMEOUT_NS <= TIMEOUT_EARLY_NS + TIMEOUT_LATE_NS;
 }
 
+/* Waits that are answered end together, whenever they began. Timeouts last equally long instead. */
+static bool rule_equally_long(const struct job *job) {
+    struct interval lengths = {0}, ends = {0};
+    const struct member *member, *first = NULL;
+
+    JOB_FOREACH(member, job) {
+        const struct execution *last = find_overlong(member);
+
+        first = first || !last ? first : member;
+        if (last && on_same_clock(member->core, first->core)) {
+            uint64_t ns = time_awaited(member->core, last);
+
+            interval_widen(&lengths, (struct interval){ns, ns});
+            interval_widen(&ends, (struct interval){last->finish_ns, last->finish_ns});
+        }
+    }
+    return interval_length(ends) > CLOSER_TIMES * interval_length(lengths) + TIMEOUT_EARLY_NS;
+}
+
 /* One rank computed for long, the device reported every wait for it, and all exited with no sign of an error.
  */
 static bool rule_only_long(const struct job *job) {
@@ -65,7 +84,7 @@ static bool rule_only_long(const struct job *job) {
             return false;
         any_computed |= last && last->on_device && execution_wait(last) < last->device_ns / 2;
     }
-    return any_computed;
+    return any_computed && !rule_equally_long(job);
 }
 
 /* Another rank took as long at that time, and then went on. */

@@ -156,6 +156,20 @@ TEST(ranks_that_exit_after_one_computed_for_long_did_not_time_out) {
     }
 }
 
+TEST(unless_their_waits_were_equally_long_and_ended_apart) {
+    BOTH(apart) {
+        usual_job(3);
+        execute(0, USUAL_MODEL, 30000, 20);
+        for (int r = 1; r < 3; r++) {
+            execute(r, USUAL_MODEL, STEP_MS, 20);
+            execute(r, USUAL_MODEL, apart ? 30000 : 30000 - STEP_MS, 29800)->timed_out = true;
+        }
+        EACH(r)
+        ends(r, PROCESS_CLOSED, 30500);
+        EXPECT(33000, apart ? "hang hardware 0" : "nothing");
+    }
+}
+
 TEST(nor_did_they_if_that_one_went_on) {
     BOTH(went_on) {
         usual_job(3);
@@ -392,6 +406,31 @@ TEST(on_the_device_outside_a_collective) {
         execute(0, USUAL_MODEL, STEP_MS, 0), step < 10 ? (void)execute(1, USUAL_MODEL, STEP_MS, 0) : (void)0;
     waits(1);
     EXPECT(10000, "hang hardware 1");
+}
+
+static void one_stuck_and_one_absent(bool absent_ran_on) {
+    usual_job(4);
+    opens(1, NRTT_NC_EXEC_RUNNING, 0, USUAL_MODEL);
+    if (absent_ran_on)
+        execute(3, USUAL_MODEL, STEP_MS, 20);
+    opens(0, NRTT_CC_RUNNING, 0, USUAL_MODEL);
+    opens(2, NRTT_CC_RUNNING, 0, USUAL_MODEL);
+}
+
+TEST(a_rank_that_stopped_after_the_stuck_one_is_not_blamed) {
+    BOTH(later) {
+        one_stuck_and_one_absent(later);
+        EXPECT(9000, later ? "hang hardware 1" : "hang absent 3");
+    }
+    BOTH(in_gloo) {
+        one_stuck_and_one_absent(!in_gloo);
+        looks(3, 8500,
+              in_gloo ? "all_reduce\t" LIBRARY
+                        "site-packages/torch/distributed/distributed_c10d.py\t1\n" OWN_STACK
+                      : OWN_STACK,
+              (struct thread_fact){.wait = THREAD_WAIT_PIPE});
+        EXPECT(9000, in_gloo ? "hang hardware 1" : "hang absent 3");
+    }
 }
 
 static void add_errors(int r, double ms) {
@@ -797,6 +836,7 @@ int main(void) {
         cmocka_unit_test(the_setting_and_the_status_come_before_any_guess),
         cmocka_unit_test(a_long_last_wait_is_a_timeout_if_a_rank_never_began_it),
         cmocka_unit_test(ranks_that_exit_after_one_computed_for_long_did_not_time_out),
+        cmocka_unit_test(unless_their_waits_were_equally_long_and_ended_apart),
         cmocka_unit_test(nor_did_they_if_that_one_went_on),
         cmocka_unit_test(a_rank_that_came_at_last_is_not_absent),
         cmocka_unit_test(it_stopped_when_the_others_did),
@@ -817,6 +857,7 @@ int main(void) {
         cmocka_unit_test(a_load_of_its_own),
         cmocka_unit_test(executions_of_its_own),
         cmocka_unit_test(on_the_device_outside_a_collective),
+        cmocka_unit_test(a_rank_that_stopped_after_the_stuck_one_is_not_blamed),
         cmocka_unit_test(recent_errors_come_before_old_ones),
         cmocka_unit_test(status_1202_names_a_rank_and_1200_does_not),
         cmocka_unit_test(a_load_is_a_pause_for_ten_minutes),
