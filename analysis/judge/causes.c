@@ -28,17 +28,32 @@ static struct evidence weigh_occupation(const struct spending *spending, enum oc
     return weigh_samples(spending, counts);
 }
 
-/* More work means more waiting for a CPU. Only the wait that the usual work would have had is a cause. */
-static struct evidence weigh_wait(const struct spending *spending, enum meter meter) {
+/* More work means more waiting for a CPU. */
+static double wait_for_more_work(const struct spending *spending, enum meter meter) {
     struct evidence wait = weigh_meter(spending, meter), work = weigh_meter(spending, METER_CPU);
 
-    if (evidence_excess(work) > WORK_GROWTH_SHARE_MIN * evidence_excess(wait) && evidence_excess(work) > 0) {
-        double for_more_ns = wait.ns * evidence_excess(work) / work.ns;
+    return evidence_excess(work) > WORK_GROWTH_SHARE_MIN * evidence_excess(wait) && evidence_excess(work) > 0
+               ? wait.ns * evidence_excess(work) / work.ns
+               : 0;
+}
 
-        wait.ns -= for_more_ns;
-        wait.most_ns -= for_more_ns;
-    }
-    return wait;
+static struct evidence evidence_plus(struct evidence evidence, double ns) {
+    evidence.ns += ns;
+    evidence.most_ns += ns;
+    return evidence;
+}
+
+/* Only the wait that the usual work would have had is a cause. */
+static struct evidence weigh_wait(const struct spending *spending, enum meter meter) {
+    return evidence_plus(weigh_meter(spending, meter), -wait_for_more_work(spending, meter));
+}
+
+/* The rest belongs to the work that was added, as it does in samples. */
+static struct evidence with_its_wait(const struct spending *spending, struct evidence work) {
+    double wait_ns = wait_for_more_work(spending, METER_CPU_WAIT);
+    double share = evidence_excess(work) / evidence_excess(weigh_meter(spending, METER_CPU));
+
+    return wait_ns > 0 && share > 0 ? evidence_plus(work, wait_ns * fmin(share, 1)) : work;
 }
 
 /* A minor fault is time in the kernel, and a major one a wait. */
@@ -50,6 +65,7 @@ static struct claim claim_faults(const struct spending *spending) {
     kernel.ns =
         isnan(faults.ns) ? NAN : MIN(kernel.usual_ns + evidence_excess(faults) * FAULT_NS_MAX, kernel.ns);
     kernel.most_ns = isnan(faults.ns) ? NAN : MIN(faults.most_ns * FAULT_NS_MAX, kernel.most_ns);
+    kernel = with_its_wait(spending, kernel);
     return claim_ns(major) > fmax(evidence_excess(kernel), 0)
                ? major
                : (struct claim){CAUSE_PAGE_FAULTS, kernel, IN_CODE, faults.ns};

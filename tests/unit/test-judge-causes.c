@@ -235,6 +235,8 @@ TEST(more_work_waits_more) {
 }
 
 TEST(time_in_the_kernel_needs_enough_faults) {
+    EXPECT("page_faults", .slow = {.cpu = 7.5, .system = 7, .faults = 4000, .cpu_wait = 12.5, .code = 20});
+    EXPECT("code", .slow = {.cpu = 7.5, .system = 1, .faults = 4000, .cpu_wait = 12.5, .code = 20});
     EXPECT("page_faults", .slow = {.system = 18, .faults = 1100, .code = 20});
     EXPECT("seems code", .slow = {.system = 18, .faults = 900, .code = 20});
     EXPECT("code", .slow = {.system = 1, .faults = 9000, .code = 20});
