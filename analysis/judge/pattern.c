@@ -115,7 +115,7 @@ static struct run run_of(const struct execution *execution, const struct model_r
 }
 
 static int list_runs(const struct core *core, struct pattern *pattern) {
-    const struct execution *each, *end = core->executions + core->execution_count;
+    const struct execution *each, *end = core->executions ? core->executions + core->execution_count : NULL;
     CLEANUP(free_models) struct model_runs *models = NULL;
 
     for (each = core->executions; each < end; each++)

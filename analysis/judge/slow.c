@@ -141,12 +141,14 @@ static bool rule_wanders(const struct step_table *table, size_t first) {
     double steps = 0, all = 0;
     size_t turns = 0;
 
-    for (const struct finding *each = verdict->findings + first; each < verdict->findings + verdict->count;
-         each++)
+    for (size_t i = first; i < verdict->count; i++) {
+        const struct finding *each = &verdict->findings[i];
+
         if (each->kind == FINDING_STRAGGLER) {
             turns += each->subject != TAKE(last, each->subject);
             steps += (double)each->slow.steps;
         }
+    }
     for (size_t column = 0; column < table->group->column_count; column++)
         all += table->group->columns[column].count;
     return turns >= 3 && 2 * steps > all;
