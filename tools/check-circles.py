@@ -24,8 +24,6 @@ DECLARATION = re.compile(r"^(?!static|typedef|struct \w+;)\w[\w *]*?\b(\w+)(?:\(
 NAME = re.compile(r"(?<![\w.])(?<!->)(?<!struct )[A-Za-z_]\w*")
 # The relay defines these to stand in for libnrt's. Elsewhere the names mean libnrt's own.
 INTERPOSED = re.compile(r"nrta?_")
-# Includes that are let through, each of which closes a circle. stop.c wants only ADVICE_ON_STACK.
-TOLERATED = {(Path("analysis/explain/stop.c"), Path("analysis/explain/explain.h"))}
 
 # For each node, those that it depends on, each with one reason.
 Graph = Dict[str, Dict[str, str]]
@@ -72,7 +70,7 @@ class Tree:
         """Yields a file, one that it depends on, and why."""
         for path, source in self.sources.items():
             for included in source.includes:
-                if included in self.sources and (path, included) not in TOLERATED:
+                if included in self.sources:
                     yield path, included, f"{path} includes {included}"
             for header in self.headers(source):
                 for name in sorted(header.declares & source.names):

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "analysis/explain/stop.h"
 
-#include "analysis/explain/explain.h"
 #include "analysis/explain/rank.h"
 #include "analysis/explain/waits.h"
 #include "analysis/explain/wording.h"

@@ -37,3 +37,6 @@ void begin_sentence(struct buffer *out, const char *words);
 
 /* The form of a verb that agrees with a list. */
 #define AGREE(list, singular, plural) ((list)->count == 1 ? (singular) : (plural))
+
+/* How the last sentence of some advice begins. A page has the stack itself, and leaves that out. */
+#define ADVICE_ON_STACK "'--format json' has the whole stack"

@@ -490,7 +490,7 @@ double find_long_steps(struct step_table *table, bool is_wanted) {
         double step_ns = table->busy_ns[overruns->columns[i]], over_ns = overruns->values[i] - quick_ns;
 
         all_ns += step->count * step_ns;
-        if (over_ns > LONG_STEP_SHARE * (step_ns - over_ns)) {
+        if (over_ns > UNEXPLAINED_SHARE_MAX * (step_ns - over_ns)) {
             steps += step->count;
             long_ns += step->count * step_ns;
             lost_ns += step->count * over_ns;

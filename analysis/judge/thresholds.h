@@ -161,9 +161,8 @@
 /* A stretch has lost this share of the window, or this long. Every job has briefer ones. */
 #define LOST_SHARE_MIN 0.005
 #define LOST_ENOUGH_NS (30 * NS_PER_SEC)
-/* Steps that are longer than the quick ones by this share are no all-clear, once they have added more than
- * this share to the job, and this much. Any host has briefer hiccups. */
-#define LONG_STEP_SHARE 0.2
+/* Steps that are longer than the quick ones by this share are no all-clear, once they have added the same
+ * share to the job, and this much time. Any host has briefer hiccups. */
 #define UNEXPLAINED_SHARE_MAX 0.15
 #define UNEXPLAINED_NS_MAX (NS_PER_SEC / 2)
 /* The steps before a stretch give its cost, if their error is no more than this share of the excess. */

@@ -210,6 +210,9 @@ TEST(few_samples_give_a_doubt_or_nothing) {
     EXPECT("unknown", .hz = 0.5, .slow.gc = 20);
     EXPECT("seems gc", .hz = 0.45, .slow.gc = 40);
     EXPECT("unknown", .hz = 0.38, .slow.gc = 40);
+    EXPECT("gc", .hz = 1.15, .slow.gc = 40, .peers.gc = 5);
+    EXPECT("seems gc", .hz = 1, .slow.gc = 40, .peers.gc = 5);
+    EXPECT("seems gc", .hz = 1.15, .slow.gc = 60, .peers.gc = 30);
     EXPECT("gc", .hz = 20, .slow.gc = 12.5);
     EXPECT("seems gc", .hz = 20, .slow.gc = 11);
 }

@@ -263,6 +263,14 @@ static void one_swings_slowly(struct work *w) {
     w->compute *= w->rank == 2 ? 1 + 0.2 * sin(w->step / 25.0) : 1;
 }
 
+static void one_climbs_and_sways_by_x(struct work *w) {
+    w->compute *= w->rank == 2 ? 1 + 0.5 * w->step / made.shape.steps + w->x * sin(w->step / 2.0) : 1;
+}
+
+static void slow_one_turns_slower_by_x(struct work *w) {
+    w->compute *= w->rank == 2 ? 2 + LATER * w->x : 1;
+}
+
 static void network_was_slow_at_first_by_x(struct work *w) {
     w->transfer += LATER ? 0 : w->x;
 }
@@ -485,6 +493,7 @@ static const struct {
     {CASE(another_graph_every_x_steps), 50, {.steps = 400}, "straggler 2 device +40% step 140"},
     {CASE(first_graphs_vary), 0.1, {.places = 4, .steps = 200}, "straggler 2 device +40% step 140"},
     {CASE(first_graphs_vary), 0.2, {.places = 4, .steps = 200}, "straggler 2 device +40% step 35"},
+    {CASE(first_graphs_vary), 0.09, {.places = 2, .steps = 200}, "straggler 2 device +40% step 140"},
     {CASE(one_of_several_then_the_optimizer), 0, {.places = 2}, "straggler 2 device +36% step 150"},
     {CASE(two_graphs_of_one_name), 0.07, {.places = 2}, "straggler 2 device +37% step 77"},
     {CASE(two_graphs_of_one_name), 0.15, {.places = 2}, "straggler 2 device +37% step 159"},
@@ -646,6 +655,8 @@ static const struct {
     {CASE(one_climbs_by_x), 0.5, {.steps = 150, .jitter = 0.01}, "straggler 2 device from 18 +18% step 122"},
     {CASE(all_climb_by_x), 0.7, {.steps = 150, .jitter = 0.01}, "slowdown device from 19 +27% step 133"},
     {CASE(all_climb_by_x), 2.5, {.steps = 24, .jitter = 0.01}, "undecided long steps"},
+    {CASE(one_climbs_and_sways_by_x), 0.028, {.steps = 150, .jitter = 0.01}, "undecided noise"},
+    {CASE(slow_one_turns_slower_by_x), 0.5, {.steps = 100}, "straggler 2 device +92% step 200"},
     {CASE(one_swings_slowly), 0, {.steps = 300}, "undecided noise"},
     {CASE(network_turns_slow_in_step_x), 200, {.steps = 700, .kept = 256}, "undecided long steps"},
     {CASE(layers_repeat_and_x_marks),

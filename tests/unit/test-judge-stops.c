@@ -408,6 +408,18 @@ TEST(on_the_device_outside_a_collective) {
     EXPECT(10000, "hang hardware 1");
 }
 
+TEST(a_type_that_is_named_like_a_collective_is_a_wait) {
+    BOTH(collective) {
+        one_absent();
+
+        struct open_span *span = opens(1, NRTT_NRT_TENSOR_WRITE, 0, 0);
+        span->code = EVENT_TYPE_FOREIGN;
+        span->role = ROLE_OTHER;
+        span->type = text_of(collective ? "nrt_cc_exchange" : "nrt_exchange");
+        EXPECT(9000, collective ? "hang" : "hang absent 1");
+    }
+}
+
 static void one_stuck_and_one_absent(bool absent_ran_on) {
     usual_job(4);
     opens(1, NRTT_NC_EXEC_RUNNING, 0, USUAL_MODEL);
@@ -857,6 +869,7 @@ int main(void) {
         cmocka_unit_test(a_load_of_its_own),
         cmocka_unit_test(executions_of_its_own),
         cmocka_unit_test(on_the_device_outside_a_collective),
+        cmocka_unit_test(a_type_that_is_named_like_a_collective_is_a_wait),
         cmocka_unit_test(a_rank_that_stopped_after_the_stuck_one_is_not_blamed),
         cmocka_unit_test(recent_errors_come_before_old_ones),
         cmocka_unit_test(status_1202_names_a_rank_and_1200_does_not),

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: Apache-2.0 */
 #include "client/ctl/diagnose/card.h"
 
-#include "analysis/explain/explain.h"
 #include "analysis/explain/wording.h"
 #include "analysis/model/look.h"
 #include "analysis/model/places.h"
