@@ -96,7 +96,8 @@ def main() -> bool:
         objects = dict(zip(sources, pool.map(lambda source: compile_to(folder, source, "-O1"), sources)))
         if not all_pass(folder, objects):
             sys.exit("The judge's unit tests fail as it is.")
-        survivors = [it.name for it, lives in zip(mutants, pool.map(lambda it: survives(it, objects), mutants)) if lives]
+        outcomes = pool.map(lambda it: survives(it, objects), mutants)
+        survivors = [it.name for it, lives in zip(mutants, outcomes) if lives]
     print(*survivors, f"The tests noticed {len(mutants) - len(survivors)} of {len(mutants)} changes.", sep="\n")
     return bool(survivors)
 

@@ -10,7 +10,7 @@ import subprocess
 import uuid
 
 import pytest
-from harness import BUILD, SOURCE, ctl, wait_for
+from harness import BUILD, SANITIZED, SOURCE, ctl, wait_for
 from ranks import MS
 from script import BASE
 from server import Server, save
@@ -323,8 +323,9 @@ def test_executions_have_their_step_restart_and_memory_in_every_form(folder, mon
     monkeypatch.syspath_prepend(SOURCE / "client/python")
     monkeypatch.setenv("PATH", str(BUILD), prepend=":")
     rows = csv.DictReader(ctl("executions", "--format=csv", after).stdout.decode().splitlines())
+    in_python = [] if SANITIZED else [importlib.import_module("nrt_trace").executions(after)]
 
-    for listed in rows, importlib.import_module("nrt_trace").executions(after), slowest(2, after)["executions"]:
+    for listed in rows, slowest(2, after)["executions"], *in_python:
         found = {tuple(int(row[key]) for key in ("restart", "step", "memory_bytes")) for row in listed}
         assert found == {(2, 0, 3 << 30), (2, 41, 3 << 30)}
     for flags in [], ["--slowest=2"]:

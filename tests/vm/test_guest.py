@@ -94,7 +94,7 @@ def what_is_stored(job):
     return {
         "executions": [(row["pid"], row["exec_id"], row["start_ns"], row["total_ns"]) for row in rows],
         "incidents": [each["kind"] for each in report(f"history --job {job} {SPOOL}/history")["incidents"]],
-        "findings": [(each["kind"], each["culprits"]) for each in report(f"diagnose --job {job} {evidence}")["findings"]],
+        "findings": [(it["kind"], it["culprits"]) for it in report(f"diagnose --job {job} {evidence}")["findings"]],
         "open spans": report(f"summary {evidence}")["unpaired_starts"],
     }
 
@@ -236,7 +236,8 @@ def test_a_crash_leaves_evidence_with_the_settings_as_shipped():
 
 
 def test_a_user_learns_where_their_python_job_hangs_and_no_other_user_does():
-    script = "cd $(mktemp -d) && NRT_TRACE_JOB=train exec nrt-tracectl run -- python3 /test/demo-job.py /test/libnrt.so.1"
+    command = "nrt-tracectl run -- python3 /test/demo-job.py /test/libnrt.so.1"
+    script = f"cd $(mktemp -d) && NRT_TRACE_JOB=train exec {command}"
     with subprocess.Popen(bash(script, "worker"), start_new_session=True) as job:
         try:
             wait_for(lambda: "read_shard" in shell("nrt-tracectl diagnose --job train || true", user="worker"))
