@@ -155,7 +155,7 @@ int zstd_file_replace(const char *path, struct text lines) {
     snprintf(temporary, sizeof(temporary), "%s.new", path);
 
     int r = zstd_writer_open(&writer, temporary);
-    return r < 0 ? r : commit_with(writer, lines, path);
+    return writer ? commit_with(writer, lines, path) : r;
 }
 
 /* Reading */

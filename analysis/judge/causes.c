@@ -10,8 +10,8 @@
 
 struct claim {
     enum cause cause;
-    struct evidence evidence;
     enum occupation occupation; /* of the samples that show where */
+    struct evidence evidence;
     double amount;
 };
 
@@ -60,7 +60,7 @@ static struct evidence with_its_wait(const struct spending *spending, struct evi
 static struct claim claim_faults(const struct spending *spending) {
     struct evidence faults = weigh_meter(spending, METER_FAULTS),
                     kernel = weigh_meter(spending, METER_SYSTEM);
-    struct claim major = {CAUSE_PAGE_FAULTS, weigh_occupation(spending, IN_PAGE), IN_PAGE, 0};
+    struct claim major = {CAUSE_PAGE_FAULTS, IN_PAGE, weigh_occupation(spending, IN_PAGE), 0};
 
     kernel.ns =
         isnan(faults.ns) ? NAN : MIN(kernel.usual_ns + evidence_excess(faults) * FAULT_NS_MAX, kernel.ns);
@@ -68,7 +68,7 @@ static struct claim claim_faults(const struct spending *spending) {
     kernel = with_its_wait(spending, kernel);
     return claim_ns(major) > fmax(evidence_excess(kernel), 0)
                ? major
-               : (struct claim){CAUSE_PAGE_FAULTS, kernel, IN_CODE, faults.ns};
+               : (struct claim){CAUSE_PAGE_FAULTS, IN_CODE, kernel, faults.ns};
 }
 
 static bool rule_accounts(struct evidence evidence, double lost_ns) {
@@ -166,8 +166,8 @@ static struct attribution attribute_on_host(struct spending *spending, double lo
             ? quota
             : (struct claim){CAUSE_CPU_WAIT, .evidence = weigh_wait(spending, METER_CPU_WAIT)},
         claim_faults(spending),
-        {CAUSE_IO, weigh_occupation(spending, IN_FILE), IN_FILE, weigh_meter(spending, METER_IO_BYTES).ns},
-        {CAUSE_GC, weigh_occupation(spending, IN_COLLECTOR), IN_COLLECTOR, 0},
+        {CAUSE_IO, IN_FILE, weigh_occupation(spending, IN_FILE), weigh_meter(spending, METER_IO_BYTES).ns},
+        {CAUSE_GC, IN_COLLECTOR, weigh_occupation(spending, IN_COLLECTOR), 0},
     };
     const struct claim *best = NULL;
 

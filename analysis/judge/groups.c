@@ -10,6 +10,7 @@
 #define GROUPS_TRIED_MAX 128U
 
 static int allocate(struct groups *groups, size_t count) {
+    groups->count = 0;
     groups->items = calloc(count + 1, sizeof(*groups->items));
     groups->rows = calloc(count + 1, sizeof(*groups->rows));
     groups->order = calloc(count + 1, sizeof(struct row *));

@@ -45,7 +45,7 @@ void groups_release(struct groups *groups);
 /* NULL for a member that has no steps. */
 static inline const struct group *groups_find(const struct groups *groups, const struct job *job,
                                               const struct member *member) {
-    const struct row *row = &groups->rows[member - job->members];
+    const struct row *row = groups->count > 0 ? &groups->rows[member - job->members] : NULL;
 
-    return row->cells ? &groups->items[row->group] : NULL;
+    return row && row->cells ? &groups->items[row->group] : NULL;
 }

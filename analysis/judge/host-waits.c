@@ -197,9 +197,10 @@ size_t excuse_host_waits(struct comparison *comparison, size_t suspects) {
     RANKS_FOREACH(each, comparison)
         usual = usual->stands_out || (!each->stands_out && each->ns < usual->ns) ? each : usual;
     RANKS_FOREACH(each, comparison) {
-        struct gap gap = each->stands_out && !each->is_excused ? find_gap(comparison->table, each, usual->row)
-                                                               : (struct gap){0};
+        if (!each->stands_out || each->is_excused)
+            continue;
 
+        struct gap gap = find_gap(comparison->table, each, usual->row);
         if (gap.ns > 0 && is_meeting(comparison, &gap, &partners))
             count += excuse_all_at(comparison, &gap);
     }

@@ -372,7 +372,7 @@ bool pattern_has_one_more(const struct pattern *a, const struct pattern *b) {
 
 /* The share of a step's computing that each of its executions has, over the latest steps. */
 static void find_profile(const struct pattern *pattern, double *shares) {
-    size_t count = MIN((pattern->example + 1) / pattern->length, PROFILE_STEPS_MAX) * pattern->length;
+    size_t count = MIN((pattern->example + 1) / MAX(pattern->length, 1), PROFILE_STEPS_MAX) * pattern->length;
     double sum = 0;
 
     for (size_t back = 0; back < count; back++) {

@@ -42,7 +42,7 @@ static void inquiry_release(struct inquiry *inquiry) {
 static struct step_table *find_table(const struct inquiry *inquiry, enum detail_level level,
                                      const struct member *member) {
     const struct groups *groups = &inquiry->groups[level];
-    const struct group *group = groups->count > 0 ? groups_find(groups, inquiry->job, member) : NULL;
+    const struct group *group = groups_find(groups, inquiry->job, member);
 
     return group && inquiry->tables[level] ? &inquiry->tables[level][group - groups->items] : NULL;
 }

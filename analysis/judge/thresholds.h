@@ -164,7 +164,7 @@
 /* Steps that are longer than the quick ones by this share are no all-clear, once they have added the same
  * share to the job, and this much time. Any host has briefer hiccups. */
 #define UNEXPLAINED_SHARE_MAX 0.15
-#define UNEXPLAINED_NS_MAX (NS_PER_SEC / 2)
+#define UNEXPLAINED_NS_MAX (500 * NS_PER_MS)
 /* The steps before a stretch give its cost, if their error is no more than this share of the excess. */
 #define LOSS_ERROR_SHARE_MAX 0.15
 

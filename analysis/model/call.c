@@ -30,6 +30,7 @@ void call_unref(const struct call_path *call) {
     for (struct shared_call *shared; (shared = (struct shared_call *)call) && --shared->references == 0;) {
         call = call->caller;
         call_bytes -= sizeof(*shared) + shared->hh.keylen;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the table. */
         HASH_DELETE(hh, calls, shared);
         free(shared);
     }

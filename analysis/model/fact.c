@@ -218,7 +218,7 @@ static void append_field(struct buffer *stack, struct text field) {
     if (!out)
         return;
     for (size_t i = 0; i < field.size; i++)
-        *out++ = (unsigned char)field.data[i] < ' ' ? '?' : field.data[i];
+        *out++ = (char)((unsigned char)field.data[i] < ' ' ? '?' : field.data[i]);
     *out++ = '\t';
     buffer_commit(stack, out);
 }

@@ -336,7 +336,7 @@ int usage_row_apply(const struct usage_row *row, struct interval window,
                     struct usage_log *(*log_of)(void *context, uint64_t producer), void *context) {
     CLEANUP(usage_table_release) struct usage_table table = {0};
     struct text frames = row->sampled_frames, items = row->usage, object;
-    struct usage_item item;
+    struct usage_item item = {0};
     struct usage_log *log;
     struct error ignored;
     int r = 0;

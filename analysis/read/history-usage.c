@@ -15,10 +15,9 @@
 /* One minute in so many is read. */
 static uint64_t stride_of(const struct reading *reading) {
     uint64_t most = interval_length(reading->window) / NS_PER_MINUTE / MINUTES_MIN;
+    uint64_t stride = MIN((uint64_t)(reading->usage_size / QUICK_SIZE) + 1, most);
 
-    return reading->options->usage == USAGE_ENOUGH
-               ? MAX(MIN((uint64_t)(reading->usage_size / QUICK_SIZE) + 1, most), 1U)
-               : 1;
+    return reading->options->usage == USAGE_ENOUGH && stride > 0 ? stride : 1;
 }
 
 void history_usage_tell(const struct reading *reading) {

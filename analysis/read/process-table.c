@@ -353,6 +353,7 @@ void process_table_sweep(struct process_table *process_table) {
             link = &each->next;
         } else {
             *link = each->next;
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the table. */
             HASH_DEL(process_table->named, each);
             process_free(each);
         }

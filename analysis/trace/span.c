@@ -299,6 +299,7 @@ static void evict(struct core_spans *core, struct held *held) {
 static struct held *unlink_older(struct core_spans *core, struct held *held) {
     if (!held)
         return NULL;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it is in the table. */
     HASH_DEL(core->older, held);
     DL_DELETE(core->older_of[kind_of(held)], held);
     return held;

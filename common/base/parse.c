@@ -59,18 +59,24 @@ int parse_u64(struct text text, uint64_t *ret) {
     uint64_t value;
     int r = take_u64(&text, &value);
 
-    if (r == 0 && text.size == 0)
-        *ret = value;
-    return text.size > 0 ? -EINVAL : r;
+    if (text.size > 0)
+        return -EINVAL;
+    if (r < 0)
+        return r;
+    *ret = value;
+    return 0;
 }
 
 int parse_i64(struct text text, int64_t *ret) {
     int64_t value;
     int r = take_i64(&text, &value);
 
-    if (r == 0 && text.size == 0)
-        *ret = value;
-    return text.size > 0 ? -EINVAL : r;
+    if (text.size > 0)
+        return -EINVAL;
+    if (r < 0)
+        return r;
+    *ret = value;
+    return 0;
 }
 
 size_t parse_leading_i64s(struct text *list, int64_t *ret, size_t max) {

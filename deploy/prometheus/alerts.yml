@@ -30,7 +30,8 @@ groups:
             or (nrt_trace:rank:finding{kind=~"crash|out_of_memory", standing="waiting"}
               and on (instance, producer, neuroncore) nrt_trace_rank_posture{posture=~"waiting|timed_out"})
             or (nrt_trace:rank:finding{kind=~"crash|out_of_memory", standing="waiting"}
-              and on (namespace, uid, job_id, restart) nrt_trace:rank:finding{kind=~"crash|out_of_memory", standing="culprit"}))
+              and on (namespace, uid, job_id, restart)
+                nrt_trace:rank:finding{kind=~"crash|out_of_memory", standing="culprit"}))
 
       - record: nrt_trace:job:stopped
         expr: >-
@@ -76,7 +77,8 @@ groups:
         expr: >-
           group without (kind, standing, posture) (
             nrt_trace:rank:finding{kind="out_of_memory", standing="culprit"}
-            or on (namespace, uid, job_id, restart) nrt_trace:rank:finding{kind="crash", standing="culprit", cause=~"hardware|signal|oom_kill"}
+            or on (namespace, uid, job_id, restart)
+              nrt_trace:rank:finding{kind="crash", standing="culprit", cause=~"hardware|signal|oom_kill"}
             or on (namespace, uid, job_id, restart) (
               nrt_trace:rank:finding{kind="crash", standing="culprit"}
               or on (instance, producer, neuroncore) nrt_trace:rank:awaited{posture="dead"})
@@ -113,7 +115,8 @@ groups:
                 and 2 * count by (namespace, uid, job_id, restart) (nrt_trace:rank:awaited)
                   > count by (namespace, uid, job_id, restart) (
                     group by (namespace, uid, job_id, restart, rank) (nrt_trace_rank_posture{rank!=""}))
-                unless on (namespace, uid, job_id, restart) nrt_trace:rank:suspect{cause=~"hardware|signal|oom_kill|exit_status"}))
+                unless on (namespace, uid, job_id, restart)
+                  nrt_trace:rank:suspect{cause=~"hardware|signal|oom_kill|exit_status"}))
             or on (namespace, uid, job_id, restart) (
               nrt_trace:rank:finding{kind="hang", standing="culprit"}
               unless on (namespace, uid, job_id, restart) (nrt_trace:rank:awaited or nrt_trace:rank:suspect))

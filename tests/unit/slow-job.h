@@ -28,15 +28,16 @@ struct shape {
 /* One execution of one rank. It is left out if it does not compute. */
 struct work {
     int rank, step, place;
+    int team;
     double x;      /* the case's own parameter */
     uint64_t seed; /* the same on all ranks */
 
     double host;
-    enum part part;
     const char *call;
-    bool meets; /* others on the host first */
     double load;
     double queued;
+    enum part part;
+    bool meets; /* others on the host first */
     bool marks_step;
 
     const char *name;
@@ -47,7 +48,6 @@ struct work {
     bool waits_unseen;
 
     int collectives;
-    int team;
     double transfer;
     double closing; /* the last collective, if it is not the whole wait */
 };

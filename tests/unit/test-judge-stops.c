@@ -711,8 +711,8 @@ TEST(a_failed_allocation) {
 static void all_die(int count, const double *ms) {
     usual_job(count);
     all_wait_but(-1);
-    EACH(r)
-    ends(r, PROCESS_DIED, ms[r]);
+    for (int r = 0; r < count; r++)
+        ends(r, PROCESS_DIED, ms[r]);
 }
 
 TEST(the_first_death_needs_a_lead) {
@@ -816,11 +816,11 @@ TEST(without_a_common_clock_the_source_has_the_most_errors) {
 
 TEST(memory_that_grows_steadily) {
     static const struct {
-        int readings;
         double later_pace, limit_days;
+        int readings;
         bool grows;
-    } cases[] = {{4, 1, 1, false},  {5, 1, 1, true},  {9, 0.4, 1, false},
-                 {9, 0.6, 1, true}, {9, 1, 25, true}, {9, 1, 35, false}};
+    } cases[] = {{1, 1, 4, false},  {1, 1, 5, true},  {0.4, 1, 9, false},
+                 {0.6, 1, 9, true}, {1, 25, 9, true}, {1, 35, 9, false}};
 
     for (size_t i = 0; i < ELEMENTSOF(cases); i++) {
         uint64_t used = 0, limit = (uint64_t)(cases[i].limit_days * 864000 * 1000);

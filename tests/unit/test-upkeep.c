@@ -227,7 +227,8 @@ TEST(usage_gives_way_first_but_keeps_an_eighth) {
     char root[] = "/tmp/nrtt-upkeep-XXXXXX";
     uint64_t kept[TABLE_COUNT] = {0};
 
-    assert_true(mkdtemp(root) && rmdir(root) == 0 && ARRAY_RESERVE(files.items, files.capacity, 120) == 0);
+    assert_int_equal(ARRAY_RESERVE(files.items, files.capacity, 120), 0);
+    assert_true(mkdtemp(root) && rmdir(root) == 0);
     for (; files.count < 120; files.count++) {
         struct history_file *file = &files.items[files.count];
 

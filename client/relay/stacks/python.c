@@ -237,9 +237,11 @@ static bool write_sample(struct python *python, size_t size, struct buffer *stac
 
     if (!outline_places(python, &outline))
         return false;
-    choose_frames(&outline, python->depth, size);
+
+    const size_t depth = python->depth;
+    choose_frames(&outline, depth, size);
     buffer_clear(stack);
-    for (size_t i = 0; i < python->depth; i++) {
+    for (size_t i = 0; i < depth; i++) {
         const struct python_frame *frame;
 
         if (!outline.frames[i].is_kept) {
