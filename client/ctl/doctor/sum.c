@@ -20,10 +20,11 @@ void sum_conclude(const struct sum *sum, enum allowance allowance, const char *t
     uint64_t held = sum->tally.held, broken = sum->tally.broken;
     uint64_t total = saturating_add(saturating_add(held, broken), sum->unproven);
 
-    if ((double)broken * 100 > (double)total * allowance || (sum->fails_on_a_core && allowance != ALLOW_SOME))
+    if ((double)broken * 100 > (double)total * (int)allowance ||
+        (sum->fails_on_a_core && allowance != ALLOW_SOME))
         result_set(result, OUTCOME_CONTRADICTED, "%s of %s %s", SHOW_COUNT(broken), SHOW_COUNT(total),
                    things);
-    else if ((double)broken * 100 > (double)total * ALLOW_FEW || sum->fails_on_a_core)
+    else if ((double)broken * 100 > (double)total * (int)ALLOW_FEW || sum->fails_on_a_core)
         result_set(result, OUTCOME_NOT_SEEN, "it fails for %s of %s %s, as it may when events are lost",
                    SHOW_COUNT(broken), SHOW_COUNT(total), things);
     else if (held > broken)
