@@ -371,15 +371,16 @@ bool pattern_has_one_more(const struct pattern *a, const struct pattern *b) {
 }
 
 /* The share of a step's computing that each of its executions has, over the latest steps. */
-static void find_profile(const struct pattern *pattern, size_t length, double *shares) {
-    size_t count = MIN((pattern->example + 1) / length, PROFILE_STEPS_MAX) * length;
+static void find_profile(const struct pattern *pattern, double *shares) {
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): a step has at least one execution. */
+    size_t count = MIN((pattern->example + 1) / pattern->length, PROFILE_STEPS_MAX) * pattern->length;
     double sum = 0;
 
     for (size_t back = 0; back < count; back++) {
-        shares[back % length] += compute_of(&pattern->runs[pattern->example - back]);
+        shares[back % pattern->length] += compute_of(&pattern->runs[pattern->example - back]);
         sum += compute_of(&pattern->runs[pattern->example - back]);
     }
-    for (size_t i = 0; i < length; i++)
+    for (size_t i = 0; i < pattern->length; i++)
         shares[i] /= fmax(sum, 1);
 }
 
@@ -388,10 +389,10 @@ double pattern_time_unlike(const struct pattern *a, const struct pattern *b) {
     CLEANUP(freep) double *shares = calloc(2 * length, sizeof(*shares));
     double least = 1;
 
-    if (!shares || length == 0 || b->length != length || a->count == 0 || b->count == 0)
+    if (!shares || b->length != length || a->count == 0 || b->count == 0)
         return 0;
-    find_profile(a, length, shares);
-    find_profile(b, length, shares + length);
+    find_profile(a, shares);
+    find_profile(b, shares + length);
     for (size_t turn = 0; turn < length; turn++) {
         double sum = 0;
 
