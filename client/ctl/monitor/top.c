@@ -104,7 +104,7 @@ static int by_job_and_rank(const void *left, const void *right) {
 
     return order != 0         ? order
            : rank_a != rank_b ? COMPARE(rank_a, rank_b)
-                              : COMPARE(reply_u64(a, "id"), reply_u64(b, "id"));
+                              : COMPARE(reply_u64(a, "pid"), reply_u64(b, "pid"));
 }
 
 static int print_frame(const struct view *view, FILE *stream, int bar_width) {
