@@ -10,7 +10,6 @@ static const size_t kept_max[FACT_KIND_COUNT] = {
     [FACT_DRIVER] = 1,  [FACT_EXIT] = 1,   [FACT_KILL] = 4,     [FACT_FAILURE] = 8, [FACT_TIMEOUT] = 1,
     [FACT_MEMORY] = 16, [FACT_PAUSE] = 16, [FACT_THREAD] = 256, [FACT_STACK] = 1,   [FACT_LIBNRT] = 1,
 };
-#define STACK_BYTES_MAX (128 * KIB)
 
 /* The facts of one kind and core. */
 struct run {
@@ -163,7 +162,7 @@ static void drop(struct fact_list *list, size_t index, struct run *run) {
 static void keep_within_limits(struct fact_list *list, enum fact_kind kind, struct run run) {
     if (run.end - run.begin > kept_max[kind])
         drop(list, kind == FACT_MEMORY ? least_missed(list, run) : run.begin, &run);
-    while (kind == FACT_THREAD && run.end > run.begin && stack_bytes(list, run) > STACK_BYTES_MAX)
+    while (kind == FACT_THREAD && run.end > run.begin && stack_bytes(list, run) > LOOK_STACK_BYTES_MAX)
         drop(list, run.begin, &run);
 }
 

@@ -13,6 +13,8 @@
 #define UNHEALTHY_SIZE 192
 #define STACK_SIZE_MAX (8 * KIB)
 #define STACK_FRAMES_MAX 256U
+/* The stacks of one look at a process and its children. A list keeps as much, and so a whole look. */
+#define LOOK_STACK_BYTES_MAX (160 * KIB)
 
 /* Each comment says what the fact's interval is. */
 enum fact_kind {

@@ -133,7 +133,8 @@ def night(folder, start_daemon, start_producer):
         for each in producers:
             each.exit()
 
-    ranks, producers = begin("b", "slow", 125)
+    # The daemon dates it by periods of 10 s, and counts those that were mostly slow. Both ends are then whole.
+    ranks, producers = begin("b", "slow", 125 + (time.time() - 127.5) % 10)
     write(run(run(ranks, 400, work=compute()), 100, work=compute(2)), producers)
     wait_for(lambda: "held back" in daemons["b"].log())
     write(run(run(ranks, 200, work=compute(2)), 400, work=compute()), producers)

@@ -41,7 +41,7 @@ struct look {
 
     size_t fact_count, stack_bytes;
     struct fact facts[LOOK_FACTS_MAX];
-    char stacks[160 * KIB];
+    char stacks[LOOK_STACK_BYTES_MAX];
 };
 
 void look_take(struct look *look, const struct look_request *request, struct workspace *workspace);
