@@ -89,7 +89,7 @@ static bool was_closed(const struct finding *hang, const struct candidate *begin
     return false;
 }
 
-/* A daemon stores a slow stretch again as it grows, and when it ends. */
+/* A daemon stores a slow stretch again as it grows, when it ends, and when it learns who is to blame. */
 static bool was_updated(const struct finding *old, const struct candidate *begin,
                         const struct candidate *end) {
     for (const struct candidate *each = begin; each < end && finding_is_slowness(old); each++) {
@@ -97,7 +97,8 @@ static bool was_updated(const struct finding *old, const struct candidate *begin
         int order = COMPARE(other->until_ns != 0, old->until_ns != 0);
 
         order = order != 0 ? order : COMPARE(other->duration_ns, old->duration_ns);
-        if (each->is_stored && other->kind == old->kind && order > 0 && is_same_incident(other, old))
+        if (each->is_stored && (other->kind == old->kind ? order > 0 : other->kind == FINDING_STRAGGLER) &&
+            is_same_incident(other, old))
             return true;
     }
     return false;

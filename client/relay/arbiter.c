@@ -28,7 +28,7 @@ static struct gap_rules gap_rules(void) {
     const struct relay_settings *settings = &arbiter.session.settings;
 
     if (arbiter.capturing)
-        return (struct gap_rules){settings->libnrt_ring_size, settings->filter.has_types};
+        return (struct gap_rules){.full = settings->libnrt_ring_size, .sparse = settings->filter.has_types};
     if (workload.traces && !workload.filters_types)
         return (struct gap_rules){.full = LIBNRT_RING_MIN};
     /* With a filter and a ring of unknown size, no gap proves a loss. */

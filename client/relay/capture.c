@@ -86,13 +86,13 @@ static struct nrt_sys_trace_fetch_options *new_options(const struct libnrt *libn
     return options;
 }
 
-/* Sizes the next fetch by the last, and returns whether one is needed. */
+/* Sizes the next fetch by the last, and returns whether that may have left events behind. */
 static bool plan_next(struct pieces *pieces, size_t size) {
     bool may_be_cut = pieces->options && size >= pieces->events * EVENT_BYTES_MIN;
 
     pieces->left = saturating_sub(pieces->left, pieces->events);
     pieces->events = MAX(MIN(pieces->events * PIECE_BYTES / MAX(size, 1), pieces->left), 1);
-    return may_be_cut && pieces->left > 0;
+    return may_be_cut;
 }
 
 /* Returns 1 if there is more. */
@@ -112,10 +112,11 @@ static int drain_piece(const struct libnrt *libnrt, struct forwarder *forwarder,
         return error_set(error, -ENODATA, "libnrt refused a fetch, with status %d", status);
 
     uint64_t limit = pieces->options ? pieces->events : 0;
-    bool more = buffer && plan_next(pieces, size);
+    const struct gap_rules at_end = {rules->full, rules->sparse, buffer && plan_next(pieces, size)};
+    bool more = at_end.is_cut && pieces->left > 0;
     int r = forward_document(
         forwarder, buffer ? (struct text){buffer, size} : TEXT("{\"events\":[],\"data_version\":2}"),
-        more ? NULL : rules, error);
+        more ? NULL : &at_end, error);
     audit_fetch(
         &(struct audited_fetch){{buffer, buffer ? size : 0}, limit, rules->sparse, !more, r == -EBADMSG});
     if (buffer)

@@ -33,7 +33,8 @@ static uint64_t missing_from_batch(const struct gaps *gaps, const struct gap_rul
 uint64_t gaps_end_batch(struct gaps *gaps, const struct gap_rules *rules) {
     uint64_t lost = TAKE(gaps->awaited, 0);
 
-    if (gaps->batch.count > 0)
+    /* Only its size tells whether the first batch overflowed, so that one goes on until it is whole. */
+    if (gaps->batch.count > 0 && (gaps->begun || !rules->is_cut || gaps->batch.count >= rules->full))
         *gaps = (struct gaps){
             .begun = true,
             .highest = gaps->batch.highest,

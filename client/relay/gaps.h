@@ -12,6 +12,7 @@
 struct gap_rules {
     uint64_t full; /* a batch with fewer events comes from a ring that did not overflow */
     bool sparse;   /* a type filter may be skipping ids */
+    bool is_cut;   /* the batch may have left events in the ring */
 };
 
 struct gaps {

@@ -201,13 +201,25 @@ void recorder_remove_core(struct recorder *recorder, struct recorded_core *recor
     DL_DELETE(recorder->cores, recorded);
 }
 
+/* The daemon that left it may not have known the boot id, as 1.1.0's did not under systemd. */
+static struct bookmark find_bookmark(const struct history_dir *history_dir, const struct core *core) {
+    struct origin origin = core->process->origin;
+    const uint64_t key = process_key(&origin);
+    struct bookmark mark = history_dir_bookmark(history_dir, key, core->nc_idx);
+
+    origin.boot[0] = '\0';
+    if (mark.start_ns == 0)
+        mark = history_dir_bookmark(history_dir, process_key(&origin), core->nc_idx);
+    mark.process = key;
+    return mark;
+}
+
 static struct core_progress *progress_of(struct recorder *recorder, struct recorded_core *recorded) {
     struct core_progress *progress = &recorded->progress;
     const struct core *core = recorded->core;
 
     if (progress->generation != recorder->generation) {
-        struct bookmark mark =
-            history_dir_bookmark(recorder->history_dir, process_key(&core->process->origin), core->nc_idx);
+        struct bookmark mark = find_bookmark(recorder->history_dir, core);
 
         *progress = (struct core_progress){
             .generation = recorder->generation,

@@ -241,6 +241,8 @@ def check(seed: int, daemon: Daemon, generator: Callable[[int], Case] = generate
         case.variables["NRT_TRACE_DIR"] = str(daemon.folder / "nowhere")
 
     def restart(_: int) -> None:
+        # Once it has answered, it is not in the middle of admitting the program, which may soon be gone.
+        daemon.status()
         daemon.kill()
         daemon.start()
 

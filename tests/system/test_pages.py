@@ -161,12 +161,24 @@ def test_a_crash_says_how_each_ended():
     assert "which need not be where it stopped" in culprit.text and culprit.texts("b") == ["read_shard"]
 
 
-def test_a_stored_verdict_has_its_stack_and_says_what_it_lacks(folder):
-    (finding,) = diagnose("-", input=hung())["findings"]
-    cores = {"subject_core": [[1, 0, 2]], "culprit_cores": [[1, 0, 2]], "noticed_ns": finding["since_ns"]}
+def store(folder, *findings):
+    cores = {"subject_core": [[1, 0, 2]], "culprit_cores": [[1, 0, 2]], "noticed_ns": findings[0]["since_ns"]}
     (day := folder / f"history/host=a/date={time.strftime('%F', time.gmtime(BASE / 1e9))}").mkdir(parents=True)
-    row = json.dumps(finding | cores, separators=(",", ":")) + "\n"
-    subprocess.run(["zstd", "-qo", day / "incidents-v1-0000.jsonl.zst"], input=row.encode(), check=True)
+    rows = "".join(json.dumps(cores | each, separators=(",", ":")) + "\n" for each in findings)
+    subprocess.run(["zstd", "-qo", day / "incidents-v1-0000.jsonl.zst"], input=rows.encode(), check=True)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_stored_slowdown_gives_way_to_its_straggler(folder, order):
+    (straggler,) = diagnose("-", input=augmenting())["findings"]
+    slowdown = straggler | {"kind": "slowdown", "culprits": [], "culprit_cores": [], "places": []}
+    store(folder, *[slowdown, straggler][::order])
+
+    assert [each["kind"] for each in diagnose(folder / "history")["findings"]] == ["straggler"]
+
+
+def test_a_stored_verdict_has_its_stack_and_says_what_it_lacks(folder):
+    store(folder, *diagnose("-", input=hung())["findings"])
 
     for verb in "diagnose", "history":
         body = page(verb, folder / "history")

@@ -34,6 +34,15 @@ static void a_new_capture_may_start_its_ids_anywhere(void **state) {
     assert_int_equal(BATCH(dense, 8, 9, 10, 11) + gaps_end_capture(&gaps), 7);
 }
 
+static void a_first_batch_that_was_cut_short_goes_on(void **state) {
+    const struct gap_rules cut = {.full = 4, .is_cut = true};
+    struct gaps gaps = {0};
+
+    (void)state;
+    assert_int_equal(BATCH(cut, 101, 102, 103) + BATCH(dense, 104) + gaps_end_capture(&gaps), 100);
+    assert_int_equal(BATCH(cut, 201, 202) + BATCH(dense, 203) + gaps_end_capture(&gaps), 0);
+}
+
 static void under_a_filter_only_a_full_ring_loses_events(void **state) {
     struct gaps gaps = {0};
 
@@ -88,6 +97,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_gap_is_loss_once_the_next_batch_has_not_filled_it),
         cmocka_unit_test(a_new_capture_may_start_its_ids_anywhere),
+        cmocka_unit_test(a_first_batch_that_was_cut_short_goes_on),
         cmocka_unit_test(under_a_filter_only_a_full_ring_loses_events),
         cmocka_unit_test(ids_at_the_limit_do_not_wrap),
         cmocka_unit_test(exactly_the_dropped_ids_are_counted),
