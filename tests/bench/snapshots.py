@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: Apache-2.0
 """Writes the brief snapshots of one large simulated job, in the documented format, far faster than a daemon could.
 
-Each rank is a process. It draws its executions from a pool, so that few of them have to be made."""
+Each rank is a process. The healthy draw their executions from a pool, so that few have to be made. Culprits do not:
+two that were late by the very same amounts would seem to wait for each other."""
 
 import json
 import random
@@ -72,7 +73,7 @@ def core(job: Job, rank: int, place: dict[str, int], is_culprit: bool) -> str:
     record = place | {"measured": True, "worker_gid": rank, "joined_rank": rank, "world_size": job.ranks}
     record |= {"first_ns": last_ns - 3600 * SECOND, "last_ns": last_ns + MS, "begun": 18000}
     record |= {"last_call": 2, "last_call_ns": last_ns + 30_000, "open": 2 * (job.fault == "hang" and not is_culprit)}
-    return f"{compact(record)[:-1]},{rows(job, rank % POOL, is_culprit)}"
+    return f"{compact(record)[:-1]},{rows(job, rank if is_culprit else rank % POOL, is_culprit)}"
 
 
 def facts(job: Job, place: dict[str, int], is_culprit: bool) -> Iterator[dict[str, object]]:

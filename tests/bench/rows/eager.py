@@ -34,10 +34,11 @@ def eager_host(bench: Bench) -> Iterator[object]:
             began, used = time.monotonic(), cpu_seconds(daemon.process)
             time.sleep(SECONDS / 2)
             share = 100 * (cpu_seconds(daemon.process) - used) / (time.monotonic() - began)
+            # Now, since the rings of a job that has ended may be given up.
+            peak = (daemon.proc_status("VmHWM") - daemon.proc_status("RssShmem")) / 1024
         assert job.returncode == 0
         wait_for(lambda: "live" not in daemon.states())
         daemon.ask("history")
-        peak = (daemon.proc_status("VmHWM") - daemon.proc_status("RssShmem")) / 1024
     earlier.unlink()
     missing = CORES * RATE * SECONDS - rolled_up(history)
     shutil.rmtree(history)
