@@ -65,7 +65,6 @@ def disk_reads():
 def busy_neighbour():
     """It is no child of the rank's, shares its CPU, and takes that whenever the rank has work to do."""
     reader, writer = os.pipe()
-    os.sched_setaffinity(0, [random.choice(sorted(os.sched_getaffinity(0)))])
     if os.fork() == 0:
         if os.fork() == 0:
             os.close(writer)
@@ -151,6 +150,10 @@ def execute(barrier):
 
 def train(rank, world_size, barrier, load):
     fault = sys.argv[2] if sys.argv[3] in (str(rank), "all") else None
+    # The device is a sleep, so a rank that shared the busy CPU would seem slow there.
+    if sys.argv[2] == "cpu_wait":
+        *others, busy = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, others if others and not fault else [busy])
     lose_time = FAULTS[fault]() if fault in FAULTS else None
     os.environ.update(RANK=str(rank), WORLD_SIZE=str(world_size), NEURON_RT_VISIBLE_CORES=str(rank))
     # Whatever else the machine does would be a wait for a CPU.
