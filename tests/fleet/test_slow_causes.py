@@ -4,6 +4,7 @@
 Each case runs $NRT_TRACE_RUNS times, $NRT_TRACE_PARALLEL at once and mixed with the others, so that their CPU time is
 spread out. Every $NRT_TRACE_TORCHRUN-th run is under torchrun. A run's number decides how many ranks it has, which is
 slow, and by how much. 19 of 20 must be right, and none may be certain of a wrong cause. With -s, it prints the scores.
+With few CPUs the jobs delay each other, most of all in cpu_wait. Choose that with $NRT_TRACE_CASES, and run it alone.
 """
 
 import os
