@@ -222,6 +222,8 @@ def generate_python(seed: int) -> Case:
     steps += [f"wind_down:{int(not end.startswith('kill'))}", end]
     daemon = chance.choice(["running"] * 6 + ["stopped", "absent"])
     variables = {"NRT_TRACE_POLL_INTERVAL": chance.choice(["5ms", "50ms"]), "NRT_TRACE_RING_SIZE": "4096"}
+    # Without it glibc opens a file for a moment, in whichever of the job's threads makes the ninth arena.
+    variables["MALLOC_ARENA_MAX"] = "16"
     return Case(daemon, " ".join(steps), variables, PYTHON_PROGRAM)
 
 
